@@ -1,0 +1,141 @@
+//! Packets from a network interface.
+
+use super::{LinkType, Packet, Receiver, Source};
+use crate::ports::Ports;
+use crate::time::{MILLISECOND, Nanos, SECOND};
+use anyhow::{Context, Result, anyhow, bail};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// The kernel hands over a partly filled block of packets after this long.
+const BLOCK_TIMEOUT: Nanos = 50 * MILLISECOND;
+/// By this age a packet has reached us: the timer may have to fire twice.
+const DELIVERED: Nanos = 3 * BLOCK_TIMEOUT;
+
+pub struct Settings {
+    pub interface: String,
+    pub ports: Ports,
+    pub filter: Option<String>,
+    pub buffer_bytes: usize,
+    pub promiscuous: bool,
+    pub duration: Option<Duration>,
+    pub stop: Arc<AtomicBool>,
+}
+
+pub struct Live {
+    capture: pcap::Capture<pcap::Active>,
+    link: LinkType,
+    settings: Settings,
+    dropped: u32,
+}
+
+impl Settings {
+    fn program(&self) -> String {
+        let ranges = self.ports.0.iter().map(|range| format!("tcp portrange {}-{}", range.start(), range.end()));
+        let ports = Some(ranges.collect::<Vec<_>>().join(" or ")).filter(|ports| !ports.is_empty());
+        // The user's part comes first, because `vlan` shifts the offsets of all that follows it.
+        let parts = self.filter.iter().cloned().chain(ports);
+        parts.map(|part| format!("({part})")).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+impl Live {
+    pub fn open(settings: Settings) -> Result<Self> {
+        let mut capture = pcap::Capture::from_device(settings.interface.as_str())?
+            .promisc(settings.promiscuous)
+            .snaplen(262_144)
+            .buffer_size(settings.buffer_bytes.try_into().context("the capture buffer must be under 2 GiB")?)
+            .timeout((BLOCK_TIMEOUT / MILLISECOND) as i32)
+            .precision(pcap::Precision::Nano)
+            .open()
+            .map_err(|error| explain(&settings.interface, error))?
+            .setnonblock()?;
+        let link = LinkType::from(capture.get_datalink().0);
+        if let LinkType::Unsupported(number) = link {
+            bail!("{}: link type {number} is not supported", settings.interface);
+        }
+        let program = settings.program();
+        capture.filter(&program, true).with_context(|| format!("bad capture filter '{program}'"))?;
+        Ok(Live { capture, link, settings, dropped: 0 })
+    }
+
+    /// Hands on the packets that are ready and no later than `end`, and returns the time of the last one read.
+    fn drain(&mut self, receiver: &mut impl Receiver, end: Nanos) -> Result<Option<Nanos>, pcap::Error> {
+        let mut latest = None;
+        self.capture.dispatch(Some(4096), |packet| {
+            let time = packet.header.ts.tv_sec as Nanos * SECOND + packet.header.ts.tv_usec as Nanos;
+            latest = Some(time);
+            if time <= end {
+                receiver.packet(Packet {
+                    time,
+                    link: self.link,
+                    data: packet.data,
+                    length: packet.header.len as usize,
+                });
+            }
+        })?;
+        Ok(latest)
+    }
+
+    fn report_drops(&mut self, receiver: &mut impl Receiver) {
+        if let Ok(stats) = self.capture.stats() {
+            receiver.dropped(stats.dropped.wrapping_sub(self.dropped).into());
+            self.dropped = stats.dropped;
+        }
+    }
+}
+
+impl Source for Live {
+    fn feed(mut self, receiver: &mut impl Receiver) -> Result<()> {
+        let started = Instant::now();
+        let (mut end, mut reported) = (Nanos::MAX, now());
+        receiver.idle(reported);
+        while receiver.wants_more() {
+            let now = now();
+            let is_over = self.settings.duration.is_some_and(|duration| started.elapsed() >= duration);
+            if is_over || self.settings.stop.load(Ordering::Relaxed) {
+                end = end.min(now);
+            }
+            let clock = match self.drain(receiver, end) {
+                Ok(Some(latest)) => latest,
+                Ok(None) => {
+                    std::thread::sleep(Duration::from_millis(5));
+                    now - DELIVERED
+                }
+                Err(error) => {
+                    receiver.interrupted(format!("capture on {} ended: {error}", self.settings.interface));
+                    break;
+                }
+            };
+            if clock > end {
+                receiver.idle(end);
+                break;
+            }
+            if (now - reported).abs() >= BLOCK_TIMEOUT {
+                reported = now;
+                self.report_drops(receiver);
+                receiver.idle(clock);
+            }
+        }
+        self.report_drops(receiver);
+        Ok(())
+    }
+}
+
+fn now() -> Nanos {
+    jiff::Timestamp::now().as_nanosecond() as Nanos
+}
+
+fn explain(interface: &str, error: pcap::Error) -> anyhow::Error {
+    let message = error.to_string();
+    if message.contains("ermission") || message.contains("not permitted") {
+        let program = std::env::current_exe().map_or("resptap".into(), |path| path.display().to_string());
+        return anyhow!(
+            "no permission to capture on {interface}. Run resptap with sudo, or grant the right once:\n  \
+             sudo setcap cap_net_raw=ep {program}"
+        );
+    }
+    let names: Vec<_> = pcap::Device::list().unwrap_or_default().into_iter().map(|device| device.name).collect();
+    anyhow!("cannot capture on {interface}: {message}\nInterfaces here: {}", names.join(", "))
+}

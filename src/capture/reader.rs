@@ -1,0 +1,259 @@
+//! The packets of one pcap or pcapng stream.
+
+use super::buffer::Buffer;
+use super::{LinkType, Packet};
+use crate::time::{Nanos, SECOND};
+use anyhow::{Result, anyhow, bail, ensure};
+use pcap_parser::{Block, OptionCode, PcapNGOption};
+use std::ops::Range;
+
+/// Far above any packet, even with BIG TCP, and far below what a damaged length asks for.
+const LONGEST_RECORD: usize = 16 << 20;
+const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
+
+#[derive(Debug)]
+struct CutOff;
+
+impl std::fmt::Display for CutOff {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("it is cut off in the middle of a record")
+    }
+}
+
+struct Interface {
+    link: LinkType,
+    ticks_per_second: u64,
+    offset_seconds: i64,
+    snap_length: usize,
+    dropped: u64,
+}
+
+struct Record {
+    time: Nanos,
+    link: LinkType,
+    data: Range<usize>,
+    length: usize,
+}
+
+pub struct Reader {
+    buffer: Buffer,
+    big_endian: bool,
+    /// The size of a record's header in a pcap file; none for pcapng.
+    pcap_header: Option<usize>,
+    interfaces: Vec<Interface>,
+    has_supported_link: bool,
+    /// The size of the record that `current` points into.
+    lent: usize,
+    current: Option<Record>,
+    latest: Nanos,
+    pub dropped: Option<u64>,
+    /// Why the stream ended early.
+    pub damage: Option<String>,
+}
+
+impl Reader {
+    /// Reads up to the first packet. Damage up to there is an error; later it only ends the stream.
+    pub fn open(buffer: Buffer) -> Result<Self> {
+        let mut reader = Reader {
+            buffer,
+            big_endian: false,
+            pcap_header: None,
+            interfaces: Vec::new(),
+            has_supported_link: false,
+            lent: 0,
+            current: None,
+            latest: 0,
+            dropped: None,
+            damage: None,
+        };
+        reader.read_file_header()?;
+        match reader.read_record() {
+            Err(error) if error.is::<CutOff>() && reader.buffer.position > 0 => reader.end_early(error),
+            read => reader.current = read?,
+        }
+        // A pcapng file may describe a supported interface later on.
+        if reader.pcap_header.is_some() {
+            reader.check_links()?;
+        }
+        Ok(reader)
+    }
+
+    #[inline]
+    pub fn packet(&self) -> Option<Packet<'_>> {
+        let Record { time, link, ref data, length } = *self.current.as_ref()?;
+        Some(Packet { time, link, data: &self.buffer.unread()[data.clone()], length: length.max(data.len()) })
+    }
+
+    #[inline]
+    pub fn advance(&mut self) {
+        match self.read_record() {
+            Ok(record) => self.current = record,
+            Err(error) => self.end_early(error),
+        }
+    }
+
+    pub fn check_links(&self) -> Result<()> {
+        match self.interfaces.first() {
+            Some(Interface { link: LinkType::Unsupported(number), .. }) if !self.has_supported_link => bail!(
+                "link type {number} is not supported; resptap reads Ethernet, Linux cooked, BSD loopback and raw IP"
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn end_early(&mut self, error: anyhow::Error) {
+        self.current = None;
+        let time = if self.latest > 0 { format!(" ({})", crate::time::rfc3339(self.latest)) } else { String::new() };
+        self.damage = Some(format!("ends at byte {}{time}: {error}", self.buffer.position));
+    }
+
+    fn read_file_header(&mut self) -> Result<()> {
+        let complete = self.buffer.fill(24)?;
+        ensure!(!self.buffer.unread().is_empty(), "the file is empty");
+        if self.buffer.unread().starts_with(&SECTION) {
+            return Ok(());
+        }
+        let Ok((_, header)) = pcap_parser::parse_pcap_header(self.buffer.unread()) else {
+            ensure!(complete, "too short to be a pcap or pcapng capture");
+            bail!("not a pcap or pcapng capture (tcpdump writes one with -w FILE)");
+        };
+        self.big_endian = header.is_bigendian();
+        self.pcap_header = Some(if header.is_modified_format() { 24 } else { 16 });
+        let ticks_per_second = if header.is_nanosecond_precision() { 1_000_000_000 } else { 1_000_000 };
+        // The upper bits of the field describe the frame check sequence.
+        self.describe(header.network.0 & 0xffff, ticks_per_second, 0, header.snaplen);
+        self.buffer.consume(24);
+        Ok(())
+    }
+
+    fn describe(&mut self, link: i32, ticks_per_second: u64, offset_seconds: i64, snap_length: u32) {
+        let link = LinkType::from(link);
+        let snap_length = if snap_length == 0 { usize::MAX } else { snap_length as usize };
+        self.has_supported_link |= !matches!(link, LinkType::Unsupported(_));
+        self.interfaces.push(Interface { link, ticks_per_second, offset_seconds, snap_length, dropped: 0 });
+    }
+
+    #[inline]
+    fn read_record(&mut self) -> Result<Option<Record>> {
+        loop {
+            self.buffer.consume(std::mem::take(&mut self.lent));
+            if !self.buffer.fill(self.pcap_header.unwrap_or(12))? {
+                ensure!(self.buffer.unread().is_empty(), CutOff);
+                return Ok(None);
+            }
+            let record = match self.pcap_header {
+                Some(header) => Some(self.read_pcap_record(header)?),
+                None => self.read_block()?,
+            };
+            if let Some(record) = record {
+                self.latest = record.time;
+                return Ok(Some(record));
+            }
+        }
+    }
+
+    #[inline]
+    fn word(&self, at: usize) -> u32 {
+        let bytes = self.buffer.unread()[at..at + 4].try_into().expect("four bytes");
+        if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }
+    }
+
+    #[inline]
+    fn lend(&mut self, size: usize) -> Result<()> {
+        ensure!((12..=LONGEST_RECORD).contains(&size), "a record has the impossible length {size}");
+        ensure!(self.buffer.fill(size)?, CutOff);
+        self.lent = size;
+        Ok(())
+    }
+
+    #[inline]
+    fn read_pcap_record(&mut self, header: usize) -> Result<Record> {
+        let [seconds, fraction, captured, length] = [0, 4, 8, 12].map(|at| self.word(at));
+        // Zeros are what a crash leaves at the end of a file.
+        ensure!(captured | length != 0, "a record has the impossible length 0");
+        self.lend(header + captured as usize)?;
+        let interface = &self.interfaces[0];
+        let tick = if interface.ticks_per_second == 1_000_000 { 1000 } else { 1 };
+        let time = Nanos::from(seconds) * SECOND + Nanos::from(fraction) * tick;
+        Ok(Record { time, link: interface.link, data: header..self.lent, length: length as usize })
+    }
+
+    fn read_block(&mut self) -> Result<Option<Record>> {
+        if self.buffer.unread().starts_with(&SECTION) {
+            self.big_endian = self.buffer.unread()[8] == 0x1a;
+            ensure!(self.word(8) == 0x1a2b_3c4d, "a section header is damaged");
+            self.interfaces.clear();
+        }
+        self.lend(self.word(4) as usize)?;
+        let end = self.lent - 4;
+        ensure!(self.word(end) as usize == self.lent, "a block's two lengths differ");
+        let (interface, ticks, start, captured, length) = match self.word(0) {
+            kind @ (2 | 6) if end >= 28 => {
+                // The obsolete packet block has a 16-bit interface number.
+                let interface = match (kind, self.big_endian) {
+                    (6, _) => self.word(8),
+                    (_, true) => self.word(8) >> 16,
+                    (_, false) => self.word(8) & 0xffff,
+                };
+                let ticks = u64::from(self.word(12)) << 32 | u64::from(self.word(16));
+                (interface, Some(ticks), 28, self.word(20) as usize, self.word(24) as usize)
+            }
+            3 if end >= 12 => (0, None, 12, (self.word(8) as usize).min(end - 12), self.word(8) as usize),
+            1 | 5 => return self.read_interface_block().map(|()| None),
+            _ => return Ok(None),
+        };
+        ensure!(start + captured <= end, "a packet has the impossible length {captured}");
+        let interface = self.interfaces.get(interface as usize).ok_or_else(|| anyhow!("a packet has no interface"))?;
+        Ok(Some(match ticks {
+            Some(ticks) => {
+                Record { time: interface.time(ticks), link: interface.link, data: start..start + captured, length }
+            }
+            None => {
+                let data = start..start + captured.min(interface.snap_length);
+                Record { time: self.latest, link: interface.link, data, length }
+            }
+        }))
+    }
+
+    #[cold]
+    fn read_interface_block(&mut self) -> Result<()> {
+        let big_endian = self.big_endian;
+        let parse = if big_endian { pcap_parser::parse_block_be } else { pcap_parser::parse_block_le };
+        let number = |options: &[PcapNGOption], code| {
+            let bytes = *options.iter().find(|option| option.code == OptionCode(code))?.value().first_chunk()?;
+            Some(if big_endian { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) })
+        };
+        match parse(&self.buffer.unread()[..self.lent]).map_err(|_| anyhow!("an interface block is damaged"))?.1 {
+            Block::InterfaceDescription(block) => {
+                let base: u64 = if block.if_tsresol & 0x80 == 0 { 10 } else { 2 };
+                let ticks = base.checked_pow((block.if_tsresol & 0x7f).into());
+                let ticks = ticks.ok_or_else(|| anyhow!("an interface has an impossible clock"))?;
+                let (link, snap_length, offset) = (block.linktype.0, block.snaplen, number(&block.options, 14));
+                self.describe(link, ticks, offset.unwrap_or(0) as i64, snap_length);
+            }
+            Block::InterfaceStatistics(block) => {
+                let dropped = [5, 7].into_iter().filter_map(|code| number(&block.options, code));
+                let dropped = dropped.reduce(u64::saturating_add);
+                if let (Some(dropped), Some(interface)) = (dropped, self.interfaces.get_mut(block.if_id as usize)) {
+                    let new = dropped.saturating_sub(std::mem::replace(&mut interface.dropped, dropped));
+                    self.dropped = Some(self.dropped.unwrap_or(0).saturating_add(new));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Interface {
+    fn time(&self, ticks: u64) -> Nanos {
+        let nanos = match self.ticks_per_second {
+            1_000_000 => i128::from(ticks) * 1000,
+            1_000_000_000 => ticks.into(),
+            other => i128::from(ticks) * i128::from(SECOND) / i128::from(other),
+        };
+        // The range of a pcap file's clock, so that no later sum overflows.
+        (nanos + i128::from(self.offset_seconds) * i128::from(SECOND)).clamp(0, i128::from(SECOND) << 32) as Nanos
+    }
+}

@@ -1,0 +1,133 @@
+//! Options that several commands share.
+
+use super::destination::Destination;
+use super::values;
+use crate::command::CommandTable;
+use crate::decoder;
+use crate::memory::Budget;
+use crate::output::{self, Format, Layout};
+use crate::pattern::Rules;
+use crate::ports::Ports;
+use crate::report::{self, Report};
+use crate::summary::{Ranking, Summary};
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+#[command(next_help_heading = "Decoding")]
+pub struct Decoding {
+    /// Server ports, such as 6379,7000-7005, or 'any' [default: any in a file; live, those of local servers]
+    #[arg(short, long, value_name = "PORTS")]
+    pub port: Option<Ports>,
+
+    /// Group the keys that match GLOB, ahead of learned patterns (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub pattern: Vec<String>,
+
+    /// Add the commands in a server's `redis-cli --json COMMAND` output
+    #[arg(long, value_name = "FILE")]
+    pub command_table: Option<PathBuf>,
+
+    /// Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)
+    #[arg(long, value_name = "OLD=NEW", value_parser = values::renaming)]
+    pub rename_command: Vec<(String, String)>,
+
+    /// The most resident memory to use; past it, key counts carry an error bound
+    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = values::size)]
+    memory: usize,
+
+    /// Threads to use; the result is the same for any number [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Decoding {
+    pub fn budget(&self) -> Result<Budget> {
+        ensure!(self.memory >= Budget::LEAST.0, "--memory must be at least {}M", Budget::LEAST.0 >> 20);
+        Ok(Budget(self.memory))
+    }
+
+    pub fn settings(&self) -> Result<decoder::Settings> {
+        let mut commands = CommandTable::default();
+        if let Some(path) = &self.command_table {
+            commands.extend(&read_text(path)?).with_context(|| path.display().to_string())?;
+        }
+        for (original, secret) in &self.rename_command {
+            commands.rename(original, secret)?;
+        }
+        Ok(decoder::Settings {
+            commands,
+            ports: self.port.clone().unwrap_or_default(),
+            memory: self.budget()?.connections(),
+        })
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules::new(self.pattern.iter().cloned().map(Into::into).collect())
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
+    pub fn is_threaded(&self) -> bool {
+        self.threads() > 1
+    }
+
+    /// Sizes the pool for work on independent files.
+    pub fn start_pool(&self) -> Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads().min(16)).use_current_thread().build_global()?)
+    }
+}
+
+/// A text file in UTF-8 or, as PowerShell saves it, in UTF-16.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Presentation {
+    /// [default: by the extension of --output, else text]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
+
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+
+    /// Rows in each table, or 'all' [default: about two screens of text; 20 in JSON and CSV]
+    #[arg(long, value_name = "N", value_parser = values::top)]
+    pub top: Option<usize>,
+
+    /// What tables are ranked by
+    #[arg(long, value_enum, default_value_t)]
+    sort: Ranking,
+}
+
+impl Presentation {
+    pub fn format(&self) -> Format {
+        let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        self.format.or_else(by_extension).unwrap_or(Format::Text)
+    }
+
+    pub fn options(&self) -> report::Options {
+        report::Options { top: self.top.unwrap_or(report::Options::default().top), sort: self.sort }
+    }
+
+    pub fn layout(&self) -> Layout {
+        let terminal = terminal_size::terminal_size_of(std::io::stdout()).filter(|_| self.output.is_none());
+        let width = terminal.map_or(Layout::default().width, |(width, _)| usize::from(width.0).clamp(60, 160));
+        Layout { width, brief: self.top.is_none() }
+    }
+
+    pub fn print(&self, summary: Summary, destination: Destination) -> Result<Report> {
+        let report = Report::new(summary, self.options());
+        destination.write(self.format() == Format::Text, |out| {
+            output::write_report(&report, self.format(), self.layout(), out)
+        })?;
+        Ok(report)
+    }
+}

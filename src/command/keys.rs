@@ -1,0 +1,142 @@
+//! Which arguments are keys, by Redis's key specifications.
+
+use super::{Args, Command};
+
+#[derive(Debug)]
+pub enum KeySpec {
+    Declared {
+        begin: Begin,
+        find: Find,
+        writes: bool,
+    },
+    /// `SORT`'s destination, which a pattern could imitate.
+    SortStore,
+    /// `GEORADIUS`'s destination, among the options from this argument on.
+    GeoStore(usize),
+    /// `MIGRATE`'s keys, which a password could imitate.
+    Migrate,
+}
+
+#[derive(Debug)]
+pub enum Begin {
+    Index(usize),
+    /// After the keyword, searching from an argument on, or back from the end if negative.
+    Keyword(String, i64),
+}
+
+#[derive(Debug)]
+pub enum Find {
+    /// `last` is relative to the first key, or to the end if negative. A `limit` of 2 takes half of what remains.
+    Range {
+        last: i64,
+        step: usize,
+        limit: usize,
+    },
+    Counted {
+        count_at: usize,
+        first: usize,
+        step: usize,
+    },
+}
+
+/// Keys at `first`, `first + step` and so on, before `end`.
+#[derive(Default)]
+struct Run {
+    first: usize,
+    end: usize,
+    step: usize,
+    writes: bool,
+}
+
+impl Command {
+    /// Visits the position of each key, and whether it is written. Returns none if a deciding argument was lost.
+    #[inline]
+    pub fn visit_keys(&self, args: &Args, mut visit: impl FnMut(usize, bool) -> Option<()>) -> Option<()> {
+        // The server runs nothing with the wrong number of arguments, and they may be anything.
+        if !self.takes(args.count) {
+            return Some(());
+        }
+        for spec in &self.keys {
+            let Run { mut first, end, step, writes } = spec.locate(args)?;
+            while first < end {
+                visit(first, writes)?;
+                first += step;
+            }
+        }
+        Some(())
+    }
+}
+
+impl KeySpec {
+    pub fn may_need(&self, seen: &Args, index: usize) -> bool {
+        match *self {
+            KeySpec::Declared { begin: Begin::Index(begin), find: Find::Counted { count_at, .. }, .. }
+                if index <= begin + count_at =>
+            {
+                index == begin + count_at
+            }
+            KeySpec::Declared { begin: Begin::Index(_), .. } => self.locate(seen).is_some_and(|run| {
+                (run.first..run.end).contains(&index) && (index - run.first).is_multiple_of(run.step)
+            }),
+            _ => true,
+        }
+    }
+
+    #[inline]
+    fn locate(&self, args: &Args) -> Option<Run> {
+        let KeySpec::Declared { begin, find, writes } = self else { return self.locate_by_options(args) };
+        let begin = match *begin {
+            Begin::Index(index) => index,
+            Begin::Keyword(ref keyword, from) => find_keyword(args, keyword, from)?,
+        };
+        let (first, end, step) = match *find {
+            Find::Range { last: last @ 0.., step, .. } => (begin, begin + last as usize + 1, step),
+            Find::Range { last, step, limit } => {
+                let end = begin + args.count.saturating_sub(begin) / limit.max(1);
+                (begin, end.saturating_add_signed(last as isize + 1), step)
+            }
+            Find::Counted { count_at, .. } if begin + count_at >= args.count => return Some(Run::default()),
+            Find::Counted { count_at, first, step } => {
+                args.get(begin + count_at)?;
+                let count = args.integer(begin + count_at).map_or(0, |count| count.clamp(0, args.count as i64));
+                (begin + first, (begin + first + count as usize * step + 1).saturating_sub(step), step)
+            }
+        };
+        Some(if end <= args.count { Run { first, end, step, writes: *writes } } else { Run::default() })
+    }
+
+    #[cold]
+    fn locate_by_options(&self, args: &Args) -> Option<Run> {
+        let keys = |first, end| Run { first, end, step: 1, writes: true };
+        let (start, options): (usize, &[(&str, usize)]) = match *self {
+            KeySpec::Migrate if !args.get(3)?.is_empty() => return Some(keys(3, 4)),
+            KeySpec::Migrate => (6, &[("AUTH", 1), ("AUTH2", 2), ("KEYS", 0)]),
+            KeySpec::GeoStore(start) => (start, &[("STORE", 1), ("STOREDIST", 1)]),
+            _ => (2, &[("BY", 1), ("GET", 1), ("LIMIT", 2), ("STORE", 1)]),
+        };
+        let (mut at, mut found) = (start, Run::default());
+        while at + 1 < args.count {
+            args.get(at)?;
+            let (option, operands) = options.iter().copied().find(|(option, _)| args.is(at, option)).unwrap_or(("", 0));
+            match option {
+                "KEYS" => return Some(keys(at + 1, args.count)),
+                "STORE" | "STOREDIST" => found = keys(at + 1, at + 2),
+                _ => {}
+            }
+            at += 1 + operands;
+        }
+        Some(found)
+    }
+}
+
+/// The position after the keyword; beyond the end if it is absent.
+fn find_keyword(args: &Args, keyword: &str, from: i64) -> Option<usize> {
+    let mut at = if from < 0 { args.count as i64 + from } else { from };
+    while (1..args.count as i64).contains(&at) {
+        if args.get(at as usize)?.eq_ignore_ascii_case(keyword.as_bytes()) {
+            return Some(at as usize + 1);
+        }
+        at += from.signum();
+    }
+    Some(args.count)
+}

@@ -1,0 +1,160 @@
+//! What `COMMAND` does not tell: a command's effect on its connection, and the replies it can get.
+
+/// The three kinds of subscription.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topic {
+    Channel,
+    Pattern,
+    Shard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Plain,
+    MultiGet,
+    MultiSet,
+    /// Takes `EX`, `PX`, `EXAT` or `PXAT` among its options, from this argument on.
+    TtlOptions(usize),
+    /// Its second argument is a time to live, or with `absolute` a Unix time, in units of `millis`.
+    Ttl {
+        millis: i64,
+        absolute: bool,
+    },
+    WholeCollection,
+    /// Reads the whole collection with `0 -1`.
+    IndexRange,
+    ReadStream {
+        options: usize,
+    },
+    Eval,
+    EvalSha,
+    Function,
+    Publish,
+    Subscribe(Topic),
+    Unsubscribe(Topic),
+    Multi,
+    Exec,
+    Discard,
+    Select,
+    Hello,
+    Reset,
+    Monitor,
+    ClientReply,
+    ClientName,
+    ClientInfo,
+    Replication,
+}
+
+impl Role {
+    pub(super) fn of(name: &str) -> Role {
+        match name {
+            "MGET" => Role::MultiGet,
+            "MSET" | "MSETNX" => Role::MultiSet,
+            "SET" => Role::TtlOptions(3),
+            "GETEX" => Role::TtlOptions(2),
+            "SETEX" | "EXPIRE" => Role::Ttl { millis: 1000, absolute: false },
+            "PSETEX" | "PEXPIRE" => Role::Ttl { millis: 1, absolute: false },
+            "EXPIREAT" => Role::Ttl { millis: 1000, absolute: true },
+            "PEXPIREAT" => Role::Ttl { millis: 1, absolute: true },
+            "HGETALL" | "HKEYS" | "HVALS" | "SMEMBERS" => Role::WholeCollection,
+            "LRANGE" | "ZRANGE" | "ZREVRANGE" => Role::IndexRange,
+            "XREAD" => Role::ReadStream { options: 1 },
+            "XREADGROUP" => Role::ReadStream { options: 4 },
+            "EVAL" | "EVAL_RO" => Role::Eval,
+            "EVALSHA" | "EVALSHA_RO" => Role::EvalSha,
+            "FCALL" | "FCALL_RO" => Role::Function,
+            "PUBLISH" | "SPUBLISH" => Role::Publish,
+            "SUBSCRIBE" => Role::Subscribe(Topic::Channel),
+            "PSUBSCRIBE" => Role::Subscribe(Topic::Pattern),
+            "SSUBSCRIBE" => Role::Subscribe(Topic::Shard),
+            "UNSUBSCRIBE" => Role::Unsubscribe(Topic::Channel),
+            "PUNSUBSCRIBE" => Role::Unsubscribe(Topic::Pattern),
+            "SUNSUBSCRIBE" => Role::Unsubscribe(Topic::Shard),
+            "MULTI" => Role::Multi,
+            "EXEC" => Role::Exec,
+            "DISCARD" => Role::Discard,
+            "SELECT" => Role::Select,
+            "HELLO" => Role::Hello,
+            "RESET" => Role::Reset,
+            "MONITOR" => Role::Monitor,
+            "CLIENT REPLY" => Role::ClientReply,
+            "CLIENT SETNAME" => Role::ClientName,
+            "CLIENT SETINFO" => Role::ClientInfo,
+            "REPLCONF" | "SYNC" | "PSYNC" => Role::Replication,
+            _ => Role::Plain,
+        }
+    }
+
+    /// Whether the role depends on this argument.
+    pub(super) fn reads(self, index: usize) -> bool {
+        match self {
+            Role::TtlOptions(first) => index >= first,
+            Role::Ttl { .. } | Role::ClientReply | Role::ClientName => index == 2,
+            Role::IndexRange | Role::ClientInfo => index <= 4,
+            Role::Eval | Role::EvalSha | Role::Function | Role::Publish | Role::Select => index == 1,
+            Role::Subscribe(_) | Role::Hello => true,
+            _ => false,
+        }
+    }
+}
+
+/// A set of reply types. Errors and `+QUEUED` can answer anything, and are in no set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Replies(u8);
+
+impl Replies {
+    pub const OK: Replies = Replies(1);
+    pub const PONG: Replies = Replies(2);
+    pub const INTEGER: Replies = Replies(4);
+    /// A bulk string or, in RESP3, a double.
+    pub const STRING: Replies = Replies(8);
+    pub const NULL: Replies = Replies(16);
+    pub const AGGREGATE: Replies = Replies(32);
+    pub const OTHER: Replies = Replies(64);
+    pub const ANY: Replies = Replies(u8::MAX);
+
+    pub fn include(self, other: Replies) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub(super) fn of(name: &str) -> Replies {
+        let of = |types: &[Replies]| Replies(types.iter().fold(0, |all, one| all | one.0));
+        match name {
+            "SETEX" | "PSETEX" | "MSET" | "HMSET" | "LSET" | "LTRIM" | "RENAME" | "MULTI" | "DISCARD" | "WATCH"
+            | "UNWATCH" | "SELECT" | "AUTH" | "QUIT" | "READONLY" | "ASKING" | "CLIENT SETNAME" | "CLIENT SETINFO" => {
+                Replies::OK
+            }
+            "INCR" | "DECR" | "INCRBY" | "DECRBY" | "APPEND" | "STRLEN" | "SETNX" | "MSETNX" | "DEL" | "UNLINK"
+            | "EXISTS" | "TOUCH" | "EXPIRE" | "PEXPIRE" | "EXPIREAT" | "PEXPIREAT" | "PERSIST" | "TTL" | "PTTL"
+            | "HSET" | "HSETNX" | "HDEL" | "HLEN" | "HEXISTS" | "HINCRBY" | "LPUSH" | "RPUSH" | "LLEN" | "LREM"
+            | "SADD" | "SREM" | "SCARD" | "SISMEMBER" | "ZREM" | "ZCARD" | "ZCOUNT" | "ZREMRANGEBYSCORE"
+            | "ZREMRANGEBYRANK" | "PFADD" | "PFCOUNT" | "SETBIT" | "GETBIT" | "BITCOUNT" | "XLEN" | "XACK" | "XDEL"
+            | "PUBLISH" | "SPUBLISH" | "DBSIZE" => Replies::INTEGER,
+            "GET" | "GETEX" | "GETDEL" | "GETSET" | "GETRANGE" | "HGET" | "LINDEX" | "ZSCORE" | "ZINCRBY" | "XADD"
+            | "INCRBYFLOAT" | "HINCRBYFLOAT" | "RPOPLPUSH" | "LMOVE" | "DUMP" | "ECHO" | "INFO" => {
+                of(&[Replies::STRING, Replies::NULL])
+            }
+            "MGET" | "HMGET" | "HGETALL" | "HKEYS" | "HVALS" | "SMEMBERS" | "SINTER" | "SUNION" | "LRANGE"
+            | "ZRANGE" | "ZREVRANGE" | "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE" | "XRANGE" | "SCAN" | "HSCAN" | "SSCAN"
+            | "ZSCAN" | "KEYS" | "HELLO" | "TIME" => Replies::AGGREGATE,
+            "EXEC" | "BLPOP" | "BRPOP" | "XREAD" | "XREADGROUP" => of(&[Replies::AGGREGATE, Replies::NULL]),
+            "LPOP" | "RPOP" | "SPOP" => of(&[Replies::STRING, Replies::NULL, Replies::AGGREGATE]),
+            "SET" => of(&[Replies::OK, Replies::STRING, Replies::NULL]),
+            "ZADD" => of(&[Replies::INTEGER, Replies::STRING, Replies::NULL]),
+            "PING" => of(&[Replies::PONG, Replies::STRING, Replies::AGGREGATE]),
+            _ => Replies::ANY,
+        }
+    }
+}
+
+pub(super) fn can_miss(name: &str) -> bool {
+    matches!(name, "GET" | "GETEX" | "GETDEL" | "MGET" | "HGET" | "LINDEX" | "ZSCORE" | "DUMP" | "JSON.GET")
+}
+
+/// Commands without the server's `fast` flag whose work still follows the size of their request or reply.
+pub(super) fn costs_its_bytes(name: &str) -> bool {
+    let strings = matches!(name, "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETNX" | "GETRANGE");
+    let pages = matches!(name, "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE" | "XRANGE" | "XREAD" | "XREADGROUP");
+    let housekeeping = matches!(name, "INFO" | "CONFIG GET" | "CLIENT SETNAME" | "CLIENT SETINFO");
+    strings || pages || housekeeping || matches!(Role::of(name), Role::WholeCollection | Role::IndexRange)
+}

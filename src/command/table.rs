@@ -1,0 +1,117 @@
+//! Finds a command by the name on the wire.
+
+use super::{Command, describe};
+use anyhow::{Result, anyhow};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex};
+
+const LONGEST_NAME: usize = 128;
+const MOST_MODULE_COMMANDS: usize = 256;
+
+static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
+    let parts = [include_str!("servers.json"), include_str!("modules.json")];
+    let mut table =
+        CommandTable { short: HashMap::new(), long: HashMap::new(), unknown: leak(Command::new("UNKNOWN".into())) };
+    table.add(parts.into_iter().flat_map(|json| describe::parse(json).expect("the built-in table is valid")).collect());
+    table
+});
+
+#[derive(Clone)]
+pub struct CommandTable {
+    /// Names of up to seven bytes, packed into a number: nearly all traffic.
+    short: HashMap<u64, &'static Command>,
+    long: HashMap<Vec<u8>, &'static Command>,
+    unknown: &'static Command,
+}
+
+impl Default for CommandTable {
+    /// Current Redis, Valkey and Sentinel, with the common modules.
+    fn default() -> Self {
+        BUILT_IN.clone()
+    }
+}
+
+impl CommandTable {
+    /// Adds the commands in a server's `redis-cli --json COMMAND` output that the table lacks.
+    pub fn extend(&mut self, json: &str) -> Result<()> {
+        self.add(describe::parse(json)?);
+        Ok(())
+    }
+
+    /// Makes `secret` another name for a command, as `rename-command` does. Reports keep the original name.
+    pub fn rename(&mut self, original: &str, secret: &str) -> Result<()> {
+        let command =
+            self.known(original.as_bytes()).ok_or_else(|| anyhow!("there is no command '{original}' to rename"))?;
+        self.insert(secret, command);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn known(&self, name: &[u8]) -> Option<&'static Command> {
+        if name.len() < 8 {
+            return self.short.get(&pack(name)).copied();
+        }
+        let mut upper = [0; LONGEST_NAME];
+        let upper = upper.get_mut(..name.len())?;
+        upper.copy_from_slice(name);
+        upper.make_ascii_uppercase();
+        self.long.get(&*upper).copied()
+    }
+
+    /// A name in no table may be a secret, so it is kept only if it is shaped like a module's.
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> &'static Command {
+        self.known(name).or_else(|| module_command(name)).unwrap_or(self.unknown)
+    }
+
+    pub fn is_unknown(&self, command: &Command) -> bool {
+        command.id == self.unknown.id
+    }
+
+    fn add(&mut self, commands: Vec<Command>) {
+        let (subcommands, commands): (Vec<_>, Vec<_>) =
+            commands.into_iter().partition(|command| command.name.contains(' '));
+        let mut by_parent: HashMap<&str, Vec<&'static Command>> = HashMap::new();
+        for subcommand in subcommands.into_iter().map(leak) {
+            by_parent.entry(subcommand.name.split(' ').next().unwrap_or_default()).or_default().push(subcommand);
+        }
+        for command in commands {
+            if self.known(command.name.as_bytes()).is_none() {
+                let subcommands = by_parent.remove(command.name.as_str()).unwrap_or_default();
+                let command = leak(Command { subcommands, ..command });
+                self.insert(&command.name, command);
+            }
+        }
+    }
+
+    fn insert(&mut self, name: &str, command: &'static Command) {
+        match name.len() {
+            ..8 => self.short.insert(pack(name.as_bytes()), command),
+            _ => self.long.insert(name.to_ascii_uppercase().into_bytes(), command),
+        };
+    }
+}
+
+#[inline]
+fn pack(name: &[u8]) -> u64 {
+    name.iter().fold(1, |packed, byte| packed << 8 | u64::from(byte.to_ascii_uppercase()))
+}
+
+fn leak(command: Command) -> &'static Command {
+    Box::leak(Box::new(command))
+}
+
+#[cold]
+fn module_command(name: &[u8]) -> Option<&'static Command> {
+    static SEEN: Mutex<BTreeMap<String, &'static Command>> = Mutex::new(BTreeMap::new());
+    let is_word =
+        |word: &str| (1..=20).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_');
+    let name =
+        str::from_utf8(name).ok().filter(|name| name.split_once('.').is_some_and(|(a, b)| is_word(a) && is_word(b)))?;
+    let (name, mut seen) = (name.to_ascii_uppercase(), SEEN.lock().ok()?);
+    if seen.len() < MOST_MODULE_COMMANDS {
+        seen.entry(name.clone()).or_insert_with(|| leak(Command::new(name.clone())));
+    }
+    seen.get(&name).copied()
+}

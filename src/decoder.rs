@@ -1,0 +1,143 @@
+//! The decoding stages joined up: packets in, batches of events out.
+
+use crate::capture::{Packet, Receiver};
+use crate::command::CommandTable;
+use crate::ports::Ports;
+use crate::quality::Quality;
+use crate::session::{Event, Redis};
+use crate::tcp::Connections;
+use crate::time::Nanos;
+use crate::wire::Wire;
+
+/// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
+const BATCH: usize = 1024;
+
+/// Events, and what else the decoder has learned since the batch before.
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub events: Vec<Event>,
+    pub quality: Quality,
+    /// The earliest and latest time that the batch covers.
+    pub span: Option<(Nanos, Nanos)>,
+    /// The most memory that connections have held so far.
+    pub footprint: usize,
+}
+
+/// Takes a batch, and returns whether it wants more. It may leave an old batch, whose memory is used again.
+pub type Sink<'a> = &'a mut dyn FnMut(&mut Batch) -> bool;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub commands: CommandTable,
+    pub ports: Ports,
+    /// Bytes for connections and their buffers.
+    pub memory: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            commands: CommandTable::default(),
+            ports: Ports::default(),
+            memory: crate::memory::Budget::default().connections(),
+        }
+    }
+}
+
+pub struct Decoder<'a> {
+    wire: Wire,
+    reassembled: Vec<u8>,
+    ports: Ports,
+    connections: Connections<Redis>,
+    batch: Batch,
+    peak_footprint: usize,
+    sink: Sink<'a>,
+    wants_more: bool,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(settings: Settings, sink: Sink<'a>) -> Self {
+        Decoder {
+            wire: Wire::default(),
+            reassembled: Vec::new(),
+            connections: Connections::new(Redis::new(settings.commands, settings.ports.clone()), settings.memory),
+            ports: settings.ports,
+            batch: Batch::default(),
+            peak_footprint: 0,
+            sink,
+            wants_more: true,
+        }
+    }
+
+    /// Ends the connections that are still open.
+    pub fn finish(mut self) {
+        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
+        while self.connections.close_last() {
+            self.hand_over_if_full();
+        }
+        self.hand_over();
+    }
+
+    #[inline]
+    fn advance(&mut self, now: Nanos) {
+        // A pcapng packet without a time stamp has time 0.
+        if now > 0 {
+            let (start, end) = self.batch.span.unwrap_or((now, now));
+            self.batch.span = Some((start.min(now), end.max(now)));
+            self.connections.advance(now);
+        }
+    }
+
+    #[inline]
+    fn hand_over_if_full(&mut self) {
+        if self.connections.protocol.output.events.len() >= BATCH {
+            self.hand_over();
+        }
+    }
+
+    fn hand_over(&mut self) {
+        let output = &mut self.connections.protocol.output;
+        std::mem::swap(&mut self.batch.events, &mut output.events);
+        self.batch.quality = std::mem::take(&mut output.quality);
+        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
+        self.batch.footprint = self.peak_footprint;
+        self.wants_more &= (self.sink)(&mut self.batch);
+        self.batch.span = None;
+        self.batch.events.clear();
+        self.batch.events.shrink_to(2 * BATCH);
+    }
+}
+
+impl Receiver for Decoder<'_> {
+    #[inline]
+    fn packet(&mut self, packet: Packet) {
+        self.advance(packet.time);
+        let quality = &mut self.connections.protocol.output.quality;
+        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality)
+            && (self.ports.is_any()
+                || self.ports.names(segment.source.port)
+                || self.ports.names(segment.destination.port))
+        {
+            self.connections.add(&segment);
+        }
+        self.hand_over_if_full();
+    }
+
+    fn idle(&mut self, now: Nanos) {
+        self.advance(now);
+        self.hand_over();
+    }
+
+    fn dropped(&mut self, packets: u64) {
+        self.connections.protocol.output.quality.add_drops(Some(packets));
+    }
+
+    fn interrupted(&mut self, reason: String) {
+        self.connections.protocol.output.quality.interruptions.insert(reason);
+    }
+
+    #[inline]
+    fn wants_more(&self) -> bool {
+        self.wants_more
+    }
+}

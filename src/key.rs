@@ -1,0 +1,83 @@
+//! Key names: their text, hash tag and cluster slot.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+pub const SLOTS: usize = 16_384;
+/// Longer keys are cut here, and keep their identity in a suffix.
+pub const WHOLE: usize = 1024;
+
+/// The key itself or, if it is long, its start followed by its length, hash and slot.
+#[inline]
+pub fn shorten(key: &[u8]) -> Cow<'_, [u8]> {
+    if key.len() <= WHOLE {
+        return key.into();
+    }
+    let (hash, slot) = (xxhash_rust::xxh3::xxh3_64(key), redis_protocol::redis_keyslot(key));
+    [&key[..WHOLE], format!("...[{} bytes, hash {hash:016x}, slot {slot:05}]", key.len()).as_bytes()].concat().into()
+}
+
+/// The slot of a key that has been through [`shorten`].
+pub fn slot(key: &[u8]) -> u16 {
+    if key.len() <= WHOLE {
+        return redis_protocol::redis_keyslot(key);
+    }
+    key[key.len() - 6..key.len() - 1].iter().fold(0, |slot, digit| slot * 10 + u16::from(digit - b'0'))
+}
+
+/// What stands between the first `{` and the next `}`, unless that is empty.
+pub fn tag(key: &[u8]) -> Option<&[u8]> {
+    let inside = &key[key.iter().position(|&byte| byte == b'{')? + 1..];
+    Some(&inside[..inside.iter().position(|&byte| byte == b'}')?]).filter(|tag| !tag.is_empty())
+}
+
+/// Bytes from the wire as printable text. Different bytes never give the same text.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    if bytes.iter().fold(true, |plain, &byte| plain & (b' '..=b'~').contains(&byte) & (byte != b'\\')) {
+        return str::from_utf8(bytes).expect("ASCII").into();
+    }
+    let mut text = String::with_capacity(bytes.len() + 8);
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '\\' => text.push_str("\\\\"),
+                _ if character.is_control() => push_hex(&mut text, character.encode_utf8(&mut [0; 4]).as_bytes()),
+                _ => text.push(character),
+            }
+        }
+        push_hex(&mut text, chunk.invalid());
+    }
+    text.into()
+}
+
+fn push_hex(text: &mut String, bytes: &[u8]) {
+    for byte in bytes {
+        write!(text, "\\x{byte:02x}").expect("strings take any write");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_printable() {
+        assert_eq!(text("사용자:1".as_bytes()), "사용자:1");
+        assert_eq!(text(b"a\\x41\x1b[2J\xff\x7f\xc2\x9b"), r"a\\x41\x1b[2J\xff\x7f\xc2\x9b");
+    }
+
+    #[test]
+    fn tags_follow_the_cluster_specification() {
+        assert_eq!(tag(b"a{b}{c}"), Some(&b"b"[..]));
+        assert_eq!(tag(b"a{{b}}"), Some(&b"{b"[..]));
+        assert_eq!(tag(b"{}{a}"), None);
+        assert_eq!(slot(b"123456789"), 0x31c3);
+    }
+
+    #[test]
+    fn long_keys_keep_their_identity_and_slot() {
+        let long = |end: &str| format!("{}{end}", "k".repeat(2000)).into_bytes();
+        assert_ne!(shorten(&long("a")), shorten(&long("b")));
+        assert_eq!(slot(&shorten(&long("{user}"))), slot(b"user"));
+    }
+}

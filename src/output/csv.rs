@@ -1,0 +1,125 @@
+//! The report as one table for a spreadsheet, with a `section` column.
+
+use crate::report::{Figures, Report};
+use serde::Serialize;
+use std::io::{self, Write};
+
+#[derive(Default, Serialize)]
+struct Row {
+    section: &'static str,
+    name: String,
+    count: u64,
+    count_error: Option<u64>,
+    share: Option<f64>,
+    rate: Option<f64>,
+    reads: Option<u64>,
+    writes: Option<u64>,
+    hits: Option<u64>,
+    misses: Option<u64>,
+    errors: Option<u64>,
+    unpaired: Option<u64>,
+    bytes: Option<u64>,
+    request_bytes: Option<u64>,
+    reply_bytes: Option<u64>,
+    largest_reply_bytes: Option<u64>,
+    time_us: Option<u64>,
+    p50_us: Option<u64>,
+    p99_us: Option<u64>,
+    max_us: Option<u64>,
+    slot: Option<u16>,
+    distinct_keys: Option<u64>,
+}
+
+impl Row {
+    fn plain(section: &'static str, name: &str, count: u64) -> Row {
+        Row { section, name: inert(name), count, ..Row::default() }
+    }
+
+    fn new(section: &'static str, name: &str, figures: &Figures) -> Row {
+        let latency = figures.latency_us.as_ref();
+        Row {
+            share: Some(figures.share),
+            rate: figures.rate,
+            reads: Some(figures.reads),
+            writes: Some(figures.writes),
+            hits: figures.hits,
+            misses: figures.misses,
+            errors: figures.errors,
+            unpaired: Some(figures.unpaired),
+            bytes: figures.reply_bytes.map(|bytes| bytes + figures.request_bytes),
+            request_bytes: Some(figures.request_bytes),
+            reply_bytes: figures.reply_bytes,
+            largest_reply_bytes: figures.largest_reply_bytes,
+            time_us: figures.time_us,
+            p50_us: latency.map(|latency| latency.p50),
+            p99_us: latency.map(|latency| latency.p99),
+            max_us: latency.map(|latency| latency.max),
+            ..Row::plain(section, name, figures.count)
+        }
+    }
+
+    fn load(section: &'static str, name: &str, slot: u16, load: &crate::report::LoadFigures) -> Row {
+        let row = Row::plain(section, name, load.count);
+        Row {
+            share: Some(load.share),
+            rate: load.rate,
+            bytes: Some(load.bytes),
+            time_us: Some(load.time_us),
+            slot: Some(slot),
+            ..row
+        }
+    }
+}
+
+/// Puts an apostrophe before whatever a spreadsheet would run, also where it splits cells at semicolons.
+fn inert(name: &str) -> String {
+    let guard = |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '\'']) {
+        true => format!("'{part}"),
+        false => part.to_owned(),
+    };
+    name.split(';').map(guard).collect::<Vec<_>>().join(";")
+}
+
+pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut rows = vec![Row {
+        distinct_keys: Some(report.key_table.distinct_keys),
+        ..Row::new("totals", "", &report.totals.figures)
+    }];
+    rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Row {
+        slot: Some(it.slot),
+        count_error: it.error_bound.as_ref().map(|bound| bound.count),
+        ..Row::new("key", &it.key, &it.figures)
+    }));
+    rows.extend(
+        report
+            .patterns
+            .iter()
+            .map(|it| Row { distinct_keys: Some(it.distinct_keys), ..Row::new("pattern", &it.pattern, &it.figures) }),
+    );
+    rows.extend(report.commands.iter().map(|it| Row::new("command", &it.name, &it.figures)));
+    let bounded = |row, error| Row { count_error: Some(error).filter(|&error| error > 0), ..row };
+    rows.extend(report.scripts.iter().map(|it| bounded(Row::new("script", &it.script, &it.figures), it.count_error)));
+    rows.extend(report.channels.iter().map(|it| {
+        bounded(
+            Row { bytes: Some(it.published_bytes), ..Row::plain("channel", &it.channel, it.publishes + it.subscribes) },
+            it.count_error,
+        )
+    }));
+    rows.extend(report.clients.iter().map(|it| bounded(Row::new("client", &it.host, &it.figures), it.count_error)));
+    rows.extend(report.servers.iter().map(|it| Row::new("server", &it.address, &it.figures)));
+    rows.extend(report.slots.iter().map(|it| Row::load("slot", &it.slot.to_string(), it.slot, &it.load)));
+    rows.extend(report.tags.iter().map(|it| bounded(Row::load("tag", &it.tag, it.slot, &it.load), it.count_error)));
+    rows.extend(report.errors.iter().map(|it| bounded(Row::plain("error", &it.code, it.count), it.count_error)));
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    rows.iter().try_for_each(|row| writer.serialize(row))?;
+    out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_cell_is_a_formula() {
+        let names = ["=SUM(1)", " +1", "-2", "@x", "a;=1", "user:1"];
+        assert_eq!(names.map(super::inert), ["'=SUM(1)", "' +1", "'-2", "'@x", "a;'=1", "user:1"]);
+    }
+}

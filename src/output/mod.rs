@@ -1,0 +1,50 @@
+//! Reports and traces as text, JSON, CSV and Markdown.
+
+mod charts;
+mod csv;
+mod markdown;
+mod overview;
+mod sheet;
+mod tables;
+mod text;
+pub mod trace;
+
+use crate::report::Report;
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+/// How text is laid out. It always has colour codes, which the stream that takes it may strip.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub width: usize,
+    /// Shorten the tables to fit about two screens, and leave out those that add nothing.
+    pub brief: bool,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Layout { width: 100, brief: true }
+    }
+}
+
+pub fn write_report(report: &Report, format: Format, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Text => text::write(report, layout, out),
+        Format::Json => write_json(report, out),
+        Format::Csv => csv::write(report, out),
+        Format::Markdown => markdown::write(report, layout, out),
+    }
+}
+
+fn write_json(value: &impl serde::Serialize, out: &mut dyn Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}

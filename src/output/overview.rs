@@ -1,0 +1,100 @@
+//! The lines that a report opens with.
+
+use crate::report::Report;
+use crate::time::rfc3339;
+use crate::units::{self, bytes, count, counted, micros, percent, rate};
+
+/// Each line's label and text.
+pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
+    let lines = [
+        ("Time", time(report)),
+        ("Filter", report.capture.selection.clone()),
+        ("Commands", commands(report)),
+        ("Bytes", traffic(report)),
+        ("Latency", latency(report)),
+        ("Capture", Some(trust(report))),
+    ];
+    let notes = report.quality.notes.iter().map(|note| ("Note", note.clone()));
+    lines.into_iter().filter_map(|(label, text)| Some((label, text?))).chain(notes).collect()
+}
+
+fn list(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn time(report: &Report) -> Option<String> {
+    let (start, end) =
+        (rfc3339(report.capture.start?.0).replace('T', " "), rfc3339(report.capture.end?.0).replace('T', " "));
+    let end = if start[..10] == end[..10] { &end[11..19] } else { &end[..19] };
+    let server = match &report.servers[..] {
+        [only] if only.figures.count == report.totals.commands => Some(format!("server {}", only.address)),
+        _ => None,
+    };
+    Some(list([Some(format!("{} to {end} UTC ({})", &start[..19], units::seconds(report.capture.duration_s))), server]))
+}
+
+fn commands(report: &Report) -> Option<String> {
+    let (totals, keys) = (&report.totals.figures, &report.key_table);
+    let mean = totals.rate.map_or(String::new(), |mean| format!(" at {}", rate(mean)));
+    let peak = report.totals.peak_rate.map_or(String::new(), |peak| format!(" (peak {})", rate(peak)));
+    let keys = match keys.distinct_keys_error {
+        0 => counted(keys.distinct_keys, "key"),
+        _ => format!("{} keys (±10%)", units::compact(keys.distinct_keys as f64)),
+    };
+    let errors = match totals.errors {
+        None => "errors unknown".into(),
+        Some(0) => "no errors".into(),
+        Some(errors) => {
+            format!("{} ({})", counted(errors, "error"), percent(units::share(errors, totals.count - totals.unpaired)))
+        }
+    };
+    let misses = totals.miss_rate().map(|misses| format!("{} misses", percent(misses)));
+    (totals.count > 0)
+        .then(|| list([Some(format!("{}{mean}{peak}", count(totals.count))), Some(keys), misses, Some(errors)]))
+}
+
+fn traffic(report: &Report) -> Option<String> {
+    let (totals, counters, seconds) = (&report.totals.figures, &report.quality.counters, report.capture.duration_s);
+    let flow = |total: u64, what: &str| match seconds > 0.0 {
+        true => format!("{} {what} ({})", bytes(total), units::bandwidth(total as f64 / seconds)),
+        false => format!("{} {what}", bytes(total)),
+    };
+    let apart = |total: u64, what| (total > 0).then(|| flow(total, what));
+    let replies = totals.reply_bytes.map_or(Some("replies unknown".into()), |total| apart(total, "out"));
+    let parts = [
+        apart(totals.request_bytes, "in"),
+        replies,
+        apart(counters.push_bytes, "pushed"),
+        apart(counters.replication_bytes, "replication"),
+    ];
+    Some(list(parts)).filter(|text| !text.is_empty())
+}
+
+fn latency(report: &Report) -> Option<String> {
+    let it = report.totals.figures.latency_us.as_ref()?;
+    let percentiles = [("p50", it.p50), ("p90", it.p90), ("p99", it.p99), ("p99.9", it.p999), ("max", it.max)];
+    Some(list(percentiles.map(|(name, value)| Some(format!("{name} {}", micros(value))))))
+}
+
+pub fn trust(report: &Report) -> String {
+    let (quality, commands) = (&report.quality, report.totals.commands);
+    let part = |part| percent(units::share(part, commands));
+    let pairing = match (quality.exchanges.exact, quality.exchanges.inferred, quality.exchanges.unpaired) {
+        (0, 0, 0) => None,
+        (_, 0, 0) => Some("100% paired, all exact".into()),
+        (exact, inferred, unpaired) => Some(format!(
+            "{} paired ({} exact, {} inferred, {} unpaired)",
+            part(exact + inferred),
+            part(exact),
+            part(inferred),
+            part(unpaired)
+        )),
+    };
+    let missing = match quality.counters.missing_bytes {
+        0 => "no bytes missing".into(),
+        missing => format!("{} missing", bytes(missing)),
+    };
+    let dropped =
+        quality.dropped_packets.map_or("drops unknown".into(), |dropped| format!("{} dropped", count(dropped)));
+    list([Some(counted(quality.counters.packets, "packet")), Some(dropped), Some(missing), pairing])
+}

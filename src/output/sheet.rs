@@ -1,0 +1,164 @@
+//! A table of text, and how it fits a terminal.
+
+use std::borrow::Cow;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+const GAP: usize = 2;
+/// A column of names shrinks to this before other columns are dropped.
+const NARROWEST_NAME: usize = 22;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Align {
+    /// Text from the wire. It can be shortened, and is code in Markdown.
+    Name,
+    Left,
+    Right,
+}
+
+pub struct Column {
+    pub heading: String,
+    pub align: Align,
+    pub cells: Vec<String>,
+}
+
+/// The first column's heading is the title. The last columns matter least.
+pub struct Sheet {
+    pub columns: Vec<Column>,
+}
+
+/// Builds a sheet one column at a time.
+pub struct SheetOf<'a, Row> {
+    rows: Vec<&'a Row>,
+    columns: Vec<Column>,
+}
+
+impl<'a, Row> SheetOf<'a, Row> {
+    pub fn new(rows: impl IntoIterator<Item = &'a Row>) -> Self {
+        SheetOf { rows: rows.into_iter().collect(), columns: Vec::new() }
+    }
+
+    /// A column with nothing to say in any row is left out.
+    fn column(mut self, heading: &str, align: Align, cell: impl Fn(&'a Row) -> Option<String>) -> Self {
+        let cells: Vec<_> = self.rows.iter().map(|row| cell(row)).collect();
+        if cells.iter().any(Option::is_some) {
+            let blank = if align == Align::Right { "-" } else { "" };
+            let cells =
+                cells.into_iter().map(|cell| cell.map_or(blank.into(), |cell| visible(&cell).into_owned())).collect();
+            self.columns.push(Column { heading: heading.into(), align, cells });
+        }
+        self
+    }
+
+    pub fn name<Cell: Into<Option<String>>>(self, heading: &str, cell: impl Fn(&'a Row) -> Cell) -> Self {
+        self.column(heading, Align::Name, |row| {
+            cell(row).into().map(|name| if name.is_empty() { "\"\"".into() } else { name })
+        })
+    }
+
+    pub fn word<Cell: Into<Option<String>>>(self, heading: &str, cell: impl Fn(&'a Row) -> Cell) -> Self {
+        self.column(heading, Align::Left, |row| cell(row).into())
+    }
+
+    pub fn number<Cell: Into<Option<String>>>(self, heading: &str, cell: impl Fn(&'a Row) -> Cell) -> Self {
+        self.column(heading, Align::Right, |row| cell(row).into())
+    }
+
+    pub fn done(self) -> Option<Sheet> {
+        (!self.columns.is_empty()).then_some(Sheet { columns: self.columns })
+    }
+}
+
+impl Sheet {
+    pub fn rows(&self) -> usize {
+        self.columns[0].cells.len()
+    }
+
+    /// The heading and then each row, no wider than `width`.
+    pub fn lines(&self, width: usize) -> impl Iterator<Item = String> {
+        let widths = self.widths(width);
+        (0..=self.rows()).map(move |line| {
+            let cells = self.columns.iter().zip(&widths).map(|(column, &width)| {
+                let text = shorten(line.checked_sub(1).map_or(&column.heading, |row| &column.cells[row]), width);
+                let padding = " ".repeat(width.saturating_sub(text.width()));
+                if column.align == Align::Right { padding + &text } else { text.into_owned() + &padding }
+            });
+            cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end().to_owned()
+        })
+    }
+
+    fn widths(&self, available: usize) -> Vec<usize> {
+        let natural =
+            |column: &Column| column.cells.iter().chain([&column.heading]).map(|cell| cell.width()).max().unwrap_or(0);
+        let wanted: Vec<_> = self.columns.iter().map(natural).collect();
+        // The first column says what the row is, so it may take two fifths of the line.
+        let least = |index: usize| match self.columns[index].align {
+            Align::Name if index == 0 => wanted[0].min(NARROWEST_NAME.max(available * 2 / 5)),
+            Align::Name => wanted[index].min(NARROWEST_NAME),
+            _ => wanted[index],
+        };
+        let mut widths: Vec<_> = (0..wanted.len()).map(least).collect();
+        let total = |widths: &[usize]| widths.iter().sum::<usize>() + GAP * (widths.len() - 1);
+        while total(&widths) > available && widths.len() > 2 {
+            widths.pop();
+        }
+        for index in 0..widths.len() {
+            widths[index] = wanted[index].min(widths[index] + available.saturating_sub(total(&widths)));
+        }
+        widths
+    }
+}
+
+/// Cuts the middle out, because keys differ at both ends.
+pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let take = |characters: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
+        characters
+            .take_while(|character| room.checked_sub(character.width().unwrap_or(0)).map(|left| room = left).is_some())
+            .collect()
+    };
+    let (start, end) = (take(&mut text.chars(), width / 2), take(&mut text.chars().rev(), width.saturating_sub(1) / 2));
+    start.into_iter().chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+/// Spells out the characters that would move the cursor, or reorder or break the line around them.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let spell =
+        |character: char| character.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>();
+    text.chars().map(|character| if is_unsafe(character) { spell(character) } else { character.into() }).collect()
+}
+
+/// Breaks prose into lines, at spaces.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in visible(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => *line = format!("{line} {word}"),
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_characters_align_and_long_names_shrink() {
+        let rows = ["사용자:42:피드".to_owned(), "a".into(), "k".repeat(200), "\u{202e}x".into()];
+        let sheet =
+            SheetOf::new(&rows).name("KEY", String::clone).number("bytes", |row| row.len().to_string()).done().unwrap();
+        let lines: Vec<_> = sheet.lines(40).collect();
+        assert!(lines.iter().all(|line| line.width() == 40), "{lines:#?}");
+        assert!(lines[3].contains("k…k") && lines[4].starts_with(r"\xe2\x80\xaex"));
+    }
+}

@@ -1,0 +1,141 @@
+//! One line for each command, as text or JSON.
+
+use super::sheet::visible;
+use crate::endpoint::Endpoint;
+use crate::key;
+use crate::session::{Exchange, Grade, Label, Outcome};
+use crate::time::{Nanos, SECOND, rfc3339};
+use crate::units;
+use hashbrown::HashMap;
+
+const MOST_ADDRESSES_REMEMBERED: usize = 1 << 14;
+
+/// Formats lines into `out`. It remembers the text of addresses and of the current second, which cost the most.
+#[derive(Default)]
+pub struct Lines {
+    pub out: Vec<u8>,
+    addresses: HashMap<Endpoint, String>,
+    second: (Nanos, String),
+}
+
+pub fn outcome(exchange: &Exchange) -> &'static str {
+    match exchange.answer.map(|answer| answer.outcome) {
+        Some(Outcome::Done) => "ok",
+        Some(Outcome::Hit) => "hit",
+        Some(Outcome::Miss) => "miss",
+        Some(Outcome::Error(_)) => "error",
+        None if exchange.grade == Grade::Unpaired => "unknown",
+        None => "none",
+    }
+}
+
+impl Lines {
+    pub fn json(&mut self, exchange: &Exchange) {
+        let request = &exchange.request;
+        self.push("{\"time\":\"");
+        self.time(request.time);
+        self.push("\",\"client\":\"");
+        self.address(exchange.link.client);
+        self.push("\",\"server\":\"");
+        self.address(exchange.link.server);
+        self.push("\",\"db\":");
+        self.number(exchange.db.map(u64::from));
+        self.push(",\"command\":");
+        self.string(request.command.name.as_bytes());
+        self.push(",\"keys\":");
+        match request.keys_lost {
+            true => self.push("null"),
+            false => self.list(request.names.keys().map(|key| key.name)),
+        }
+        if let Some(script) = request.script() {
+            self.push(",\"script\":");
+            self.string(script);
+        }
+        if request.names.key_count() == 0 && request.names.labels(Label::Channel).next().is_some() {
+            self.push(",\"channels\":");
+            self.list(request.names.labels(Label::Channel));
+        }
+        self.push(",\"request_bytes\":");
+        self.number(Some(request.bytes));
+        self.push(",\"reply_bytes\":");
+        self.number(exchange.answer.map(|answer| answer.bytes));
+        self.push(",\"latency_us\":");
+        self.number(exchange.latency_us());
+        self.push(",\"outcome\":\"");
+        self.push(outcome(exchange));
+        if let Some(code) = exchange.error() {
+            self.push(&format!("\",\"error\":\"{code}"));
+        }
+        self.push("\",\"pairing\":\"");
+        self.push(exchange.grade.name());
+        self.push("\"}\n");
+    }
+
+    pub fn text(&mut self, exchange: &Exchange) {
+        let request = &exchange.request;
+        self.time(request.time);
+        self.push(" ");
+        self.address(exchange.link.client);
+        self.push(" > ");
+        self.address(exchange.link.server);
+        self.push(" ");
+        self.push(&request.command.name);
+        let names = request
+            .script()
+            .into_iter()
+            .chain(request.names.keys().map(|key| key.name))
+            .chain(request.names.labels(Label::Channel));
+        for name in names {
+            self.push(" \"");
+            self.push(&visible(&key::text(name)).replace('"', "\\\""));
+            self.push("\"");
+        }
+        let outcome = exchange.error().map_or(outcome(exchange).into(), |code| format!("error {code}"));
+        let reply = exchange.answer.map_or(String::new(), |answer| format!(", {} out", units::bytes(answer.bytes)));
+        let latency = exchange.latency_us().map_or(String::new(), |latency| format!(", {}", units::micros(latency)));
+        let lost = if request.keys_lost { " (keys lost)" } else { "" };
+        self.push(&format!("{lost}  {outcome}, {} in{reply}{latency}\n", units::bytes(request.bytes)));
+    }
+
+    #[inline]
+    fn push(&mut self, text: &str) {
+        self.out.extend_from_slice(text.as_bytes());
+    }
+
+    #[inline]
+    fn number(&mut self, number: Option<u64>) {
+        match number {
+            Some(number) => self.push(itoa::Buffer::new().format(number)),
+            None => self.push("null"),
+        }
+    }
+
+    fn string(&mut self, name: &[u8]) {
+        serde_json::to_writer(&mut self.out, &*key::text(name)).expect("a vector takes any write");
+    }
+
+    fn list<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>) {
+        self.push("[");
+        for (index, name) in names.enumerate() {
+            self.push(if index > 0 { "," } else { "" });
+            self.string(name);
+        }
+        self.push("]");
+    }
+
+    fn time(&mut self, time: Nanos) {
+        if self.second.0 != time / SECOND || self.second.1.is_empty() {
+            self.second = (time / SECOND, rfc3339(time)[..20].to_owned());
+        }
+        self.out.extend_from_slice(self.second.1.as_bytes());
+        self.push(&itoa::Buffer::new().format(1_000_000 + time % SECOND / 1000)[1..]);
+        self.push("Z");
+    }
+
+    fn address(&mut self, address: Endpoint) {
+        if self.addresses.len() > MOST_ADDRESSES_REMEMBERED {
+            self.addresses.clear();
+        }
+        self.out.extend_from_slice(self.addresses.entry(address).or_insert_with(|| address.to_string()).as_bytes());
+    }
+}

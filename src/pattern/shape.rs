@@ -1,0 +1,117 @@
+//! Folds the parts of a key that look variable: numbers, UUIDs, hashes, dates, addresses and tokens.
+
+const DIGIT: u8 = 1;
+const HEX_LETTER: u8 = 2;
+const LETTER: u8 = 4;
+const CAPITAL: u8 = 8;
+const JOINER: u8 = 16;
+const SEPARATOR: u8 = 32;
+const AT: u8 = 64;
+const CONTROL: u8 = 128;
+
+const CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([LETTER; 256], 0);
+    while byte < 128 {
+        classes[byte] = match byte as u8 {
+            b'0'..=b'9' => DIGIT,
+            b'a'..=b'f' => HEX_LETTER,
+            b'A'..=b'F' => HEX_LETTER | CAPITAL,
+            b'G'..=b'Z' => LETTER | CAPITAL,
+            b'-' | b'_' | b'.' | b'+' => JOINER,
+            b':' | b'/' | b'|' | b'{' | b'}' | b'#' | b'=' | b',' | b';' | b' ' | b'?' | b'&' => SEPARATOR,
+            b'[' | b']' | b'(' | b')' => SEPARATOR,
+            b'@' => AT,
+            0..=31 | 127 => CONTROL,
+            _ => LETTER,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// Separators divide a key into parts.
+pub fn is_separator(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == SEPARATOR
+}
+
+/// Joiners divide a part into words.
+pub fn is_joiner(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == JOINER
+}
+
+pub fn shape<'a>(key: &[u8], shape: &'a mut Vec<u8>) -> &'a [u8] {
+    shape.clear();
+    let (mut start, mut classes) = (0, 0);
+    for (at, &byte) in key.iter().enumerate() {
+        if is_separator(byte) {
+            push_part(&key[start..at], classes, shape);
+            shape.push(byte);
+            (start, classes) = (at + 1, 0);
+        } else {
+            classes |= CLASSES[usize::from(byte)];
+        }
+    }
+    push_part(&key[start..], classes, shape);
+    shape
+}
+
+#[inline]
+fn push_part(part: &[u8], classes: u8, shape: &mut Vec<u8>) {
+    if classes == DIGIT {
+        shape.push(b'*');
+    } else if classes & !(LETTER | HEX_LETTER) == 0 && (classes != HEX_LETTER || part.len() < 8) && part.is_ascii() {
+        shape.extend_from_slice(part);
+    } else if classes & CONTROL != 0
+        || classes & AT != 0 && part.contains(&b'.')
+        || is_token(part)
+        || str::from_utf8(part).is_err()
+    {
+        shape.push(b'*');
+    } else {
+        push_words(part, shape);
+    }
+}
+
+fn push_words(mut part: &[u8], shape: &mut Vec<u8>) {
+    let start = shape.len();
+    loop {
+        let is_uuid = part.len() >= 36
+            && [8, 13, 18, 23].iter().all(|&at| part[at] == b'-')
+            && classes(&part[..36]) & LETTER == 0;
+        let (word, rest) = part.split_at(if is_uuid {
+            36
+        } else {
+            part.iter().position(|&byte| is_joiner(byte)).unwrap_or(part.len())
+        });
+        match if is_uuid { Some(0) } else { fixed_start(word) } {
+            None => shape.extend_from_slice(word),
+            // A date or an address is one variable, not three or four.
+            Some(0) if matches!(shape[start..], [.., b'*', joiner] if joiner != b'_') => drop(shape.pop()),
+            Some(length) => shape.extend(word[..length].iter().chain(b"*")),
+        }
+        let Some((&joiner, rest)) = rest.split_first() else { return };
+        shape.push(joiner);
+        part = rest;
+    }
+}
+
+/// How much of a word is fixed, if its end varies.
+fn fixed_start(word: &[u8]) -> Option<usize> {
+    let (classes, digits) = (classes(word), word.iter().filter(|byte| byte.is_ascii_digit()).count());
+    let stem = word.len() - word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let is_hash = word.len() >= 8 && classes & LETTER == 0;
+    let is_number = word.first()?.is_ascii_digit() && 2 * digits > word.len();
+    let is_random = word.len() >= 10 && word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count() >= 5;
+    if is_hash || is_number || is_random { Some(0) } else { (word.len() - stem >= 4).then_some(stem) }
+}
+
+/// Base64 and its kin change between digits, capitals and small letters far more often than words do.
+fn is_token(part: &[u8]) -> bool {
+    let kind = |byte: &u8| CLASSES[usize::from(*byte)] & (DIGIT | CAPITAL);
+    let is_mixed = || part.iter().any(u8::is_ascii_lowercase) && part.iter().any(u8::is_ascii_uppercase);
+    part.len() >= 20 && is_mixed() && 5 * part.chunk_by(|a, b| kind(a) == kind(b)).count() >= 2 * part.len()
+}
+
+fn classes(bytes: &[u8]) -> u8 {
+    bytes.iter().fold(0, |classes, &byte| classes | CLASSES[usize::from(byte)])
+}

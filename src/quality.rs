@@ -1,0 +1,92 @@
+//! How far a capture can be trusted, and what it holds besides client traffic.
+
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Declares a struct of `u64` counters that merge by adding.
+macro_rules! counters {
+    ($(#[$about:meta])* $name:ident { $($(#[$field_about:meta])* $field:ident,)* }) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        pub struct $name { $($(#[$field_about])* pub $field: u64,)* }
+
+        impl std::ops::AddAssign for $name {
+            #[inline]
+            fn add_assign(&mut self, other: Self) { $(self.$field += other.$field;)* }
+        }
+    };
+}
+pub(crate) use counters;
+
+counters! {
+    /// What the decoder counted on its way. `docs/json.md` defines each field.
+    Counters {
+        packets,
+        truncated_packets,
+        unreadable_packets,
+        duplicate_packets,
+        retransmissions,
+        clock_steps,
+        missing_bytes,
+        gaps,
+        unattributed_bytes,
+        malformed_frames,
+        pairing_corrections,
+        connections,
+        late_connections,
+        one_way_connections,
+        client_side_connections,
+        tls_connections,
+        other_connections,
+        gossip_connections,
+        replication_connections,
+        replication_bytes,
+        pushes,
+        push_bytes,
+    }
+}
+
+/// A stated limit of the decoder. `docs/limits.md` gives the values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    NestingDepth,
+    KeyLength,
+    KeysPerCommand,
+    PendingRequests,
+    ReorderBuffer,
+    Fragments,
+    Connections,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Quality {
+    pub counters: Counters,
+    /// Packets that the capture says it dropped. A pcap file does not say.
+    pub dropped_packets: Option<u64>,
+    pub limits_passed: BTreeMap<Limit, u64>,
+    /// Server ports of connections that carry neither Redis nor TLS.
+    pub other_ports: BTreeSet<u16>,
+    /// Why and where the input ended early.
+    pub interruptions: BTreeSet<String>,
+}
+
+impl Quality {
+    pub fn pass(&mut self, limit: Limit) {
+        *self.limits_passed.entry(limit).or_default() += 1;
+    }
+
+    pub fn add_drops(&mut self, dropped: Option<u64>) {
+        self.dropped_packets = self.dropped_packets.into_iter().chain(dropped).reduce(u64::saturating_add);
+    }
+
+    pub fn absorb(&mut self, other: &Quality) {
+        self.counters += other.counters;
+        self.add_drops(other.dropped_packets);
+        for (&limit, times) in &other.limits_passed {
+            *self.limits_passed.entry(limit).or_default() += times;
+        }
+        self.other_ports.extend(&other.other_ports);
+        self.interruptions.extend(other.interruptions.iter().cloned());
+    }
+}

@@ -1,0 +1,113 @@
+//! Keys and patterns.
+
+use super::figures::{Figures, Scale};
+use super::{Options, ranked};
+use crate::summary::{Distinct, Key, Ranking, Summary, Weights};
+use crate::units::share;
+use serde::Serialize;
+use std::collections::BTreeSet;
+
+const CLIENTS_OF_A_KEY: usize = 5;
+
+#[derive(Debug, Serialize)]
+pub struct KeyTable {
+    pub distinct_keys: u64,
+    pub distinct_keys_error: u64,
+    /// Otherwise keys were evicted or left out of a saved summary, and rows carry an `error_bound`.
+    pub exact: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KeyRow {
+    pub key: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub error_bound: Option<ErrorBound>,
+    pub pattern: String,
+    pub slot: u16,
+    pub databases: Vec<u32>,
+    pub servers: Vec<String>,
+    pub clients: Vec<Sender>,
+}
+
+/// The most by which the truth can exceed a row's figures.
+#[derive(Debug, Serialize)]
+pub struct ErrorBound {
+    pub count: u64,
+    pub bytes: u64,
+    pub time_us: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Sender {
+    pub host: String,
+    pub count: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PatternRow {
+    pub pattern: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub distinct_keys: u64,
+    pub distinct_keys_error: u64,
+    pub top_key: Option<String>,
+    pub top_key_share: Option<f64>,
+}
+
+impl KeyTable {
+    pub(super) fn new(summary: &Summary) -> Self {
+        let mut all = Distinct::default();
+        summary.patterns.values().for_each(|pattern| all.add_all(&pattern.keys));
+        KeyTable { distinct_keys: all.count(), distinct_keys_error: error(&all), exact: !summary.keys.are_bounded }
+    }
+}
+
+fn error(distinct: &Distinct) -> u64 {
+    if distinct.is_estimate { (distinct.count() as f64 * Distinct::ERROR).ceil() as u64 } else { 0 }
+}
+
+/// The top keys of the chosen ranking, and the other rankings' top keys that are not among them.
+pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<KeyRow>, Vec<KeyRow>) {
+    let top = |sort| {
+        let rows = summary.keys.rows.iter().map(|(name, key)| (name, key.usage.weights(), name));
+        ranked(rows, Options { sort, ..options })
+    };
+    let first: Vec<_> = top(options.sort).collect();
+    let mut others: BTreeSet<_> =
+        Ranking::ALL.into_iter().filter(|_| first.len() < summary.keys.rows.len()).flat_map(top).collect();
+    others.retain({
+        let first: BTreeSet<_> = first.iter().collect();
+        move |name| !first.contains(name)
+    });
+    let row = |name: &String| key_row(name, &summary.keys.rows[name], scale);
+    (first.into_iter().map(row).collect(), others.into_iter().map(row).collect())
+}
+
+fn key_row(name: &str, key: &Key, scale: Scale) -> KeyRow {
+    let [count, bytes, time_us]: Weights = key.missed;
+    let senders = key.clients.iter().map(|(host, &count)| (host, [count; 3], Sender { host: host.clone(), count }));
+    KeyRow {
+        key: name.to_owned(),
+        figures: scale.figures(&key.usage),
+        error_bound: (count > 0).then_some(ErrorBound { count, bytes, time_us }),
+        pattern: key.pattern.clone(),
+        slot: key.slot,
+        databases: key.databases.iter().copied().collect(),
+        servers: key.servers.keys().cloned().collect(),
+        clients: ranked(senders, Options { top: CLIENTS_OF_A_KEY, sort: Ranking::Commands }).collect(),
+    }
+}
+
+pub(super) fn patterns(summary: &Summary, scale: Scale, options: Options) -> Vec<PatternRow> {
+    let rows = summary.patterns.iter().map(|(name, pattern)| (name, pattern.usage.weights(), (name, pattern)));
+    let rows = ranked(rows, options).map(|(name, pattern)| PatternRow {
+        pattern: name.clone(),
+        figures: scale.figures(&pattern.usage),
+        distinct_keys: pattern.keys.count(),
+        distinct_keys_error: error(&pattern.keys),
+        top_key: pattern.top.as_ref().map(|(_, key)| key.clone()),
+        top_key_share: pattern.top.as_ref().map(|&(count, _)| share(count, pattern.usage.counts.count)),
+    });
+    rows.collect()
+}

@@ -1,0 +1,139 @@
+//! A [`Summary`] ranked and turned into rates and percentiles: the one report behind every output.
+
+mod figures;
+mod keys;
+mod rows;
+mod timeline;
+mod trust;
+
+pub use figures::{Figures, Spread};
+pub use keys::{KeyRow, KeyTable, PatternRow};
+pub use rows::{
+    ChannelRow, ClientRow, CommandRow, ErrorRow, LoadFigures, ScriptRow, ServerRow, SizeSpreads, SlotRow, SlowRow,
+    TagRow,
+};
+pub use timeline::{Point, Timeline};
+pub use trust::Trust;
+
+use crate::summary::{Ranking, Summary};
+use crate::time::Instant;
+use figures::Scale;
+use serde::Serialize;
+
+/// Rises when a field of the JSON report changes its meaning or goes away.
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Rows in each table.
+    pub top: usize,
+    pub sort: Ranking,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options { top: 20, sort: Ranking::Commands }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema_version: u32,
+    pub capture: Capture,
+    pub sort: Ranking,
+    pub totals: Totals,
+    pub quality: Trust,
+    pub key_table: KeyTable,
+    pub keys: Vec<KeyRow>,
+    /// Keys that lead another ranking than `sort`, and are not in `keys`.
+    pub more_keys: Vec<KeyRow>,
+    pub patterns: Vec<PatternRow>,
+    pub commands: Vec<CommandRow>,
+    pub scripts: Vec<ScriptRow>,
+    pub channels: Vec<ChannelRow>,
+    pub clients: Vec<ClientRow>,
+    pub servers: Vec<ServerRow>,
+    pub slots: Vec<SlotRow>,
+    pub tags: Vec<TagRow>,
+    pub errors: Vec<ErrorRow>,
+    pub slowest: Vec<SlowRow>,
+    pub timeline: Timeline,
+    pub sizes: Option<SizeSpreads>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Capture {
+    pub start: Option<Instant>,
+    pub end: Option<Instant>,
+    pub duration_s: f64,
+    pub selection: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Totals {
+    pub commands: u64,
+    /// Unknown unless the capture holds a whole second.
+    pub peak_rate: Option<f64>,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+impl Report {
+    pub fn new(mut summary: Summary, options: Options) -> Report {
+        summary.fold_patterns();
+        let (summary, totals) = (&summary, summary.totals());
+        let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
+        // A command can name many keys, and no key's share may pass the whole.
+        let key_uses: u64 = summary.patterns.values().map(|pattern| pattern.usage.counts.count).sum();
+        let by_key = Scale { whole: [key_uses.max(scale.whole[0]), scale.whole[1], scale.whole[2]], ..scale };
+        let (keys, more_keys) = keys::keys(summary, by_key, options);
+        Report {
+            schema_version: SCHEMA_VERSION,
+            capture: Capture {
+                start: summary.span().map(|(start, _)| Instant(start)),
+                end: summary.span().map(|(_, end)| Instant(end)),
+                duration_s: scale.seconds,
+                selection: summary.selection.clone(),
+            },
+            sort: options.sort,
+            totals: Totals {
+                commands: totals.counts.count,
+                peak_rate: timeline::peak_rate(summary),
+                figures: scale.figures(&totals),
+            },
+            quality: Trust::new(summary),
+            key_table: KeyTable::new(summary),
+            keys,
+            more_keys,
+            patterns: keys::patterns(summary, by_key, options),
+            commands: rows::commands(summary, scale, options),
+            scripts: rows::scripts(summary, scale, options),
+            channels: rows::channels(summary, options),
+            clients: rows::clients(summary, scale, options),
+            servers: rows::servers(summary, scale, options),
+            slots: rows::slots(summary, by_key, options),
+            tags: rows::tags(summary, by_key, options),
+            errors: rows::errors(summary, options),
+            slowest: rows::slowest(summary, options),
+            timeline: Timeline::new(summary),
+            sizes: summary.sizes.as_ref().map(SizeSpreads::new),
+        }
+    }
+
+    /// The keys of the report in the order of any ranking.
+    pub fn keys_by(&self, ranking: Ranking) -> Vec<&KeyRow> {
+        let keys = self.keys.iter().chain(&self.more_keys).map(|row| (&row.key, row.figures.weights, row));
+        ranked(keys, Options { top: self.keys.len(), sort: ranking }).collect()
+    }
+}
+
+/// The heaviest rows first; equal ones by name.
+fn ranked<Name: Ord, Row>(
+    rows: impl Iterator<Item = (Name, crate::summary::Weights, Row)>,
+    options: Options,
+) -> impl Iterator<Item = Row> {
+    let mut rows: Vec<_> =
+        rows.map(|(name, weights, row)| ((std::cmp::Reverse(weights[options.sort as usize]), name), row)).collect();
+    rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    rows.into_iter().take(options.top).map(|(_, row)| row)
+}

@@ -1,0 +1,221 @@
+//! The smaller tables.
+
+use super::figures::{Figures, Scale, Spread};
+use super::{Options, ranked};
+use crate::summary::{Counted, Load, Sizes, Summary};
+use crate::time::Instant;
+use crate::units::share;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Serialize)]
+pub struct CommandRow {
+    pub name: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ScriptRow {
+    pub script: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub count_error: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ChannelRow {
+    pub channel: String,
+    pub publishes: u64,
+    pub subscribes: u64,
+    pub published_bytes: u64,
+    pub count_error: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ClientRow {
+    pub host: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub count_error: u64,
+    pub new_connections: u64,
+    pub names: Vec<String>,
+    pub libraries: Vec<String>,
+    pub library_versions: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ServerRow {
+    pub address: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub new_connections: u64,
+    pub refused_connections: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LoadFigures {
+    pub count: u64,
+    pub share: f64,
+    pub rate: Option<f64>,
+    pub redirects: u64,
+    pub bytes: u64,
+    pub time_us: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SlotRow {
+    pub slot: u16,
+    #[serde(flatten)]
+    pub load: LoadFigures,
+    /// The one that served it most.
+    pub server: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TagRow {
+    pub tag: String,
+    pub slot: u16,
+    #[serde(flatten)]
+    pub load: LoadFigures,
+    pub count_error: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ErrorRow {
+    pub code: String,
+    pub count: u64,
+    pub count_error: u64,
+    pub commands: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SlowRow {
+    pub time: Instant,
+    pub latency_us: u64,
+    pub client: String,
+    pub server: String,
+    pub command: String,
+    pub key: Option<String>,
+    pub key_count: u32,
+    pub request_bytes: u64,
+    pub reply_bytes: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SizeSpreads {
+    pub request_bytes: Option<Spread>,
+    pub reply_bytes: Option<Spread>,
+    pub elements: Option<Spread>,
+    pub ttl_ms: Option<Spread>,
+}
+
+impl SizeSpreads {
+    pub(super) fn new(sizes: &Sizes) -> Self {
+        let [request_bytes, reply_bytes, elements, ttl_ms] =
+            [&sizes.request_bytes, &sizes.reply_bytes, &sizes.elements, &sizes.ttl_ms].map(Spread::of);
+        SizeSpreads { request_bytes, reply_bytes, elements, ttl_ms }
+    }
+}
+
+impl Scale {
+    fn load(self, load: &Load) -> LoadFigures {
+        let Load { count, redirects, bytes, time_us } = *load;
+        LoadFigures { count, share: share(count, self.whole[0]), rate: self.rate(count), redirects, bytes, time_us }
+    }
+}
+
+pub(super) fn commands(summary: &Summary, scale: Scale, options: Options) -> Vec<CommandRow> {
+    let rows = ranked(summary.commands.iter().map(|row| (row.0, row.1.weights(), row)), options);
+    rows.map(|(name, usage)| CommandRow { name: name.clone(), figures: scale.figures(usage) }).collect()
+}
+
+pub(super) fn scripts(summary: &Summary, scale: Scale, options: Options) -> Vec<ScriptRow> {
+    let rows = ranked(summary.scripts.ranked().into_iter().map(|row| (row.0, row.1.weights(), row)), options);
+    rows.map(|(name, usage, count_error)| ScriptRow {
+        script: name.clone(),
+        figures: scale.figures(usage),
+        count_error,
+    })
+    .collect()
+}
+
+pub(super) fn channels(summary: &Summary, options: Options) -> Vec<ChannelRow> {
+    let rows = summary.channels.ranked().into_iter().take(options.top).map(|(name, channel, count_error)| ChannelRow {
+        channel: name.clone(),
+        publishes: channel.publishes,
+        subscribes: channel.subscribes,
+        published_bytes: channel.bytes,
+        count_error,
+    });
+    rows.collect()
+}
+
+pub(super) fn clients(summary: &Summary, scale: Scale, options: Options) -> Vec<ClientRow> {
+    let rows = summary.clients.ranked().into_iter().map(|row| (row.0, row.1.usage.weights(), row));
+    let rows = ranked(rows, options).map(|(host, client, count_error)| ClientRow {
+        host: host.clone(),
+        figures: scale.figures(&client.usage),
+        count_error,
+        new_connections: client.connections,
+        names: client.names.iter().cloned().collect(),
+        libraries: client.libraries.iter().cloned().collect(),
+        library_versions: client.library_versions.iter().cloned().collect(),
+    });
+    rows.collect()
+}
+
+pub(super) fn servers(summary: &Summary, scale: Scale, options: Options) -> Vec<ServerRow> {
+    let rows = summary.servers.iter().map(|row| (row.0, row.1.usage.weights(), row));
+    let rows = ranked(rows, options).map(|(address, server)| ServerRow {
+        address: address.clone(),
+        figures: scale.figures(&server.usage),
+        new_connections: server.connections,
+        refused_connections: server.refused,
+    });
+    rows.collect()
+}
+
+pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> Vec<SlotRow> {
+    let slots = summary.slot_totals();
+    let rows = ranked(slots.iter().map(|row| (row.0, row.1.0.weights(), row)), options);
+    rows.map(|(&slot, (load, server))| SlotRow { slot, load: scale.load(load), server: server.map(str::to_owned) })
+        .collect()
+}
+
+pub(super) fn tags(summary: &Summary, scale: Scale, options: Options) -> Vec<TagRow> {
+    let rows = ranked(summary.tags.ranked().into_iter().map(|row| (row.0, row.1.load.weights(), row)), options);
+    rows.map(|(name, tag, count_error)| TagRow {
+        tag: name.clone(),
+        slot: tag.slot,
+        load: scale.load(&tag.load),
+        count_error,
+    })
+    .collect()
+}
+
+pub(super) fn errors(summary: &Summary, options: Options) -> Vec<ErrorRow> {
+    let rows = summary.errors.ranked().into_iter().take(options.top);
+    rows.map(|(code, errors, count_error)| ErrorRow {
+        code: code.clone(),
+        count: errors.count(),
+        count_error,
+        commands: errors.0.clone(),
+    })
+    .collect()
+}
+
+pub(super) fn slowest(summary: &Summary, options: Options) -> Vec<SlowRow> {
+    let rows = summary.slowest.iter().take(options.top).cloned().map(|slow| SlowRow {
+        time: Instant(slow.time),
+        latency_us: slow.latency_us,
+        client: slow.client,
+        server: slow.server,
+        command: slow.command,
+        key: slow.key,
+        key_count: slow.key_count,
+        request_bytes: slow.request_bytes,
+        reply_bytes: slow.reply_bytes,
+    });
+    rows.collect()
+}

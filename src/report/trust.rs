@@ -1,0 +1,107 @@
+//! How far the capture can be trusted, and what to change for a better one.
+
+use crate::quality::{Counters, Limit};
+use crate::summary::{Grades, Summary};
+use crate::units::{self, counted, share};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Serialize)]
+pub struct Trust {
+    pub dropped_packets: Option<u64>,
+    #[serde(flatten)]
+    pub counters: Counters,
+    pub exchanges: Grades,
+    pub paired_share: Option<f64>,
+    pub limits_passed: BTreeMap<Limit, u64>,
+    pub notes: Vec<String>,
+}
+
+impl Trust {
+    pub(super) fn new(summary: &Summary) -> Self {
+        let (quality, grades) = (&summary.quality, summary.grades);
+        let commands = grades.exact + grades.inferred + grades.unpaired;
+        let mut notes: Vec<_> = quality
+            .interruptions
+            .iter()
+            .map(|reason| format!("{reason}. The report covers what came before."))
+            .collect();
+        if commands == 0 {
+            notes.push(why_empty(summary));
+        }
+        notes.extend(advice(summary));
+        notes.extend(
+            quality
+                .limits_passed
+                .iter()
+                .map(|(&limit, &times)| format!("{}: {}.", counted(times, "time"), consequence(limit))),
+        );
+        Trust {
+            dropped_packets: quality.dropped_packets,
+            counters: quality.counters,
+            exchanges: grades,
+            paired_share: (commands > 0).then(|| share(commands - grades.unpaired, commands)),
+            limits_passed: quality.limits_passed.clone(),
+            notes,
+        }
+    }
+}
+
+fn why_empty(summary: &Summary) -> String {
+    const UNIX_SOCKET: &str = "Check the interface and port; clients on a Unix socket cannot be seen.";
+    let counters = &summary.quality.counters;
+    let ports: Vec<_> = summary.quality.other_ports.iter().map(u16::to_string).collect();
+    match &summary.selection {
+        _ if counters.packets == 0 => format!("No commands: the capture holds no packets. {UNIX_SOCKET}"),
+        Some(selection) if counters.connections > 0 => format!("No command matches {selection}."),
+        _ if counters.connections > 0 => "No commands: Redis connections were seen, but no request on them.".into(),
+        _ if counters.tls_connections > 0 => {
+            "No commands: the traffic is encrypted. Capture behind the point where TLS ends.".into()
+        }
+        _ if counters.replication_connections + counters.gossip_connections > 0 => {
+            format!("No commands: only servers talk to each other here. {UNIX_SOCKET}")
+        }
+        _ if counters.other_connections > 0 => {
+            format!("No commands: the traffic is other protocols, on port {}. {UNIX_SOCKET}", ports.join(", "))
+        }
+        _ => format!("No commands: the capture holds no TCP data on the ports in question. {UNIX_SOCKET}"),
+    }
+}
+
+fn advice(summary: &Summary) -> impl Iterator<Item = String> {
+    let it = summary.quality.counters;
+    let dropped = summary.quality.dropped_packets.unwrap_or(0);
+    let is_lossy = dropped > 0 || it.missing_bytes > 0 && it.truncated_packets == 0 && it.one_way_connections == 0;
+    let is_mostly = |connections: u64| 2 * connections > it.connections;
+    [
+        (it.truncated_packets > 0, format!("The snap length cut {} short. Capture with tcpdump -s 0.", counted(it.truncated_packets, "packet"))),
+        (is_lossy, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M) or a narrower filter.".into()),
+        (it.one_way_connections > 0 && is_mostly(10 * it.one_way_connections), format!(
+            "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'.",
+            counted(it.one_way_connections, "connection")
+        )),
+        (is_mostly(it.client_side_connections), "Captured on the clients' side, so latency includes the network.".into()),
+        (it.tls_connections > 0, format!("{} carried TLS and could not be read.", counted(it.tls_connections, "connection"))),
+        (it.unreadable_packets > 0, format!("{} had an unsupported link type or a cut-off TCP header.", counted(it.unreadable_packets, "packet"))),
+        (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
+        (it.clock_steps > 0, format!("The clock jumped {}, so rates, and latencies across a jump, are unreliable.", counted(it.clock_steps, "time"))),
+        (summary.keys.are_bounded, format!(
+            "Not every key was kept, so a key's figures are lower bounds: a count marked + can be up to {} higher.",
+            units::count(summary.keys.rows.values().map(|key| key.missed[0]).max().unwrap_or(0))
+        )),
+    ]
+    .into_iter()
+    .filter_map(|(applies, note)| applies.then_some(note))
+}
+
+fn consequence(limit: Limit) -> &'static str {
+    match limit {
+        Limit::NestingDepth => "a reply nested deeper than 255 levels, and was left unpaired",
+        Limit::KeyLength => "a key or script was longer than 1 MiB, and is unknown",
+        Limit::KeysPerCommand => "a command had more than 32 MiB of keys, which are unknown",
+        Limit::PendingRequests => "a connection had more unanswered requests than fit, and they were left unpaired",
+        Limit::ReorderBuffer => "a hole in a stream was given up early for lack of memory",
+        Limit::Fragments => "unfinished IP fragments were given up for lack of memory",
+        Limit::Connections => "a connection was forgotten for lack of memory (see --memory)",
+    }
+}

@@ -1,0 +1,213 @@
+//! From the two streams of a connection to [`Event`]s: what the connection carries, and which reply answers which request.
+
+mod conversation;
+mod event;
+mod modes;
+mod names;
+mod pairing;
+mod probe;
+mod proxy;
+mod request;
+mod search;
+
+pub use event::{Answer, Event, Exchange, Grade, KeyUse, Link, Outcome};
+pub use names::{Label, Names};
+pub use request::Request;
+
+use crate::command::CommandTable;
+use crate::endpoint::Endpoint;
+use crate::ports::Ports;
+use crate::quality::Quality;
+use crate::resp::{ReplyDecoder, Scratch};
+use crate::tcp::{Opening, Path, Piece, Protocol, Side};
+use crate::time::Nanos;
+use conversation::Conversation;
+use hashbrown::HashSet;
+use probe::{Probe, Verdict};
+
+const WELL_KNOWN_PORTS: [u16; 2] = [6379, 26379];
+const MOST_SERVERS_REMEMBERED: usize = 1 << 14;
+const MOST_OTHER_PORTS: usize = 16;
+
+#[allow(
+    clippy::large_enum_variant,
+    reason = "nearly all sessions are conversations, and a box costs each packet a cache miss"
+)]
+pub enum Session {
+    Unsure(Box<Probe>),
+    Client(Conversation),
+    Replication,
+    Ignored,
+}
+
+/// Where events and counts go.
+#[derive(Default)]
+pub struct Output {
+    pub events: Vec<Event>,
+    pub quality: Quality,
+}
+
+/// What the decoding of all connections shares.
+pub struct Tools {
+    table: CommandTable,
+    request_scratch: Scratch,
+    spare_reply: ReplyDecoder,
+    scripts: request::ScriptHashes,
+}
+
+/// Addresses known to be Redis servers: by their port, or because they have answered as one.
+pub struct Servers {
+    ports: Ports,
+    seen: HashSet<Endpoint>,
+}
+
+impl Servers {
+    fn include(&self, end: Endpoint) -> bool {
+        WELL_KNOWN_PORTS.contains(&end.port) || self.ports.names(end.port) || self.seen.contains(&end)
+    }
+}
+
+pub struct Redis {
+    pub output: Output,
+    tools: Tools,
+    servers: Servers,
+    next_link: u32,
+    capture_start: Option<Nanos>,
+}
+
+impl Redis {
+    pub fn new(table: CommandTable, ports: Ports) -> Self {
+        let tools = Tools {
+            table,
+            request_scratch: Scratch::default(),
+            spare_reply: ReplyDecoder::default(),
+            scripts: Default::default(),
+        };
+        Redis {
+            output: Output::default(),
+            tools,
+            servers: Servers { ports, seen: HashSet::new() },
+            next_link: 0,
+            capture_start: None,
+        }
+    }
+
+    /// Acts on what a probe has found, and replays the pieces that it held.
+    #[cold]
+    fn settle(&mut self, session: &mut Session, verdict: Verdict) {
+        let Session::Unsure(probe) = std::mem::replace(session, Session::Ignored) else { return };
+        let quality = &mut self.output.quality;
+        match verdict {
+            Verdict::Client(side) => {
+                let (client, server) =
+                    (probe.proxied_client.unwrap_or(probe.opening.ends[side]), probe.opening.ends[1 - side]);
+                if self.servers.seen.len() < MOST_SERVERS_REMEMBERED {
+                    self.servers.seen.insert(server);
+                }
+                self.next_link = self.next_link.wrapping_add(1);
+                let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
+                let link = Link { id: self.next_link, client, server };
+                *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
+                probe.replay(|side, piece| self.piece(session, side, piece));
+            }
+            Verdict::Replication => {
+                quality.counters.replication_connections += 1;
+                quality.counters.replication_bytes += probe.bytes;
+                *session = Session::Replication;
+            }
+            Verdict::Tls => quality.counters.tls_connections += 1,
+            Verdict::Gossip => quality.counters.gossip_connections += 1,
+            Verdict::Other => {
+                quality.counters.other_connections += 1;
+                if quality.other_ports.len() < MOST_OTHER_PORTS {
+                    quality.other_ports.insert(probe.opening.ends[probe.likely_server()].port);
+                }
+            }
+            Verdict::Silent => {}
+        }
+    }
+}
+
+impl Protocol for Redis {
+    type Session = Session;
+
+    fn open(&mut self, opening: Opening) -> Session {
+        Session::Unsure(Box::new(Probe::new(opening, *self.capture_start.get_or_insert(opening.time))))
+    }
+
+    #[inline]
+    fn piece(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
+        match session {
+            Session::Client(conversation) => {
+                conversation.piece(side, piece, &mut self.tools, &mut self.output);
+                if let Some(bytes) = conversation.replicated_bytes() {
+                    let counters = &mut self.output.quality.counters;
+                    counters.replication_connections += 1;
+                    counters.replication_bytes += bytes;
+                    *session = Session::Replication;
+                }
+            }
+            Session::Unsure(probe) => {
+                if let Some(verdict) = probe.piece(side, piece, &self.tools.table, &self.servers) {
+                    self.settle(session, verdict);
+                }
+            }
+            Session::Replication => self.output.quality.counters.replication_bytes += piece.length(),
+            Session::Ignored => {}
+        }
+    }
+
+    fn tick(&mut self, session: &mut Session, now: Nanos, path: Path) {
+        if let Session::Unsure(probe) = session
+            && let Some(verdict) = probe.tick(now, path, &self.servers)
+        {
+            self.settle(session, verdict);
+        }
+        if let Session::Client(conversation) = session {
+            conversation.tick(now, path, &mut self.output);
+        }
+    }
+
+    fn shed(&mut self, session: &mut Session) {
+        match session {
+            Session::Client(conversation) => conversation.shed(&mut self.tools, &mut self.output),
+            Session::Unsure(probe) => match probe.guess(&self.servers) {
+                Some(verdict) => self.settle(session, verdict),
+                None => probe.forget(),
+            },
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, mut session: Session, now: Nanos, path: Path) {
+        if let Session::Unsure(probe) = &session {
+            let verdict = probe.last_guess(path, &self.servers);
+            self.settle(&mut session, verdict);
+        }
+        if let Session::Client(conversation) = session {
+            conversation.close(now, path, &mut self.tools, &mut self.output);
+        }
+    }
+
+    #[inline]
+    fn is_waiting(session: &Session) -> bool {
+        match session {
+            Session::Client(conversation) => conversation.is_waiting(),
+            Session::Unsure(probe) => probe.is_waiting(),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn footprint(session: &Session) -> usize {
+        match session {
+            Session::Client(conversation) => conversation.footprint(),
+            Session::Unsure(probe) => probe.footprint(),
+            _ => 0,
+        }
+    }
+
+    fn quality(&mut self) -> &mut Quality {
+        &mut self.output.quality
+    }
+}

@@ -1,0 +1,131 @@
+//! The names in a request, packed so that an ordinary command allocates nothing.
+
+use super::Outcome;
+use crate::resp::{Kind, Value};
+use smallvec::SmallVec;
+
+/// A record is its kind, the name's length (2 bytes), a key's own request and reply bytes (4 each), and the name.
+const HEADER: usize = 11;
+const WRITES: u8 = 1;
+const HIT: u8 = 2;
+const MISS: u8 = 4;
+const HIDDEN: u8 = 8;
+
+/// A name that is not a key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Label {
+    Script = 16,
+    Function = 32,
+    Channel = 48,
+    ClientName = 64,
+    Library = 80,
+    LibraryVersion = 96,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Names {
+    /// Keys first, then labels.
+    records: SmallVec<[u8; 80]>,
+    key_count: u32,
+}
+
+pub struct Key<'a> {
+    pub name: &'a [u8],
+    pub writes: bool,
+    pub hidden: bool,
+    pub request_bytes: u64,
+    pub reply_bytes: u64,
+    pub outcome: Option<Outcome>,
+}
+
+impl Names {
+    #[inline]
+    pub(super) fn push_key(&mut self, name: &[u8], writes: bool, own_request_bytes: u32) {
+        self.key_count += 1;
+        self.push(u8::from(writes), name, own_request_bytes);
+    }
+
+    pub(super) fn push_label(&mut self, label: Label, name: &[u8]) {
+        self.push(label as u8, name, 0);
+    }
+
+    #[inline]
+    fn push(&mut self, kind: u8, name: &[u8], own_request_bytes: u32) {
+        let name = crate::key::shorten(name);
+        let header = u128::from(kind) | (name.len() as u128) << 8 | u128::from(own_request_bytes) << 24;
+        let start = self.records.len();
+        self.records.extend_from_slice(&header.to_le_bytes()[..HEADER]);
+        self.records.insert_from_slice(start + HEADER, &name);
+    }
+
+    #[inline]
+    pub fn key_count(&self) -> u32 {
+        self.key_count
+    }
+
+    #[inline]
+    pub(super) fn heap_bytes(&self) -> usize {
+        if self.records.spilled() { self.records.capacity() } else { 0 }
+    }
+
+    #[inline]
+    fn records(&self) -> impl Iterator<Item = (&[u8; HEADER], &[u8])> {
+        let mut rest = &self.records[..];
+        std::iter::from_fn(move || {
+            let (header, tail) = rest.split_first_chunk::<HEADER>()?;
+            let name;
+            (name, rest) = tail.split_at(usize::from(u16::from_le_bytes([header[1], header[2]])));
+            Some((header, name))
+        })
+    }
+
+    #[inline]
+    pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
+        self.records().take(self.key_count as usize).map(|(&[kind, _, _, a, b, c, d, e, f, g, h], name)| Key {
+            name,
+            writes: kind & WRITES != 0,
+            hidden: kind & HIDDEN != 0,
+            request_bytes: u32::from_le_bytes([a, b, c, d]).into(),
+            reply_bytes: u32::from_le_bytes([e, f, g, h]).into(),
+            outcome: match kind & (HIT | MISS) {
+                HIT => Some(Outcome::Hit),
+                MISS => Some(Outcome::Miss),
+                _ => None,
+            },
+        })
+    }
+
+    pub fn labels(&self, label: Label) -> impl Iterator<Item = &[u8]> {
+        self.records().filter(move |(header, _)| header[0] == label as u8).map(|(_, name)| name)
+    }
+
+    /// Gives each key of an `MGET` its element of the reply.
+    pub(super) fn set_replies(&mut self, elements: &[Value]) {
+        let mut elements = elements.iter();
+        self.edit_keys(|header, _| {
+            let Some(element) = elements.next() else { return };
+            header[0] |= if element.kind == Kind::Null { MISS } else { HIT };
+            header[7..].copy_from_slice(&u32::try_from(element.bytes).unwrap_or(0).to_le_bytes());
+        });
+    }
+
+    /// Leaves the other keys out of [`Exchange::keys`](super::Exchange::keys), and says whether any key is left.
+    pub fn show_only(&mut self, mut wanted: impl FnMut(&[u8]) -> bool) -> bool {
+        let mut any = false;
+        self.edit_keys(|header, name| match wanted(name) {
+            true => any = true,
+            false => header[0] |= HIDDEN,
+        });
+        any
+    }
+
+    fn edit_keys(&mut self, mut edit: impl FnMut(&mut [u8; HEADER], &[u8])) {
+        let mut rest = &mut self.records[..];
+        for _ in 0..self.key_count {
+            let Some((header, tail)) = rest.split_first_chunk_mut::<HEADER>() else { return };
+            let name;
+            (name, rest) = tail.split_at_mut(usize::from(u16::from_le_bytes([header[1], header[2]])));
+            edit(header, name);
+        }
+    }
+}

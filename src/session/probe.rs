@@ -1,0 +1,275 @@
+//! Finds out what a connection carries and which side is the client, holding its pieces meanwhile.
+
+use super::{Servers, proxy};
+use crate::command::{CommandTable, Role};
+use crate::endpoint::Endpoint;
+use crate::resp;
+use crate::tcp::{Opening, Path, Piece, Side};
+use crate::time::{MILLISECOND, Nanos};
+
+/// A replica acknowledges once a second, which settles what looks like unanswered commands.
+const PATIENCE: Nanos = 1500 * MILLISECOND;
+/// A replica follows its opening `PING` with `REPLCONF` at once.
+const GREETING: Nanos = 100 * MILLISECOND;
+const MOST_HELD_BYTES: usize = 1 << 20;
+const PIECE_OVERHEAD: usize = 96;
+/// Enough of a stream's start for a PROXY header and a first line.
+const HEAD: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Client(Side),
+    Replication,
+    Tls,
+    Gossip,
+    Other,
+    /// It carried nothing.
+    Silent,
+}
+
+pub struct Probe {
+    pub opening: Opening,
+    pub proxied_client: Option<Endpoint>,
+    pub bytes: u64,
+    /// When the connection was last known to be busy, before the pieces that are held.
+    pub quiet_since: Nanos,
+    held: Vec<(Side, Piece<Vec<u8>>)>,
+    held_bytes: usize,
+    held_since: Nanos,
+    /// The start of each stream, while nothing of it is missing.
+    heads: Option<[Vec<u8>; 2]>,
+    proxy_header: u64,
+    /// Which sides have sent arrays that look like commands, or lines that do.
+    sent_arrays: [bool; 2],
+    sent_lines: [bool; 2],
+    sent_reads: [bool; 2],
+}
+
+impl Probe {
+    pub fn new(opening: Opening, quiet_since: Nanos) -> Self {
+        Probe {
+            opening,
+            proxied_client: None,
+            bytes: 0,
+            quiet_since,
+            held: Vec::new(),
+            held_bytes: 0,
+            held_since: 0,
+            heads: opening.saw_handshake.then(Default::default),
+            proxy_header: 0,
+            sent_arrays: [false; 2],
+            sent_lines: [false; 2],
+            sent_reads: [false; 2],
+        }
+    }
+
+    pub fn piece(
+        &mut self,
+        side: Side,
+        piece: Piece<&[u8]>,
+        table: &CommandTable,
+        servers: &Servers,
+    ) -> Option<Verdict> {
+        self.bytes += piece.length();
+        let verdict = match piece {
+            Piece::Data { bytes, .. } if self.heads.is_some() => self.read_start(side, bytes, table, servers),
+            Piece::Data { bytes, .. } => self.read_middle(side, bytes, table, servers),
+            Piece::Gap { .. } => {
+                self.heads = None;
+                None
+            }
+            Piece::End { .. } => None,
+        };
+        let has_requests = self.sent_arrays != [false; 2] || self.sent_lines != [false; 2];
+        if self.opening.saw_handshake || has_requests || verdict.is_some() {
+            if let (0, Piece::Data { stamp, .. }) = (self.held_since, piece) {
+                self.held_since = stamp.time;
+            }
+            self.held_bytes += PIECE_OVERHEAD + if let Piece::Data { bytes, .. } = piece { bytes.len() } else { 0 };
+            self.held.push((side, piece.map(<[u8]>::to_vec)));
+        } else {
+            self.quiet_since = if let Piece::Data { stamp, .. } = piece { stamp.time } else { Nanos::MAX };
+        }
+        if verdict.is_none() && self.held_bytes > MOST_HELD_BYTES {
+            return self.guess(servers).or_else(|| {
+                self.forget();
+                None
+            });
+        }
+        verdict
+    }
+
+    /// Judges a connection whose first bytes are known.
+    fn read_start(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Verdict> {
+        let heads = self.heads.as_mut()?;
+        heads[side].extend_from_slice(&bytes[..bytes.len().min(HEAD - heads[side].len())]);
+        let (mut request, reply) = (&heads[0][..], &heads[1][..]);
+        match proxy::parse(request) {
+            proxy::Header::Incomplete if !request.is_empty() && reply.is_empty() => return None,
+            proxy::Header::Present { length, client } => {
+                (request, self.proxy_header, self.proxied_client) = (&request[length..], length as u64, client);
+            }
+            _ => {}
+        }
+        let is_known = servers.include(self.opening.ends[1]);
+        let refuses = reply.starts_with(b"-ERR max number of clients") || reply.starts_with(b"-DENIED ");
+        let answers =
+            resp::may_start_reply(reply) || is_known && matches!(reply, [b'+' | b'-' | b'$' | b'*' | b':', ..]);
+        let request = request.trim_ascii_start();
+        let command = resp::starts_request(request, table);
+        self.sent_arrays[0] = command.is_some();
+        self.sent_lines[0] = resp::is_inline_request(request, table);
+        if let Some(verdict) = signature(request) {
+            return Some(verdict);
+        }
+        if let Some(command) = command {
+            let mut commands =
+                std::iter::successors(Some(request), |rest| Some(&rest[resp::find_request(rest, 1, table)?..]));
+            let is_greeting = |name: &str| matches!(name, "PING" | "AUTH");
+            let after_greeting =
+                commands.find_map(|rest| resp::starts_request(rest, table).filter(|next| !is_greeting(&next.name)));
+            return match after_greeting {
+                Some(next) if next.role == Role::Replication => Some(Verdict::Replication),
+                None if command.name == "PING" && request.len() < 256 => None,
+                _ => Some(Verdict::Client(0)),
+            };
+        }
+        if request.starts_with(b"SYNC") || request.starts_with(b"PSYNC") || request.starts_with(b"REPLCONF") {
+            return Some(Verdict::Replication);
+        }
+        let is_array = matches!(request, [b'*', b'0'..=b'9', ..]);
+        let is_http = memchr::memmem::find(request, b" HTTP/").is_some() && !self.sent_lines[0];
+        if is_http {
+            return Some(Verdict::Other);
+        }
+        if refuses || answers && (is_array || self.sent_lines[0] || is_known && !request.is_empty()) {
+            return Some(Verdict::Client(0));
+        }
+        // The first line may be a mistake that the server has turned down, or one of another protocol.
+        let may_be_redis = matches!(reply, [] | [b'+' | b'-' | b'$' | b'*' | b':' | b'%' | b'_' | b'=', ..]);
+        if !may_be_redis {
+            return Some(Verdict::Other);
+        }
+        if reply.len() > 32 || request.len() > 64 && !self.sent_lines[0] {
+            self.heads = None;
+        }
+        None
+    }
+
+    /// Judges a connection that was joined in the middle.
+    fn read_middle(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Verdict> {
+        let is_known = [0, 1].map(|side| servers.include(self.opening.ends[side]));
+        let server = if self.opening.saw_handshake {
+            Some(1)
+        } else {
+            (is_known[0] != is_known[1]).then_some(usize::from(is_known[1]))
+        };
+        let Some(at) = resp::find_request(bytes, 0, table) else {
+            if self.sent_arrays == [false; 2]
+                && let Some(verdict) = signature(bytes)
+            {
+                return Some(verdict);
+            }
+            self.sent_lines[side] |=
+                server == Some(1 - side) && is_known[1 - side] && resp::is_inline_request(bytes, table);
+            let is_asked = server != Some(1 - side) && (self.sent_arrays[1 - side] || self.sent_lines[1 - side]);
+            let is_feed =
+                server != Some(1 - side) && is_feed(bytes) && (is_known[side] || side == self.likely_server());
+            return (is_feed || is_asked && resp::may_start_reply(bytes)).then_some(Verdict::Client(1 - side));
+        };
+        let command = resp::starts_request(&bytes[at..], table)?;
+        if command.role == Role::Replication && at == 0 {
+            return Some(Verdict::Replication);
+        }
+        self.sent_arrays[side] = true;
+        self.sent_reads[side] |= at == 0 && command.can_miss && !command.writes;
+        (server == Some(1 - side) && is_known[1 - side]).then_some(Verdict::Client(side))
+    }
+
+    pub fn tick(&mut self, now: Nanos, path: Path, servers: &Servers) -> Option<Verdict> {
+        let patience = if self.heads.is_some() && self.sent_arrays[0] { GREETING } else { PATIENCE };
+        if now - self.held_since < patience {
+            return None;
+        }
+        let verdict = self.guess(servers);
+        // Unanswered commands may be a blocking one, whose reply will tell.
+        verdict.filter(|&verdict| {
+            verdict != Verdict::Replication && (path.heard != [true; 2] || self.opening.saw_handshake)
+        })
+    }
+
+    /// What the evidence says without a reply to go by.
+    pub fn guess(&self, servers: &Servers) -> Option<Verdict> {
+        let is_known = |side: Side| servers.include(self.opening.ends[side]);
+        let server = match (self.opening.saw_handshake, is_known(0), is_known(1)) {
+            (true, ..) | (_, false, true) => 1,
+            (_, true, false) => 0,
+            // A primary sends its replica no reads.
+            _ => self.sent_reads.iter().position(|&sent| sent).map_or(self.likely_server(), |client| 1 - client),
+        };
+        if self.sent_arrays[1 - server] || self.sent_lines[1 - server] && is_known(server) {
+            return Some(Verdict::Client(1 - server));
+        }
+        (self.sent_arrays[server] && is_known(server)).then_some(Verdict::Replication)
+    }
+
+    pub fn last_guess(&self, path: Path, servers: &Servers) -> Verdict {
+        let is_accepted = self.opening.saw_handshake && path.heard == [true; 2] && self.held.len() > 1;
+        self.guess(servers).unwrap_or(match self.bytes {
+            0 if is_accepted && servers.include(self.opening.ends[1]) => Verdict::Client(0),
+            0 => Verdict::Silent,
+            _ => Verdict::Other,
+        })
+    }
+
+    pub fn likely_server(&self) -> Side {
+        Side::from(self.opening.saw_handshake || self.opening.ends[1].port < self.opening.ends[0].port)
+    }
+
+    /// Goes on as if the connection had been joined here.
+    pub fn forget(&mut self) {
+        *self = Probe { bytes: self.bytes, ..Probe::new(Opening { saw_handshake: false, ..self.opening }, Nanos::MAX) };
+    }
+
+    /// The pieces so far, without a PROXY header.
+    pub fn replay(&self, mut out: impl FnMut(Side, Piece<&[u8]>)) {
+        let mut header = self.proxy_header;
+        for (side, piece) in &self.held {
+            match piece.map(|bytes| bytes) {
+                Piece::Data { offset, bytes, stamp } if *side == 0 && header > 0 => {
+                    let skipped = header.min(bytes.len() as u64);
+                    header -= skipped;
+                    out(0, Piece::Data { offset: offset + skipped, bytes: &bytes[skipped as usize..], stamp });
+                }
+                piece => out(*side, piece),
+            }
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.sent_arrays != [false; 2] || self.sent_lines != [false; 2]
+    }
+
+    pub fn footprint(&self) -> usize {
+        size_of::<Probe>() + self.held_bytes + self.heads.iter().flatten().map(Vec::capacity).sum::<usize>()
+    }
+}
+
+fn signature(bytes: &[u8]) -> Option<Verdict> {
+    match *bytes {
+        // A record header: type, version and a length of at most 18 KiB.
+        [20..=23, 3, 0..=4, 0..=0x48, _, ..] => Some(Verdict::Tls),
+        [b'R', b'C', b'm', b'b', 0, ..] => Some(Verdict::Gossip),
+        _ => None,
+    }
+}
+
+/// Pub/sub deliveries and the `MONITOR` feed, which flow without any request.
+fn is_feed(bytes: &[u8]) -> bool {
+    let messages: [&[u8]; 3] = [b"3\r\n$7\r\nmessage\r\n", b"4\r\n$8\r\npmessage\r\n", b"3\r\n$8\r\nsmessage\r\n"];
+    match bytes {
+        [b'*' | b'>', rest @ ..] => messages.iter().any(|message| rest.starts_with(message)),
+        [b'+', b'0'..=b'9', ..] => resp::may_start_reply(bytes),
+        _ => false,
+    }
+}

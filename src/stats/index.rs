@@ -1,0 +1,77 @@
+//! An open-addressing hash index whose look-ups can be started early. That is what `hashbrown` lacks.
+
+/// Each cell is 32 bits of hash and an entry's number plus one, or 0 when free.
+pub struct Index {
+    cells: Vec<u64>,
+}
+
+impl Default for Index {
+    fn default() -> Self {
+        Index::with_room_for(0)
+    }
+}
+
+impl Index {
+    pub fn with_room_for(entries: usize) -> Self {
+        Index { cells: vec![0; Index::cells_for(entries)] }
+    }
+
+    fn cells_for(entries: usize) -> usize {
+        (entries + entries / 2).next_power_of_two().max(1024)
+    }
+
+    /// The most memory in use while the index makes room for so many entries.
+    pub fn peak_bytes(&self, entries: usize) -> usize {
+        let needed = Index::cells_for(entries);
+        8 * (self.cells.len() + if needed > self.cells.len() { needed } else { 0 })
+    }
+
+    pub fn make_room_for(&mut self, entries: usize) {
+        if Index::cells_for(entries) > self.cells.len() {
+            let old = std::mem::replace(self, Index::with_room_for(entries));
+            old.cells
+                .into_iter()
+                .filter(|&cell| cell != 0)
+                .for_each(|cell| self.insert((cell >> 32) as u32, cell as u32 - 1));
+        }
+    }
+
+    /// By the top bits, so that growing walks both tables in order.
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.cells.len() as u64) >> 32) as usize
+    }
+
+    #[inline]
+    pub fn prefetch(&self, hash: u32) {
+        prefetch(&self.cells[self.home(hash)]);
+    }
+
+    /// The entries that may have this hash.
+    #[inline]
+    pub fn candidates(&self, hash: u32) -> impl Iterator<Item = u32> {
+        let cells = (self.home(hash)..).map(|at| self.cells[at & (self.cells.len() - 1)]);
+        cells.take_while(|&cell| cell != 0).filter(move |cell| (cell >> 32) as u32 == hash).map(|cell| cell as u32 - 1)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u32, entry: u32) {
+        let mut at = self.home(hash);
+        while self.cells[at] != 0 {
+            at = (at + 1) & (self.cells.len() - 1);
+        }
+        self.cells[at] = u64::from(hash) << 32 | u64::from(entry + 1);
+    }
+}
+
+/// Starts loading a value into the cache.
+#[inline]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that reads and writes nothing, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}

@@ -1,0 +1,160 @@
+//! Everything that a report needs, as plain tables that merge.
+
+mod distinct;
+mod distribution;
+mod keys;
+mod rows;
+mod series;
+mod top;
+mod usage;
+
+pub use distinct::Distinct;
+pub use distribution::{Coarse, Distribution, Fine};
+pub use keys::{Key, Keys, Pattern, Ranking, Weights};
+pub use rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
+pub use series::Series;
+pub use top::{Counted, Top};
+pub use usage::{Counts, Usage};
+
+use crate::pattern::Rules;
+use crate::quality::Quality;
+use crate::time::{Nanos, seconds};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// How many of the slowest requests are kept.
+pub const SLOWEST: usize = 100;
+
+/// Takes in another of its kind. The order of merging does not change the result.
+pub trait Merge {
+    fn absorb(&mut self, other: &Self);
+}
+
+impl Merge for u64 {
+    fn absorb(&mut self, other: &u64) {
+        *self += other;
+    }
+}
+
+impl<K: Ord + Clone, V: Merge + Default> Merge for BTreeMap<K, V> {
+    fn absorb(&mut self, other: &Self) {
+        other.iter().for_each(|(key, value)| self.entry(key.clone()).or_default().absorb(value));
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// The stretches of time that were watched, in order and apart.
+    pub spans: Vec<(Nanos, Nanos)>,
+    /// The filters that the tables were narrowed by, as options.
+    pub selection: Option<String>,
+    pub quality: Quality,
+    pub grades: Grades,
+    pub commands: BTreeMap<String, Usage<Fine>>,
+    pub servers: BTreeMap<String, Server>,
+    pub clients: Top<String, Client>,
+    pub keys: Keys,
+    pub patterns: BTreeMap<String, Pattern>,
+    pub rules: Rules,
+    /// By server, then by slot.
+    pub slots: BTreeMap<String, BTreeMap<u16, Load>>,
+    /// The owner that the latest `MOVED` named for a slot.
+    pub owners: BTreeMap<u16, (Nanos, String)>,
+    pub tags: Top<String, Tag>,
+    pub scripts: Top<String, Usage<Coarse>>,
+    pub channels: Top<String, Channel>,
+    pub errors: Top<String, Errors>,
+    pub slowest: Vec<Slow>,
+    pub timeline: Series<Moment>,
+    /// Commands in each second, for the peak rate.
+    pub seconds: Series<u64>,
+    /// Kept only for a selection.
+    pub sizes: Option<Sizes>,
+}
+
+impl Summary {
+    /// The time watched, in seconds.
+    pub fn duration(&self) -> f64 {
+        seconds(self.spans.iter().map(|(start, end)| end - start).sum())
+    }
+
+    pub fn span(&self) -> Option<(Nanos, Nanos)> {
+        Some((self.spans.first()?.0, self.spans.last()?.1))
+    }
+
+    /// All servers together. Commands that wait on purpose are not in its latency.
+    pub fn totals(&self) -> Usage<Fine> {
+        let mut totals = Usage::default();
+        self.servers.values().for_each(|server| totals.absorb(&server.usage));
+        totals
+    }
+
+    /// Each slot's load on all servers, and the server that ran most of it.
+    pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
+        let mut totals = vec![(Load::default(), 0, None); crate::key::SLOTS];
+        for (server, slots) in &self.slots {
+            for (&slot, load) in slots {
+                let Some((total, most_served, busiest)) = totals.get_mut(usize::from(slot)) else { continue };
+                *total += *load;
+                if load.served() > *most_served {
+                    (*most_served, *busiest) = (load.served(), Some(server.as_str()));
+                }
+            }
+        }
+        (0..)
+            .zip(totals)
+            .filter(|(_, (load, ..))| load.count > 0)
+            .map(|(slot, (load, _, server))| (slot, (load, server)))
+            .collect()
+    }
+
+    /// Learns the patterns' last folds, and applies them. Merging comes first, because folding loses detail.
+    pub fn fold_patterns(&mut self) {
+        self.rules.learn(self.patterns.iter().map(|(name, pattern)| (name.as_str(), pattern.keys.count())));
+        let mut names = BTreeMap::new();
+        for (name, pattern) in std::mem::take(&mut self.patterns) {
+            let folded = self.rules.refold(&name);
+            self.patterns.entry(folded.clone()).or_default().absorb(&pattern);
+            names.insert(name, folded);
+        }
+        for key in self.keys.rows.values_mut() {
+            key.pattern = names.get(&key.pattern).unwrap_or(&key.pattern).clone();
+        }
+    }
+}
+
+impl Merge for Summary {
+    fn absorb(&mut self, other: &Summary) {
+        self.spans.extend(&other.spans);
+        self.spans.sort_unstable();
+        self.spans.dedup_by(|later, earlier| {
+            let overlaps = later.0 <= earlier.1;
+            earlier.1 = if overlaps { earlier.1.max(later.1) } else { earlier.1 };
+            overlaps
+        });
+        self.selection = self.selection.take().or_else(|| other.selection.clone());
+        self.quality.absorb(&other.quality);
+        self.grades += other.grades;
+        self.commands.absorb(&other.commands);
+        self.servers.absorb(&other.servers);
+        self.clients.absorb(&other.clients);
+        self.rules.absorb(&other.rules);
+        keys::absorb(self, other);
+        self.slots.absorb(&other.slots);
+        for (&slot, owner) in &other.owners {
+            let latest = self.owners.get(&slot).map_or(owner, |ours| ours.max(owner)).clone();
+            self.owners.insert(slot, latest);
+        }
+        self.tags.absorb(&other.tags);
+        self.scripts.absorb(&other.scripts);
+        self.channels.absorb(&other.channels);
+        self.errors.absorb(&other.errors);
+        self.slowest.extend(other.slowest.iter().cloned());
+        Slow::keep_slowest(&mut self.slowest);
+        self.timeline.absorb(&other.timeline);
+        self.seconds.absorb(&other.seconds);
+        if let Some(sizes) = &other.sizes {
+            self.sizes.get_or_insert_default().absorb(sizes);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! TCP connections: segments in, each side's bytes and gaps out, in the order in which they caused each other.
+
+mod connection;
+mod stream;
+mod table;
+mod twins;
+
+pub use table::Connections;
+
+use crate::endpoint::Endpoint;
+use crate::quality::Quality;
+use crate::time::Nanos;
+
+/// One end of a connection, 0 or 1. Side 0 opened it, if the handshake was seen.
+pub type Side = usize;
+
+/// When a packet passed, and how much of the other side's stream its sender had received.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stamp {
+    pub time: Nanos,
+    pub ack: u64,
+}
+
+/// The next part of one side's stream. Offsets are sequence numbers, unwrapped to 64 bits.
+#[derive(Clone, Copy, Debug)]
+pub enum Piece<Bytes> {
+    Data {
+        offset: u64,
+        bytes: Bytes,
+        stamp: Stamp,
+    },
+    /// Bytes that were sent and not captured. They have a stamp if their packet was only cut short.
+    Gap {
+        offset: u64,
+        length: u64,
+        stamp: Option<Stamp>,
+    },
+    /// The sender closed or reset the connection.
+    End {
+        time: Nanos,
+    },
+}
+
+impl<Bytes: AsRef<[u8]>> Piece<Bytes> {
+    pub fn length(&self) -> u64 {
+        match self {
+            Piece::Data { bytes, .. } => bytes.as_ref().len() as u64,
+            Piece::Gap { length, .. } => *length,
+            Piece::End { .. } => 0,
+        }
+    }
+
+    /// The same piece with its bytes held another way.
+    pub fn map<'a, Other>(&'a self, convert: impl FnOnce(&'a [u8]) -> Other) -> Piece<Other> {
+        match *self {
+            Piece::Data { offset, ref bytes, stamp } => Piece::Data { offset, bytes: convert(bytes.as_ref()), stamp },
+            Piece::Gap { offset, length, stamp } => Piece::Gap { offset, length, stamp },
+            Piece::End { time } => Piece::End { time },
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Opening {
+    pub ends: [Endpoint; 2],
+    pub time: Nanos,
+    pub saw_handshake: bool,
+}
+
+/// What only the packets can tell about a connection.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Path {
+    pub heard: [bool; 2],
+    /// The side on whose host the capture was taken, if the other is across a network.
+    pub near: Option<Side>,
+    /// Both sides closed it, or one reset it.
+    pub ended: bool,
+}
+
+/// Reads the streams of connections.
+pub trait Protocol {
+    type Session;
+
+    fn open(&mut self, opening: Opening) -> Self::Session;
+    fn piece(&mut self, session: &mut Self::Session, side: Side, piece: Piece<&[u8]>);
+    /// Called now and then while the session [`is_waiting`](Protocol::is_waiting).
+    fn tick(&mut self, session: &mut Self::Session, now: Nanos, path: Path);
+    /// Gives up what the session holds in memory.
+    fn shed(&mut self, session: &mut Self::Session);
+    fn close(&mut self, session: Self::Session, now: Nanos, path: Path);
+    fn is_waiting(session: &Self::Session) -> bool;
+    /// The session's heap bytes.
+    fn footprint(session: &Self::Session) -> usize;
+    fn quality(&mut self) -> &mut Quality;
+}
