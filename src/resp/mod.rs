@@ -8,7 +8,7 @@ mod value;
 
 pub use reply::{Detail, ReplyDecoder};
 pub use request::{Frame, RequestDecoder, Scratch};
-pub use scan::{find_request, is_inline_request, may_start_reply, starts_request};
+pub use scan::{find_request, first_argument, is_inline_request, may_start_reply, starts_request};
 pub use value::{ErrorCode, Kind, Notice, Reply, Value};
 
 use crate::quality::Limit;
@@ -17,6 +17,8 @@ use crate::quality::Limit;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Malformed(pub Option<Limit>);
 
+/// The bytes that a reply can start with.
+pub const SIGNS: &[u8] = b"+-:$*_,#!=(%~|>";
 const MALFORMED: Malformed = Malformed(None);
 
 /// Reads a length of up to ten digits and its CRLF at `at`, and returns it with the position after them.

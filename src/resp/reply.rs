@@ -165,7 +165,7 @@ impl Partial {
     }
 
     fn read_line(&mut self, input: &mut &[u8]) -> Result<(), Malformed> {
-        if self.line.is_empty() && !b"+-:$*_,#!=(%~|>".contains(&input[0]) {
+        if self.line.is_empty() && !super::SIGNS.contains(&input[0]) {
             return Err(MALFORMED);
         }
         let (piece, complete) = take_line(input);

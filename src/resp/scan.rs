@@ -4,11 +4,16 @@ use super::value::ErrorCode;
 use super::{inline, is_crlf, length_at, reply};
 use crate::command::{Args, Command, CommandTable};
 
-/// The command of an array at the start of `bytes`, if it is a known one with a fitting number of arguments.
-pub fn starts_request(bytes: &[u8], table: &CommandTable) -> Option<&'static Command> {
+/// The length and the first element of an array of bulk strings at the start of `bytes`.
+pub fn first_argument(bytes: &[u8]) -> Option<(usize, &[u8])> {
     let (count, at) = bytes.starts_with(b"*").then(|| length_at(bytes, 1))??;
     let (length, start) = bytes[at..].starts_with(b"$").then(|| length_at(bytes, at + 1))??;
-    let name = bytes.get(start..start + length).filter(|_| is_crlf(bytes, start + length))?;
+    Some((count, bytes.get(start..start + length).filter(|_| is_crlf(bytes, start + length))?))
+}
+
+/// The command of an array at the start of `bytes`, if it is a known one with a fitting number of arguments.
+pub fn starts_request(bytes: &[u8], table: &CommandTable) -> Option<&'static Command> {
+    let (count, name) = first_argument(bytes)?;
     table.known(name).filter(|command| command.takes(count))
 }
 

@@ -43,6 +43,8 @@ pub struct Probe {
     sent_arrays: [bool; 2],
     sent_lines: [bool; 2],
     sent_reads: [bool; 2],
+    /// What it is if no command turns up.
+    resembles: Option<Verdict>,
 }
 
 impl Probe {
@@ -60,6 +62,7 @@ impl Probe {
             sent_arrays: [false; 2],
             sent_lines: [false; 2],
             sent_reads: [false; 2],
+            resembles: None,
         }
     }
 
@@ -105,55 +108,46 @@ impl Probe {
         heads[side].extend_from_slice(&bytes[..bytes.len().min(HEAD - heads[side].len())]);
         let (mut request, reply) = (&heads[0][..], &heads[1][..]);
         match proxy::parse(request) {
-            proxy::Header::Incomplete if !request.is_empty() && reply.is_empty() => return None,
+            proxy::Header::Incomplete if reply.is_empty() => return None,
             proxy::Header::Present { length, client } => {
                 (request, self.proxy_header, self.proxied_client) = (&request[length..], length as u64, client);
             }
             _ => {}
         }
-        let is_known = servers.include(self.opening.ends[1]);
-        let refuses = reply.starts_with(b"-ERR max number of clients") || reply.starts_with(b"-DENIED ");
-        let answers =
-            resp::may_start_reply(reply) || is_known && matches!(reply, [b'+' | b'-' | b'$' | b'*' | b':', ..]);
         let request = request.trim_ascii_start();
-        let command = resp::starts_request(request, table);
-        self.sent_arrays[0] = command.is_some();
-        self.sent_lines[0] = resp::is_inline_request(request, table);
+        let name = resp::first_argument(request).map(|(_, name)| name);
+        (self.sent_arrays[0], self.sent_lines[0]) = (name.is_some(), resp::is_inline_request(request, table));
         if let Some(verdict) = signature(request) {
             return Some(verdict);
         }
-        if let Some(command) = command {
-            let mut commands =
-                std::iter::successors(Some(request), |rest| Some(&rest[resp::find_request(rest, 1, table)?..]));
-            let is_greeting = |name: &str| matches!(name, "PING" | "AUTH");
-            let after_greeting =
-                commands.find_map(|rest| resp::starts_request(rest, table).filter(|next| !is_greeting(&next.name)));
-            return match after_greeting {
-                Some(next) if next.role == Role::Replication => Some(Verdict::Replication),
-                None if command.name == "PING" && request.len() < 256 => None,
-                _ => Some(Verdict::Client(0)),
-            };
+        if let Some(name) = name {
+            return after_greeting(request, name, table);
         }
         if request.starts_with(b"SYNC") || request.starts_with(b"PSYNC") || request.starts_with(b"REPLCONF") {
             return Some(Verdict::Replication);
         }
-        let is_array = matches!(request, [b'*', b'0'..=b'9', ..]);
-        let is_http = memchr::memmem::find(request, b" HTTP/").is_some() && !self.sent_lines[0];
-        if is_http {
-            return Some(Verdict::Other);
+        // Redis speaks first only to refuse.
+        let refusals: [&[u8]; 2] = [b"-ERR max number of clients", b"-DENIED "];
+        if !reply.is_empty()
+            && let Some(refusal) = refusals.iter().find(|it| it.iter().zip(reply).all(|(a, b)| a == b))
+        {
+            return (reply.len() >= refusal.len()).then_some(Verdict::Client(0));
         }
-        if refuses || answers && (is_array || self.sent_lines[0] || is_known && !request.is_empty()) {
-            return Some(Verdict::Client(0));
+        // Lines are what other protocols speak too, so the reply decides.
+
+        let is_plausible = self.sent_lines[0] || !request.is_empty() && servers.include(self.opening.ends[1]);
+        match reply.first() {
+            Some(sign) if is_plausible && resp::SIGNS.contains(sign) => Some(Verdict::Client(0)),
+            // A mistyped first line, and the server's complaint.
+            Some(_) if !request.is_empty() && b"-ERR ".iter().zip(reply).all(|(a, b)| a == b) => {
+                if reply.len() >= 5 {
+                    self.heads = None;
+                }
+                None
+            }
+            Some(_) => Some(Verdict::Other),
+            None => None,
         }
-        // The first line may be a mistake that the server has turned down, or one of another protocol.
-        let may_be_redis = matches!(reply, [] | [b'+' | b'-' | b'$' | b'*' | b':' | b'%' | b'_' | b'=', ..]);
-        if !may_be_redis {
-            return Some(Verdict::Other);
-        }
-        if reply.len() > 32 || request.len() > 64 && !self.sent_lines[0] {
-            self.heads = None;
-        }
-        None
     }
 
     /// Judges a connection that was joined in the middle.
@@ -164,14 +158,18 @@ impl Probe {
         } else {
             (is_known[0] != is_known[1]).then_some(usize::from(is_known[1]))
         };
-        let Some(at) = resp::find_request(bytes, 0, table) else {
-            if self.sent_arrays == [false; 2]
-                && let Some(verdict) = signature(bytes)
-            {
+        // On a Redis server's port, this may as well be the middle of a cached page or a binary value.
+        if self.sent_arrays == [false; 2]
+            && let Some(verdict) = signature(bytes)
+        {
+            if is_known == [false; 2] {
                 return Some(verdict);
             }
-            self.sent_lines[side] |=
-                server == Some(1 - side) && is_known[1 - side] && resp::is_inline_request(bytes, table);
+            self.resembles = Some(verdict);
+        }
+        let Some(at) = resp::find_request(bytes, 0, table) else {
+            let may_type = server == Some(1 - side) && (is_known[1 - side] || self.opening.saw_handshake);
+            self.sent_lines[side] |= may_type && resp::is_inline_request(bytes, table);
             let is_asked = server != Some(1 - side) && (self.sent_arrays[1 - side] || self.sent_lines[1 - side]);
             let is_feed =
                 server != Some(1 - side) && is_feed(bytes) && (is_known[side] || side == self.likely_server());
@@ -218,7 +216,7 @@ impl Probe {
         self.guess(servers).unwrap_or(match self.bytes {
             0 if is_accepted && servers.include(self.opening.ends[1]) => Verdict::Client(0),
             0 => Verdict::Silent,
-            _ => Verdict::Other,
+            _ => self.resembles.unwrap_or(Verdict::Other),
         })
     }
 
@@ -255,13 +253,33 @@ impl Probe {
     }
 }
 
+/// A replica opens with `PING` and perhaps `AUTH`, as clients do, and gives itself away after them.
+fn after_greeting(requests: &[u8], first: &[u8], table: &CommandTable) -> Option<Verdict> {
+    let starts = std::iter::successors(Some(0), |at| resp::find_request(requests, at + 1, table));
+    let mut commands = starts.filter_map(|at| resp::starts_request(&requests[at..], table));
+    match commands.find(|command| !matches!(&*command.name, "PING" | "AUTH")) {
+        Some(next) if next.role == Role::Replication => Some(Verdict::Replication),
+        None if first == b"PING" && requests.len() < 256 => None,
+        _ => Some(Verdict::Client(0)),
+    }
+}
+
 fn signature(bytes: &[u8]) -> Option<Verdict> {
     match *bytes {
         // A record header: type, version and a length of at most 18 KiB.
         [20..=23, 3, 0..=4, 0..=0x48, _, ..] => Some(Verdict::Tls),
         [b'R', b'C', b'm', b'b', 0, ..] => Some(Verdict::Gossip),
+        _ if is_http(bytes) => Some(Verdict::Other),
         _ => None,
     }
+}
+
+fn is_http(bytes: &[u8]) -> bool {
+    let line = bytes.split(|&byte| byte == b'\r').next().unwrap_or_default();
+    let methods = ["GET /", "POST /", "PUT /", "HEAD /", "DELETE /", "PATCH /", "PRI *"];
+    let is_request = methods.iter().any(|method| line.starts_with(method.as_bytes()));
+    line.starts_with(b"HTTP/1.")
+        || is_request && line.rsplit(|&byte| byte == b' ').next().is_some_and(|last| last.starts_with(b"HTTP/"))
 }
 
 /// Pub/sub deliveries and the `MONITOR` feed, which flow without any request.

@@ -116,8 +116,10 @@ impl Search {
             (self.tight_rounds, self.tight_ack, self.met_after_quiet) = (0, 0, false);
         }
         let opens_turn = turn_offset == Some(bound) && turn != Some(Turn::Goes);
-        self.met_after_quiet |= opens_turn && turn == Some(Turn::OpensAfterQuiet);
+
         let is_tight = opens_turn || arrival.ends_segment && by_server == Some(bound);
+        let answered = usize::try_from(bound + index).ok().and_then(|at| pending.get(at));
+        self.met_after_quiet |= is_tight && answered.is_some_and(|it| it.position.turn == Turn::OpensAfterQuiet);
         if is_tight && arrival.stamp.ack != self.tight_ack && bound + index >= 0 {
             (self.tight_rounds, self.tight_ack) = (self.tight_rounds + 1, arrival.stamp.ack);
         }

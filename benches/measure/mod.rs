@@ -1,0 +1,56 @@
+//! What running a program costs.
+#![allow(dead_code, reason = "each benchmark uses a part of it")]
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub const RESPTAP: &str = env!("CARGO_BIN_EXE_resptap");
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// User and system seconds.
+    pub cpu: f64,
+    pub wall: f64,
+    pub peak_mib: f64,
+}
+
+impl Cost {
+    pub fn of(program: &str, args: &[&str]) -> Cost {
+        let started = Instant::now();
+        Cost::until_exit(
+            Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect(program),
+            started,
+        )
+    }
+
+    pub fn until_exit(child: std::process::Child, started: Instant) -> Cost {
+        let mut status = 0;
+        // SAFETY: rusage is plain data, and wait4 gets pointers to two live values.
+        let usage = unsafe {
+            let mut usage = std::mem::zeroed::<libc::rusage>();
+            libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+            usage
+        };
+        assert_eq!(status, 0, "the measured program failed");
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        Cost { cpu, wall: started.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 / 1024.0 }
+    }
+}
+
+pub fn median_of(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn median(costs: impl Iterator<Item = Cost> + Clone) -> Cost {
+    let of = |figure: fn(Cost) -> f64| median_of(costs.clone().map(figure));
+    Cost { cpu: of(|cost| cost.cpu), wall: of(|cost| cost.wall), peak_mib: of(|cost| cost.peak_mib) }
+}
+
+/// Whether the command line names this case, or none.
+pub fn is_wanted(name: &str) -> bool {
+    let names: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    names.is_empty() || names.iter().any(|wanted| wanted == name)
+}

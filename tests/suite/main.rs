@@ -1,0 +1,16 @@
+//! Tests of the whole program. Those that need a server start a real one, in a network namespace of their own.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+mod run;
+
+mod bad_input;
+mod command_table;
+mod cuts;
+mod framings;
+#[cfg(feature = "live")]
+mod live;
+mod loss;
+mod neighbours;
+mod outputs;
+mod protocol;

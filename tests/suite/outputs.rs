@@ -1,0 +1,107 @@
+//! The report's formats, and where they go.
+
+use crate::lab::pcap::Script;
+use crate::run::{Scratch, fixture, json, refusal, resptap, row, rows, stdout, text, with_input};
+use std::io::Read;
+use unicode_width::UnicodeWidthStr;
+
+#[test]
+fn the_default_text_fits_two_screens() {
+    let report = text(&format!("analyze {}", fixture("incident")));
+    assert!(
+        report.lines().count() <= 110 && report.lines().all(|line| line.width() <= 100) && !report.contains('\x1b')
+    );
+    insta::assert_snapshot!(report);
+}
+
+#[test]
+fn markdown_and_trace_text() {
+    insta::assert_snapshot!(text(&format!("analyze {} --format markdown --top 2", fixture("incident"))));
+    let mut script = Script::redis();
+    script
+        .call("MGET a b", "*2\r\n$1\r\nx\r\n$-1\r\n")
+        .call("INCR a", "-WRONGTYPE no\r\n")
+        .call("PUBLISH news hello", ":0\r\n");
+    insta::assert_snapshot!(stdout(with_input("trace -", &script.pcap())));
+}
+
+fn three_leaders() -> Vec<u8> {
+    let mut script = Script::redis();
+    script
+        .call("GET busy", "$-1\r\n")
+        .call("GET busy", "$-1\r\n")
+        .call("GET big", format!("$900\r\n{}\r\n", "v".repeat(900)));
+    script.call("DEL slow", "").wait(5).send(1, ":1\r\n").call("MSET m:1 v m:2 longer", "+OK\r\n").pcap()
+}
+
+#[test]
+fn top_and_sort_choose_the_rows() {
+    let scratch = Scratch::new();
+    let capture = scratch.file("capture", three_leaders());
+    for (sort, leader) in [("commands", "busy"), ("bytes", "big"), ("time", "slow")] {
+        let report = json(&format!("analyze {capture} --top 1 --sort {sort}"));
+        assert!(
+            rows(&report["keys"]).len() == 1
+                && report["keys"][0]["key"] == leader
+                && rows(&report["more_keys"]).len() == 2
+        );
+    }
+    let report = json(&format!("analyze {capture} --pattern b*"));
+    assert_eq!(
+        [&row(&report["keys"], "key", "m:1")["request_bytes"], &row(&report["keys"], "key", "m:2")["request_bytes"]],
+        [23, 28]
+    );
+    let pattern = row(&report["patterns"], "pattern", "b*");
+    assert!(pattern["count"] == 3 && pattern["distinct_keys"] == 2 && pattern["top_key"] == "busy", "{pattern}");
+}
+
+#[test]
+fn awkward_keys_stay_text() {
+    let mut script = Script::redis();
+    script.call("GET =cmd|'/c~calc'!A1", "$-1\r\n").call("GET \x1b[2J\"a,b\"\r\n", "$-1\r\n");
+    for args in ["analyze -", "analyze - --format markdown", "analyze - --format csv", "trace -"] {
+        let output = stdout(with_input(args, &script.pcap()));
+        assert!(output.contains(r"\x1b[2J") && !output.contains(['\x1b', '\r']), "{args}");
+    }
+    let table = stdout(with_input("analyze - --format csv", &script.pcap()));
+    let records: Vec<_> = csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
+    assert!(records.iter().any(|record| &record[1] == "'=cmd|'/c calc'!A1"));
+    assert!(records.iter().flatten().all(|cell| !cell.starts_with(['=', '+', '-', '@'])));
+}
+
+#[test]
+fn output_files_are_checked_first_and_never_replace_an_input() {
+    let scratch = Scratch::new();
+    let capture = scratch.file("capture", three_leaders());
+    std::os::unix::fs::symlink(&capture, scratch.path("link")).unwrap();
+    assert!(refusal(&format!("analyze {capture} -o {}", scratch.path("link"))).contains("is also an input"));
+    assert!(refusal(&format!("trace {capture} -o {capture}")).contains("is also an input"));
+    assert!(refusal(&format!("analyze {capture} -o {}", scratch.path("no/folder"))).contains("cannot write"));
+    assert!(refusal(&format!("analyze {capture} -o /dev/full")).contains("No space left"));
+    assert_eq!(std::fs::read(&capture).unwrap(), three_leaders());
+    let earlier = scratch.file("report.json", "an earlier report");
+    refusal(&format!("analyze missing -o {earlier}"));
+    assert_eq!(std::fs::read_to_string(&earlier).unwrap(), "an earlier report");
+    text(&format!("analyze {capture} -o {earlier}"));
+    assert!(std::fs::read_to_string(&earlier).unwrap().starts_with("{\"schema_version\":1,"));
+}
+
+#[test]
+fn a_closed_pipe_ends_a_trace_quietly() {
+    let mut trace = resptap(&format!("trace {}", fixture("incident"))).spawn().unwrap();
+    trace.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+    let output = trace.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_report() {
+    let report = |threads| {
+        text(&format!(
+            "analyze {} {} --top all --format json --threads {threads}",
+            fixture("incident"),
+            fixture("fixed")
+        ))
+    };
+    assert!(report(1) == report(2) && report(1) == report(8));
+}
