@@ -11,6 +11,7 @@ use crate::wire::Wire;
 
 /// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
 const BATCH: usize = 1024;
+const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
 
 /// Events, and what else the decoder has learned since the batch before.
 #[derive(Clone, Default)]
@@ -47,9 +48,9 @@ impl Default for Settings {
 pub struct Decoder<'a> {
     wire: Wire,
     reassembled: Vec<u8>,
-    ports: Ports,
     connections: Connections<Redis>,
     batch: Batch,
+    span: (Nanos, Nanos),
     peak_footprint: usize,
     sink: Sink<'a>,
     wants_more: bool,
@@ -60,9 +61,13 @@ impl<'a> Decoder<'a> {
         Decoder {
             wire: Wire::default(),
             reassembled: Vec::new(),
-            connections: Connections::new(Redis::new(settings.commands, settings.ports.clone()), settings.memory),
-            ports: settings.ports,
+            connections: Connections::new(
+                Redis::new(settings.commands, settings.ports.clone()),
+                settings.ports,
+                settings.memory,
+            ),
             batch: Batch::default(),
+            span: NO_SPAN,
             peak_footprint: 0,
             sink,
             wants_more: true,
@@ -78,12 +83,11 @@ impl<'a> Decoder<'a> {
         self.hand_over();
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, now: Nanos) {
         // A pcapng packet without a time stamp has time 0.
         if now > 0 {
-            let (start, end) = self.batch.span.unwrap_or((now, now));
-            self.batch.span = Some((start.min(now), end.max(now)));
+            self.span = (self.span.0.min(now), self.span.1.max(now));
             self.connections.advance(now);
         }
     }
@@ -95,29 +99,27 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    #[inline(never)]
     fn hand_over(&mut self) {
         let output = &mut self.connections.protocol.output;
         std::mem::swap(&mut self.batch.events, &mut output.events);
         self.batch.quality = std::mem::take(&mut output.quality);
         self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
         self.batch.footprint = self.peak_footprint;
+        self.batch.span = Some(std::mem::replace(&mut self.span, NO_SPAN)).filter(|&span| span != NO_SPAN);
         self.wants_more &= (self.sink)(&mut self.batch);
-        self.batch.span = None;
+
         self.batch.events.clear();
         self.batch.events.shrink_to(2 * BATCH);
     }
 }
 
 impl Receiver for Decoder<'_> {
-    #[inline]
+    #[inline(always)]
     fn packet(&mut self, packet: Packet) {
         self.advance(packet.time);
         let quality = &mut self.connections.protocol.output.quality;
-        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality)
-            && (self.ports.is_any()
-                || self.ports.names(segment.source.port)
-                || self.ports.names(segment.destination.port))
-        {
+        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
             self.connections.add(&segment);
         }
         self.hand_over_if_full();

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-/// An IPv6 address, or an IPv4 address mapped into one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Host([u8; 16]);
+/// An IPv6 address, or an IPv4 address mapped into one. Packed, because every event holds two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(Rust, packed(4))]
+pub struct Host(u128);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
@@ -19,19 +20,12 @@ impl Host {
     }
 }
 
-impl std::hash::Hash for Host {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u128(u128::from_ne_bytes(self.0));
-    }
-}
-
 impl From<IpAddr> for Host {
     #[inline]
     fn from(ip: IpAddr) -> Self {
         match ip {
-            IpAddr::V4(ip) => Host(ip.to_ipv6_mapped().octets()),
-            IpAddr::V6(ip) => Host(ip.octets()),
+            IpAddr::V4(ip) => Host(0xffff << 32 | u128::from(ip.to_bits())),
+            IpAddr::V6(ip) => Host(ip.to_bits()),
         }
     }
 }

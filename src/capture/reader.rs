@@ -28,6 +28,13 @@ struct Interface {
     dropped: u64,
 }
 
+#[derive(Clone, Copy)]
+struct PcapLayout {
+    header: usize,
+    tick: Nanos,
+    link: LinkType,
+}
+
 struct Record {
     time: Nanos,
     link: LinkType,
@@ -38,8 +45,8 @@ struct Record {
 pub struct Reader {
     buffer: Buffer,
     big_endian: bool,
-    /// The size of a record's header in a pcap file; none for pcapng.
-    pcap_header: Option<usize>,
+    /// None for pcapng.
+    pcap: Option<PcapLayout>,
     interfaces: Vec<Interface>,
     has_supported_link: bool,
     /// The size of the record that `current` points into.
@@ -57,7 +64,7 @@ impl Reader {
         let mut reader = Reader {
             buffer,
             big_endian: false,
-            pcap_header: None,
+            pcap: None,
             interfaces: Vec::new(),
             has_supported_link: false,
             lent: 0,
@@ -72,20 +79,29 @@ impl Reader {
             read => reader.current = read?,
         }
         // A pcapng file may describe a supported interface later on.
-        if reader.pcap_header.is_some() {
+        if reader.pcap.is_some() {
             reader.check_links()?;
         }
         Ok(reader)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn packet(&self) -> Option<Packet<'_>> {
         let Record { time, link, ref data, length } = *self.current.as_ref()?;
         Some(Packet { time, link, data: &self.buffer.unread()[data.clone()], length: length.max(data.len()) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) {
+        self.buffer.consume(std::mem::take(&mut self.lent));
+        match self.buffered_pcap_record() {
+            Some(record) => (self.lent, self.latest, self.current) = (record.data.end, record.time, Some(record)),
+            None => self.advance_slowly(),
+        }
+    }
+
+    #[inline(never)]
+    fn advance_slowly(&mut self) {
         match self.read_record() {
             Ok(record) => self.current = record,
             Err(error) => self.end_early(error),
@@ -119,10 +135,11 @@ impl Reader {
             bail!("not a pcap or pcapng capture (tcpdump writes one with -w FILE)");
         };
         self.big_endian = header.is_bigendian();
-        self.pcap_header = Some(if header.is_modified_format() { 24 } else { 16 });
-        let ticks_per_second = if header.is_nanosecond_precision() { 1_000_000_000 } else { 1_000_000 };
         // The upper bits of the field describe the frame check sequence.
-        self.describe(header.network.0 & 0xffff, ticks_per_second, 0, header.snaplen);
+        let (link, tick) = (header.network.0 & 0xffff, if header.is_nanosecond_precision() { 1 } else { 1000 });
+        self.pcap =
+            Some(PcapLayout { header: if header.is_modified_format() { 24 } else { 16 }, tick, link: link.into() });
+        self.describe(link, (SECOND / tick) as u64, 0, header.snaplen);
         self.buffer.consume(24);
         Ok(())
     }
@@ -138,12 +155,12 @@ impl Reader {
     fn read_record(&mut self) -> Result<Option<Record>> {
         loop {
             self.buffer.consume(std::mem::take(&mut self.lent));
-            if !self.buffer.fill(self.pcap_header.unwrap_or(12))? {
+            if !self.buffer.fill(self.pcap.map_or(12, |pcap| pcap.header))? {
                 ensure!(self.buffer.unread().is_empty(), CutOff);
                 return Ok(None);
             }
-            let record = match self.pcap_header {
-                Some(header) => Some(self.read_pcap_record(header)?),
+            let record = match self.pcap {
+                Some(pcap) => self.read_pcap_record(pcap.header)?,
                 None => self.read_block()?,
             };
             if let Some(record) = record {
@@ -167,16 +184,26 @@ impl Reader {
         Ok(())
     }
 
-    #[inline]
-    fn read_pcap_record(&mut self, header: usize) -> Result<Record> {
-        let [seconds, fraction, captured, length] = [0, 4, 8, 12].map(|at| self.word(at));
+    fn read_pcap_record(&mut self, header: usize) -> Result<Option<Record>> {
+        self.lend(header + self.word(8) as usize)?;
         // Zeros are what a crash leaves at the end of a file.
-        ensure!(captured | length != 0, "a record has the impossible length 0");
-        self.lend(header + captured as usize)?;
-        let interface = &self.interfaces[0];
-        let tick = if interface.ticks_per_second == 1_000_000 { 1000 } else { 1 };
-        let time = Nanos::from(seconds) * SECOND + Nanos::from(fraction) * tick;
-        Ok(Record { time, link: interface.link, data: header..self.lent, length: length as usize })
+        self.buffered_pcap_record().map(Some).ok_or_else(|| anyhow!("a record has the impossible length 0"))
+    }
+
+    #[inline(always)]
+    fn buffered_pcap_record(&self) -> Option<Record> {
+        let (PcapLayout { header, tick, link }, unread) = (self.pcap?, self.buffer.unread());
+        let words = unread.first_chunk::<16>()?.as_chunks().0;
+        let word =
+            |at: usize| if self.big_endian { u32::from_be_bytes(words[at]) } else { u32::from_le_bytes(words[at]) };
+        let (time, end, length) =
+            (Nanos::from(word(0)) * SECOND + Nanos::from(word(1)) * tick, header + word(2) as usize, word(3));
+        (end <= unread.len() && word(2) | length != 0).then_some(Record {
+            time,
+            link,
+            data: header..end,
+            length: length as usize,
+        })
     }
 
     fn read_block(&mut self) -> Result<Option<Record>> {

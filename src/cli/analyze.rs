@@ -31,7 +31,7 @@ impl Analyze {
         let files = Files::paths(&files, decoding.is_threaded())?;
         let (progress, mut stats) = (Progress::show(&files), Stats::new(decoding.rules(), decoding.budget()?, None));
         pipeline::run(files, decoding.settings()?, decoding.is_threaded(), |batch| {
-            stats.add(batch, &mut ());
+            stats.add(batch, |_| ());
             true
         })?;
         drop(progress);

@@ -30,7 +30,7 @@ impl Live {
             decoder::Settings { ports: listening.ports, ..settings },
             decoding.is_threaded(),
             |batch| {
-                stats.add(batch, &mut ());
+                stats.add(batch, |_| ());
                 true
             },
         )?;

@@ -49,13 +49,18 @@ struct Run {
 }
 
 impl Command {
+    /// Whether its first argument is its only key, and if so whether it is written.
+    #[inline(always)]
+    pub fn only_key_writes(&self) -> Option<bool> {
+        match self.keys[..] {
+            [KeySpec::Declared { begin: Begin::Index(1), find: Find::Range { last: 0, .. }, writes }] => Some(writes),
+            _ => None,
+        }
+    }
+
     /// Visits the position of each key, and whether it is written. Returns none if a deciding argument was lost.
     #[inline]
     pub fn visit_keys(&self, args: &Args, mut visit: impl FnMut(usize, bool) -> Option<()>) -> Option<()> {
-        // The server runs nothing with the wrong number of arguments, and they may be anything.
-        if !self.takes(args.count) {
-            return Some(());
-        }
         for spec in &self.keys {
             let Run { mut first, end, step, writes } = spec.locate(args)?;
             while first < end {

@@ -58,8 +58,11 @@ impl Command {
     }
 
     /// The subcommand that the second argument names, or else the command itself.
-    #[inline]
+    #[inline(always)]
     pub fn resolve(&'static self, args: &Args) -> &'static Command {
+        if self.subcommands.is_empty() {
+            return self;
+        }
         let named = |sub: &&Command| args.is(1, &sub.name[self.name.len() + 1..]);
         self.subcommands.iter().copied().find(named).unwrap_or(self)
     }
@@ -81,7 +84,7 @@ impl Command {
     pub fn blocks(&self, args: &Args) -> bool {
         match self.role {
             Role::ReadStream { options } => {
-                (options..args.count).take_while(|&at| !args.is(at, "STREAMS")).any(|at| args.is(at, "BLOCK"))
+                (options.into()..args.count).take_while(|&at| !args.is(at, "STREAMS")).any(|at| args.is(at, "BLOCK"))
             }
             _ => self.blocking,
         }

@@ -14,17 +14,17 @@ pub enum Role {
     MultiGet,
     MultiSet,
     /// Takes `EX`, `PX`, `EXAT` or `PXAT` among its options, from this argument on.
-    TtlOptions(usize),
+    TtlOptions(u8),
     /// Its second argument is a time to live, or with `absolute` a Unix time, in units of `millis`.
     Ttl {
-        millis: i64,
+        millis: u16,
         absolute: bool,
     },
     WholeCollection,
     /// Reads the whole collection with `0 -1`.
     IndexRange,
     ReadStream {
-        options: usize,
+        options: u8,
     },
     Eval,
     EvalSha,
@@ -85,10 +85,18 @@ impl Role {
         }
     }
 
+    #[inline(always)]
+    pub fn changes_modes(self) -> bool {
+        matches!(
+            self,
+            Role::Multi | Role::Exec | Role::Discard | Role::Select | Role::Reset | Role::Monitor | Role::ClientReply
+        )
+    }
+
     /// Whether the role depends on this argument.
     pub(super) fn reads(self, index: usize) -> bool {
         match self {
-            Role::TtlOptions(first) => index >= first,
+            Role::TtlOptions(first) => index >= first.into(),
             Role::Ttl { .. } | Role::ClientReply | Role::ClientName => index == 2,
             Role::IndexRange | Role::ClientInfo => index <= 4,
             Role::Eval | Role::EvalSha | Role::Function | Role::Publish | Role::Select => index == 1,

@@ -47,11 +47,12 @@ impl CommandTable {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn known(&self, name: &[u8]) -> Option<&'static Command> {
-        if name.len() < 8 {
-            return self.short.get(&pack(name)).copied();
-        }
+        if name.len() < 8 { self.short.get(&pack(name)).copied() } else { self.known_long(name) }
+    }
+
+    fn known_long(&self, name: &[u8]) -> Option<&'static Command> {
         let mut upper = [0; LONGEST_NAME];
         let upper = upper.get_mut(..name.len())?;
         upper.copy_from_slice(name);
@@ -60,7 +61,7 @@ impl CommandTable {
     }
 
     /// A name in no table may be a secret, so it is kept only if it is shaped like a module's.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, name: &[u8]) -> &'static Command {
         self.known(name).or_else(|| module_command(name)).unwrap_or(self.unknown)
     }
@@ -93,9 +94,16 @@ impl CommandTable {
     }
 }
 
-#[inline]
+/// Clearing one bit makes letters capitals. It turns other printable characters into ones that no name has.
+#[inline(always)]
 fn pack(name: &[u8]) -> u64 {
-    name.iter().fold(1, |packed, byte| packed << 8 | u64::from(byte.to_ascii_uppercase()))
+    let word = |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes));
+    let bytes = match (name.first_chunk(), name.last_chunk(), name) {
+        (Some(first), Some(last), _) => word(first) | word(last) << (8 * (name.len() - 4)),
+        (.., &[a, b, c]) => word(&[a, b, c, 0]),
+        _ => name.iter().rfold(0, |packed, &byte| packed << 8 | u64::from(byte)),
+    };
+    bytes & 0x00df_dfdf_dfdf_dfdf | (name.len() as u64) << 56
 }
 
 fn leak(command: Command) -> &'static Command {

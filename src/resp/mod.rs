@@ -7,7 +7,7 @@ mod scan;
 mod value;
 
 pub use reply::{Detail, ReplyDecoder};
-pub use request::{Frame, RequestDecoder, Scratch};
+pub use request::{Frame, RequestDecoder, Scratch, whole_request};
 pub use scan::{find_request, first_argument, is_inline_request, may_start_reply, starts_request};
 pub use value::{ErrorCode, Kind, Notice, Reply, Value};
 
@@ -20,6 +20,18 @@ pub struct Malformed(pub Option<Limit>);
 /// The bytes that a reply can start with.
 pub const SIGNS: &[u8] = b"+-:$*_,#!=(%~|>";
 const MALFORMED: Malformed = Malformed(None);
+
+/// Reads a sign, a length and a CRLF, and returns the length with the position after them.
+#[inline(always)]
+fn header(bytes: &[u8], sign: u8) -> Option<(usize, usize)> {
+    let digit = |byte: u8| usize::from(byte - b'0');
+    match *bytes {
+        [first, ..] if first != sign => None,
+        [_, ones @ b'0'..=b'9', b'\r', b'\n', ..] => Some((digit(ones), 4)),
+        [_, tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => Some((10 * digit(tens) + digit(ones), 5)),
+        _ => length_at(bytes, 1),
+    }
+}
 
 /// Reads a length of up to ten digits and its CRLF at `at`, and returns it with the position after them.
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Replies and pushes, of any nesting.
 
 use super::value::{ErrorCode, Kind, Notice, Reply, Value};
-use super::{MALFORMED, Malformed, integer, is_crlf, length_at, take_bulk, take_line};
+use super::{MALFORMED, Malformed, header, integer, is_crlf, length_at, take_bulk, take_line};
 use crate::endpoint::Endpoint;
 use crate::quality::Limit;
 
@@ -53,14 +53,14 @@ struct Bulk {
 
 impl ReplyDecoder {
     /// A reply that is a status, an integer or a string, and is whole at the start of `input`.
-    #[inline]
+    #[inline(always)]
     pub fn next_simple(&self, input: &mut &[u8]) -> Option<Value> {
         let (kind, length) = match **input {
             _ if self.partial.is_some() => return None,
             [b'+', b'O', b'K', b'\r', b'\n', ..] => (Kind::Ok, 5),
             [b'$', b'-', b'1', b'\r', b'\n', ..] => (Kind::Null, 5),
             [b'$', ..] => {
-                let (length, start) = length_at(input, 1).filter(|(length, start)| is_crlf(input, start + length))?;
+                let (length, start) = header(input, b'$').filter(|(length, start)| is_crlf(input, start + length))?;
                 (Kind::String, start + length + 2)
             }
             [b':', ..] => (Kind::Integer, length_at(input, 1)?.1),

@@ -1,6 +1,6 @@
 //! Requests: arrays of bulk strings, or inline lines.
 
-use super::{MALFORMED, Malformed, inline, integer, is_crlf, length_at, take_bulk, take_line};
+use super::{MALFORMED, Malformed, header, inline, integer, is_crlf, take_bulk, take_line};
 use crate::command::{Arg, Args, Command, CommandTable};
 use crate::quality::Limit;
 
@@ -74,11 +74,9 @@ impl RequestDecoder {
         if self.partial.is_none()
             && let Some(length) = whole(input, &mut scratch.args)
         {
-            let (bytes, rest) = input.split_at(length);
-            *input = rest;
-            let args = Args { count: scratch.args.len(), list: &scratch.args, bytes };
-            let command = args.get(0).map(|name| table.find(name).resolve(&args));
-            return Ok(Some(Frame { command, args, bytes: length as u64, inline: false, limit: None }));
+            let bytes;
+            (bytes, *input) = input.split_at(length);
+            return Ok(Some(Frame::new(bytes, &scratch.args, length as u64, table)));
         }
         self.resume(input, scratch, table)
     }
@@ -96,9 +94,7 @@ impl RequestDecoder {
             State::Inline => {
                 let partial = scratch.spare.insert(partial);
                 inline::split(&partial.line, &mut scratch.words, &mut scratch.args).ok_or(MALFORMED)?;
-                let args = Args { count: scratch.args.len(), list: &scratch.args, bytes: &scratch.words };
-                let command = args.get(0).map(|name| table.find(name).resolve(&args));
-                Ok(Some(Frame { command, args, bytes: partial.bytes, inline: true, limit: None }))
+                Ok(Some(Frame { inline: true, ..Frame::new(&scratch.words, &scratch.args, partial.bytes, table) }))
             }
             _ => {
                 self.partial = Some(partial);
@@ -145,18 +141,34 @@ impl RequestDecoder {
     }
 }
 
-/// The length of the array at the start of `input`, if all of it is there.
-#[inline]
+impl<'a> Frame<'a> {
+    #[inline(always)]
+    fn new(bytes: &'a [u8], list: &'a [Arg], wire_bytes: u64, table: &CommandTable) -> Self {
+        let args = Args { count: list.len(), list, bytes };
+        let command = args.get(0).map(|name| table.find(name).resolve(&args));
+        Frame { command, args, bytes: wire_bytes, inline: false, limit: None }
+    }
+}
+
+/// The array at the start of `input`, if all of it is there.
+#[inline(always)]
+pub fn whole_request<'a>(input: &'a [u8], scratch: &'a mut Scratch, table: &CommandTable) -> Option<Frame<'a>> {
+    let length = whole(input, &mut scratch.args)?;
+    Some(Frame::new(input, &scratch.args, length as u64, table))
+}
+
+#[inline(always)]
 fn whole(input: &[u8], args: &mut Vec<Arg>) -> Option<usize> {
     args.clear();
-    let (count, mut at) = input.first().filter(|&&byte| byte == b'*').and(length_at(input, 1))?;
+    let (count, mut at) = header(input, b'*')?;
     for _ in 0..count {
-        let (length, start) = input.get(at).filter(|&&byte| byte == b'$').and(length_at(input, at + 1))?;
-        if !is_crlf(input, start + length) || length as u64 > LONGEST_ARGUMENT {
+        let rest = input.get(at..)?;
+        let (length, start) = header(rest, b'$')?;
+        if !is_crlf(rest, start + length) || length as u64 > LONGEST_ARGUMENT {
             return None;
         }
-        args.push(Arg { start: start as u32, length: length as u32, wire_offset: at as u32 });
-        at = start + length + 2;
+        args.push(Arg { start: (at + start) as u32, length: length as u32, wire_offset: at as u32 });
+        at += start + length + 2;
     }
     Some(at)
 }

@@ -1,13 +1,13 @@
 //! Guesses at where a frame starts, for a stream that was joined late or has lost bytes.
 
 use super::value::ErrorCode;
-use super::{inline, is_crlf, length_at, reply};
+use super::{header, inline, is_crlf, length_at, reply};
 use crate::command::{Args, Command, CommandTable};
 
 /// The length and the first element of an array of bulk strings at the start of `bytes`.
 pub fn first_argument(bytes: &[u8]) -> Option<(usize, &[u8])> {
-    let (count, at) = bytes.starts_with(b"*").then(|| length_at(bytes, 1))??;
-    let (length, start) = bytes[at..].starts_with(b"$").then(|| length_at(bytes, at + 1))??;
+    let (count, at) = header(bytes, b'*')?;
+    let (length, start) = header(&bytes[at..], b'$').map(|(length, start)| (length, at + start))?;
     Some((count, bytes.get(start..start + length).filter(|_| is_crlf(bytes, start + length))?))
 }
 

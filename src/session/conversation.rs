@@ -1,10 +1,11 @@
 //! A client connection's framing: decodes both streams, and finds the next frame after a late start or a gap.
 
 use super::pairing::{Arrival, Pairing, Position, QUIET, Turn};
+use super::request::ScriptHashes;
 use super::{Event, Link, Output, Request, Tools};
-use crate::command::Role;
+use crate::command::{Command, Role};
 use crate::quality::Limit;
-use crate::resp::{self, Frame, Malformed, Reply, ReplyDecoder, RequestDecoder};
+use crate::resp::{self, Frame, Malformed, ReplyDecoder, RequestDecoder};
 use crate::tcp::{Path, Piece, Side, Stamp};
 use crate::time::Nanos;
 
@@ -68,7 +69,7 @@ impl Conversation {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn piece(&mut self, side: Side, piece: Piece<&[u8]>, tools: &mut Tools, out: &mut Output) {
         match (piece, side == self.client) {
             (Piece::Data { offset, bytes, stamp }, true) => self.request_data(offset, bytes, stamp, tools, out),
@@ -93,7 +94,7 @@ impl Conversation {
         self.replicated_bytes
     }
 
-    #[inline]
+    #[inline(never)]
     fn request_data(&mut self, offset: u64, bytes: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let last = self.request_stamp.replace(stamp);
         (self.request_end, self.request_time) = (offset + bytes.len() as u64, stamp.time);
@@ -104,7 +105,33 @@ impl Conversation {
                 _ => Turn::Goes,
             };
         }
-        let may_start_here = self.turn != Turn::Goes || last.is_none();
+        let mut input = bytes;
+        if self.request_framing == Framing::Sure && self.requests.is_idle() {
+            while let Some(frame @ Frame { command: Some(command), .. }) =
+                resp::whole_request(input, &mut tools.request_scratch, &tools.table)
+            {
+                if command.role == Role::Replication {
+                    break;
+                }
+                input = &input[frame.bytes as usize..];
+                self.push(
+                    command,
+                    &frame,
+                    Some(stamp.time),
+                    self.request_end - input.len() as u64,
+                    &mut tools.scripts,
+                    out,
+                );
+            }
+        }
+        if !input.is_empty() {
+            self.any_requests(input, self.turn != Turn::Goes || last.is_none(), tools, out);
+        }
+    }
+
+    /// Takes requests that span segments, are inline, or have to be found first.
+    #[inline(never)]
+    fn any_requests(&mut self, bytes: &[u8], may_start_here: bool, tools: &mut Tools, out: &mut Output) {
         if self.request_framing == Framing::Lost
             && may_start_here
             && bytes.ends_with(b"\n")
@@ -124,50 +151,54 @@ impl Conversation {
             match self.next_request(&mut input, tools, out) {
                 Ok(()) => at = bytes.len() - input.len(),
                 Err(fault) => {
-                    self.misframed(fault, offset + at as u64, out);
+                    self.misframed(fault, self.request_end - (bytes.len() - at) as u64, out);
                     at += 1;
                 }
             }
         }
     }
 
-    #[inline]
     fn next_request(&mut self, input: &mut &[u8], tools: &mut Tools, out: &mut Output) -> Result<(), Malformed> {
         let Some(frame) = self.requests.next(input, &mut tools.request_scratch, &tools.table)? else { return Ok(()) };
         let is_provisional = self.request_framing == Framing::Provisional;
         let Some(command) = frame.command else {
+            self.pairing.blank_line();
             // A value that holds whole commands ends with what looks like a blank line.
-            return if is_provisional { Err(Malformed(None)) } else { Ok(self.pairing.blank_line()) };
+            return if is_provisional { Err(Malformed(None)) } else { Ok(()) };
         };
         let is_doubtful = is_provisional || !self.pairing.is_exact();
         if frame.inline && is_doubtful && (tools.table.is_unknown(command) || !command.takes(frame.args.count)) {
             return Err(Malformed(None));
         }
         if command.role == Role::Replication && !is_provisional {
-            self.replicated_bytes = Some(frame.bytes + input.len() as u64);
+            self.replicated_bytes = Some(frame.bytes + std::mem::take(input).len() as u64);
             self.pairing.give_up(out);
-            *input = &[];
             return Ok(());
         }
-        let mut request = Request::new(command, &frame, self.request_time, &mut tools.scripts);
-        request.sent = self.request_stamp.map(|stamp| stamp.time);
-        self.push(request, &frame, self.request_end - input.len() as u64, out);
+        let sent = self.request_stamp.map(|stamp| stamp.time);
+        self.push(command, &frame, sent, self.request_end - input.len() as u64, &mut tools.scripts, out);
         Ok(())
     }
 
-    #[inline]
-    fn push(&mut self, request: Request, frame: &Frame, end: u64, out: &mut Output) {
+    #[inline(always)]
+    fn push(
+        &mut self,
+        command: &'static Command,
+        frame: &Frame,
+        sent: Option<Nanos>,
+        end: u64,
+        scripts: &mut ScriptHashes,
+        out: &mut Output,
+    ) {
         if let Some(limit) = frame.limit {
             out.quality.pass(limit);
         }
-        let acked = self.request_stamp.map_or(0, |stamp| stamp.ack);
-        let position = Position {
-            end,
-            acked,
-            turn: std::mem::replace(&mut self.turn, Turn::Goes),
-            arguments: frame.args.count as u32,
-        };
-        self.pairing.request(request, position, self.request_framing == Framing::Provisional, out);
+        let (acked, turn) =
+            (self.request_stamp.map_or(0, |stamp| stamp.ack), std::mem::replace(&mut self.turn, Turn::Goes));
+        let position = Position { end, acked, turn, arguments: frame.args.count as u32 };
+        let request = Request::new(command, self.request_time, sent, frame.bytes);
+        let is_provisional = self.request_framing == Framing::Provisional;
+        self.pairing.request(request, position, is_provisional, out, |request| request.read(&frame.args, scripts));
     }
 
     #[cold]
@@ -202,9 +233,7 @@ impl Conversation {
     /// Ends the request stream's framing at `offset`. A request cut in two still counts, if its name is known.
     fn break_requests(&mut self, offset: u64, tools: &mut Tools, out: &mut Output) {
         if let Some(frame @ Frame { command: Some(command), .. }) = self.requests.abandon(&mut tools.request_scratch) {
-            let request =
-                Request { sent: None, ..Request::new(command, &frame, self.request_time, &mut tools.scripts) };
-            self.push(request, &frame, offset + 1, out);
+            self.push(command, &frame, None, offset + 1, &mut tools.scripts, out);
         }
         if self.may_be_decoys {
             self.pairing.retract(out);
@@ -221,7 +250,7 @@ impl Conversation {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn reply_data(&mut self, offset: u64, mut input: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let end = offset + input.len() as u64;
         self.replies_framed = self.replies_framed || resp::may_start_reply(input);
@@ -230,7 +259,7 @@ impl Conversation {
                 self.reply_start = (end - input.len() as u64, stamp);
             }
             if let Some(value) = self.replies.next_simple(&mut input) {
-                self.pairing.reply(&Reply { value, ..Reply::default() }, self.arrival(input), out);
+                self.pairing.simple_reply(value, self.arrival(input), out);
                 continue;
             }
             match self.replies.next(&mut input, self.pairing.detail(), &mut tools.spare_reply) {

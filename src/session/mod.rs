@@ -92,6 +92,22 @@ impl Redis {
         }
     }
 
+    #[cold]
+    fn probe(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
+        if let Session::Unsure(probe) = session
+            && let Some(verdict) = probe.piece(side, piece, &self.tools.table, &self.servers)
+        {
+            self.settle(session, verdict);
+        }
+    }
+
+    #[cold]
+    fn replicate(&mut self, session: &mut Session, bytes: u64) {
+        self.output.quality.counters.replication_connections += 1;
+        self.output.quality.counters.replication_bytes += bytes;
+        *session = Session::Replication;
+    }
+
     /// Acts on what a probe has found, and replays the pieces that it held.
     #[cold]
     fn settle(&mut self, session: &mut Session, verdict: Verdict) {
@@ -110,11 +126,7 @@ impl Redis {
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }
-            Verdict::Replication => {
-                quality.counters.replication_connections += 1;
-                quality.counters.replication_bytes += probe.bytes;
-                *session = Session::Replication;
-            }
+            Verdict::Replication => self.replicate(session, probe.bytes),
             Verdict::Tls => quality.counters.tls_connections += 1,
             Verdict::Gossip => quality.counters.gossip_connections += 1,
             Verdict::Other => {
@@ -135,23 +147,16 @@ impl Protocol for Redis {
         Session::Unsure(Box::new(Probe::new(opening, *self.capture_start.get_or_insert(opening.time))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn piece(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
         match session {
             Session::Client(conversation) => {
                 conversation.piece(side, piece, &mut self.tools, &mut self.output);
                 if let Some(bytes) = conversation.replicated_bytes() {
-                    let counters = &mut self.output.quality.counters;
-                    counters.replication_connections += 1;
-                    counters.replication_bytes += bytes;
-                    *session = Session::Replication;
+                    self.replicate(session, bytes);
                 }
             }
-            Session::Unsure(probe) => {
-                if let Some(verdict) = probe.piece(side, piece, &self.tools.table, &self.servers) {
-                    self.settle(session, verdict);
-                }
-            }
+            Session::Unsure(_) => self.probe(session, side, piece),
             Session::Replication => self.output.quality.counters.replication_bytes += piece.length(),
             Session::Ignored => {}
         }

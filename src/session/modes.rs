@@ -2,7 +2,7 @@
 
 use super::request::Setting;
 use super::{Answer, Event, Exchange, Grade, Link, Outcome, Output, Request};
-use crate::command::{Role, Topic};
+use crate::command::{Command, Role, Topic};
 use crate::quality::Limit;
 use crate::resp::{Detail, Kind, Notice, Reply, Value};
 use crate::time::Nanos;
@@ -76,19 +76,27 @@ impl Modes {
     }
 
     /// Emits a request with its reply. Returns false if more replies than one may follow from it.
-    #[inline]
-    pub fn answered(&mut self, mut request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
-        let answer = Some(answer(&mut request, &reply.value, &reply.parts, time));
-        let exchange = Exchange { link: self.link, request, answer, grade: self.grade, db: self.db };
-        let is_ordinary = matches!(exchange.request.command.role, Role::Plain | Role::TtlOptions(_) | Role::MultiGet);
-        if is_ordinary && !matches!(reply.value.kind, Kind::Queued | Kind::Error) {
-            self.emit(exchange, out);
-            return true;
+    pub fn answered(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
+        if request.command.role.changes_modes() || matches!(reply.value.kind, Kind::Queued | Kind::Error) {
+            return self.follow(request, reply, time, out);
         }
-        self.follow(exchange, reply, time, out)
+        self.emit_answered(request, &reply.value, &reply.parts, time, out);
+        true
     }
 
-    fn follow(&mut self, mut exchange: Exchange, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
+    /// The same, where neither the request nor the reply changes anything.
+    #[inline(always)]
+    pub fn emit_answered(&mut self, request: Request, value: &Value, parts: &[Value], time: Nanos, out: &mut Output) {
+        let answer = Some(answer(request.command, value, time));
+        self.emit(Exchange { link: self.link, request, answer, grade: self.grade, db: self.db }, out);
+        if let ([_, ..], Some(Event::Exchange(exchange))) = (parts, out.events.last_mut()) {
+            exchange.request.share_out(parts);
+        }
+    }
+
+    fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
+        let answer = Some(answer(request.command, &reply.value, time));
+        let mut exchange = Exchange { link: self.link, request, answer, grade: self.grade, db: self.db };
         let role = exchange.request.command.role;
         let mut keeps_count = true;
         out.events.extend(reply.moved.map(|(slot, owner)| Event::SlotOwner { slot, owner, time }));
@@ -147,7 +155,7 @@ impl Modes {
         self.emit(Exchange { link: self.link, request, answer: None, grade, db }, out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, exchange: Exchange, out: &mut Output) {
         self.commands += 1;
         out.events.push(Event::Exchange(exchange));
@@ -187,7 +195,8 @@ impl Modes {
             self.transaction.take().into_iter().flat_map(|transaction| transaction.queued).zip(&elements[unseen..])
         {
             let Some((element, parts)) = parts.split_last() else { continue };
-            let mut answer = answer(&mut exchange.request, element, parts, exec_answer.time);
+            exchange.request.share_out(parts);
+            let mut answer = answer(exchange.request.command, element, exec_answer.time);
             exec_answer.bytes -= answer.bytes;
             answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);
             (exchange.answer, exchange.request.sent, exchange.db) = (Some(answer), exec.request.sent, self.db);
@@ -217,11 +226,8 @@ impl Modes {
     }
 }
 
-#[inline]
-fn answer(request: &mut Request, value: &Value, parts: &[Value], time: Nanos) -> Answer {
-    if request.command.role == Role::MultiGet && parts.len() == request.names.key_count() as usize {
-        request.names.set_replies(parts);
-    }
+#[inline(always)]
+fn answer(command: &Command, value: &Value, time: Nanos) -> Answer {
     let elements = value.elements().map(|count| count.try_into().unwrap_or(u32::MAX));
-    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, request.command.can_miss) }
+    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, command.can_miss) }
 }

@@ -2,10 +2,10 @@
 
 use super::Outcome;
 use crate::resp::{Kind, Value};
-use smallvec::SmallVec;
 
 /// A record is its kind, the name's length (2 bytes), a key's own request and reply bytes (4 each), and the name.
 const HEADER: usize = 11;
+const INLINE: usize = 75;
 const WRITES: u8 = 1;
 const HIT: u8 = 2;
 const MISS: u8 = 4;
@@ -22,11 +22,21 @@ pub enum Label {
     LibraryVersion = 96,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Keys first, then labels.
+#[derive(Clone, Debug)]
 pub struct Names {
-    /// Keys first, then labels.
-    records: SmallVec<[u8; 80]>,
+    inline: [u8; INLINE],
+    inline_length: u8,
     key_count: u32,
+    /// Takes over when the records outgrow `inline`.
+    heap: Vec<u8>,
+}
+
+impl Default for Names {
+    #[inline(always)]
+    fn default() -> Self {
+        Names { inline: [0; INLINE], inline_length: 0, key_count: 0, heap: Vec::new() }
+    }
 }
 
 pub struct Key<'a> {
@@ -39,7 +49,7 @@ pub struct Key<'a> {
 }
 
 impl Names {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_key(&mut self, name: &[u8], writes: bool, own_request_bytes: u32) {
         self.key_count += 1;
         self.push(u8::from(writes), name, own_request_bytes);
@@ -49,13 +59,26 @@ impl Names {
         self.push(label as u8, name, 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, kind: u8, name: &[u8], own_request_bytes: u32) {
-        let name = crate::key::shorten(name);
-        let header = u128::from(kind) | (name.len() as u128) << 8 | u128::from(own_request_bytes) << 24;
-        let start = self.records.len();
-        self.records.extend_from_slice(&header.to_le_bytes()[..HEADER]);
-        self.records.insert_from_slice(start + HEADER, &name);
+        let start = usize::from(self.inline_length);
+        match self.inline.get_mut(start..start + HEADER + name.len()).and_then(|room| room.split_first_chunk_mut()) {
+            Some((head, tail)) if self.heap.is_empty() => {
+                *head = header(kind, name, own_request_bytes);
+                tail.copy_from_slice(name);
+                self.inline_length += (HEADER + name.len()) as u8;
+            }
+            _ => self.push_on_heap(kind, &crate::key::shorten(name), own_request_bytes),
+        }
+    }
+
+    fn push_on_heap(&mut self, kind: u8, name: &[u8], own_request_bytes: u32) {
+        if self.heap.is_empty() {
+            self.heap.reserve(4 * INLINE);
+            self.heap.extend_from_slice(&self.inline[..self.inline_length.into()]);
+        }
+        self.heap.extend_from_slice(&header(kind, name, own_request_bytes));
+        self.heap.extend_from_slice(name);
     }
 
     #[inline]
@@ -65,12 +88,12 @@ impl Names {
 
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
-        if self.records.spilled() { self.records.capacity() } else { 0 }
+        self.heap.capacity()
     }
 
     #[inline]
     fn records(&self) -> impl Iterator<Item = (&[u8; HEADER], &[u8])> {
-        let mut rest = &self.records[..];
+        let mut rest = if self.heap.is_empty() { &self.inline[..self.inline_length.into()] } else { &self.heap[..] };
         std::iter::from_fn(move || {
             let (header, tail) = rest.split_first_chunk::<HEADER>()?;
             let name;
@@ -95,11 +118,18 @@ impl Names {
         })
     }
 
+    /// The name of a request's only key, and whether it is written.
+    #[inline(always)]
+    pub fn only_key(&self) -> Option<(&[u8], bool)> {
+        let [kind, length, ..] = self.inline;
+        let is_only = self.key_count == 1 && self.inline_length > 0 && kind & HIDDEN == 0 && self.heap.is_empty();
+        self.inline.get(HEADER..HEADER + usize::from(length)).filter(|_| is_only).map(|name| (name, kind & WRITES != 0))
+    }
+
     pub fn labels(&self, label: Label) -> impl Iterator<Item = &[u8]> {
         self.records().filter(move |(header, _)| header[0] == label as u8).map(|(_, name)| name)
     }
 
-    /// Gives each key of an `MGET` its element of the reply.
     pub(super) fn set_replies(&mut self, elements: &[Value]) {
         let mut elements = elements.iter();
         self.edit_keys(|header, _| {
@@ -120,7 +150,7 @@ impl Names {
     }
 
     fn edit_keys(&mut self, mut edit: impl FnMut(&mut [u8; HEADER], &[u8])) {
-        let mut rest = &mut self.records[..];
+        let mut rest = if self.heap.is_empty() { &mut self.inline[..] } else { &mut self.heap[..] };
         for _ in 0..self.key_count {
             let Some((header, tail)) = rest.split_first_chunk_mut::<HEADER>() else { return };
             let name;
@@ -128,4 +158,10 @@ impl Names {
             edit(header, name);
         }
     }
+}
+
+#[inline(always)]
+fn header(kind: u8, name: &[u8], own_request_bytes: u32) -> [u8; HEADER] {
+    let ([low, high], [a, b, c, d]) = ((name.len() as u16).to_le_bytes(), own_request_bytes.to_le_bytes());
+    [kind, low, high, a, b, c, d, 0, 0, 0, 0]
 }

@@ -89,6 +89,8 @@ pub struct Pairing {
     search: Option<Box<Search>>,
     confirmations: Option<Box<Confirmations>>,
     history: History,
+    /// The client has used `CLIENT REPLY`, so time may be all that settles a request.
+    may_be_silent: bool,
 }
 
 impl Pairing {
@@ -102,6 +104,7 @@ impl Pairing {
             search: (!from_start).then(Box::default),
             confirmations: None,
             history: History::default(),
+            may_be_silent: false,
         }
     }
 
@@ -123,7 +126,8 @@ impl Pairing {
 
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        !self.pending.is_empty()
+        let may_be_one_way = self.modes.commands == 0;
+        !self.pending.is_empty() && (!self.is_locked() || self.may_be_silent || may_be_one_way)
     }
 
     #[inline]
@@ -132,30 +136,41 @@ impl Pairing {
         self.pending.capacity() * size_of::<Pending>() + self.names_on_heap + search + self.modes.footprint()
     }
 
-    #[inline]
-    pub fn request(&mut self, request: Request, position: Position, is_provisional: bool, out: &mut Output) {
+    /// `fill` completes the request where it will stay, which saves copying it.
+    #[inline(always)]
+    pub fn request(
+        &mut self,
+        request: Request,
+        position: Position,
+        is_provisional: bool,
+        out: &mut Output,
+        fill: impl FnOnce(&mut Request),
+    ) {
+        let is_routine = self.is_locked() && self.open_gap.is_none() && self.pending.len() < MOST_PENDING;
+        let gap_before = if is_routine { None } else { self.gap_before_next(out) };
+        self.provisional += usize::from(is_provisional);
+        self.may_be_silent |= request.command.role == Role::ClientReply;
+        self.pending.push_back(Pending { request, position, gap_before });
+        if let Some(Pending { request, .. }) = self.pending.back_mut() {
+            fill(request);
+            self.names_on_heap += request.names.heap_bytes();
+        }
+    }
+
+    #[cold]
+    fn gap_before_next(&mut self, out: &mut Output) -> Option<u64> {
         if self.pending.len() >= MOST_PENDING {
             out.quality.pass(Limit::PendingRequests);
             self.give_up(out);
         }
-        self.names_on_heap += request.names.heap_bytes();
-        self.provisional += usize::from(is_provisional);
         // A search counts one reply a request, so it stops at a request that breaks that count.
-        let breaks_count = |last: &Pending| {
+        let breaks_count = |last: &&Pending| {
             matches!(
                 last.request.setting,
                 Setting::Topics(_) | Setting::RepliesOff | Setting::SkipNextReply | Setting::SkipNoReply
             )
         };
-        let uncounted = || {
-            self.search
-                .as_ref()
-                .and(self.pending.back())
-                .filter(|last| breaks_count(last))
-                .map(|last| last.position.end - 1)
-        };
-        let gap_before = self.open_gap.take().or_else(uncounted);
-        self.pending.push_back(Pending { request, position, gap_before });
+        self.open_gap.take().or_else(|| self.pending.back().filter(breaks_count).map(|last| last.position.end - 1))
     }
 
     pub fn blank_line(&mut self) {
@@ -218,13 +233,33 @@ impl Pairing {
         front.gap_before.is_none() && !is_special && !self.modes.replies_off
     }
 
-    #[inline]
+    /// A status, an integer or a string.
+    #[inline(always)]
+    pub fn simple_reply(&mut self, value: Value, arrival: Arrival, out: &mut Output) {
+        match self.pending.front() {
+            Some(front)
+                if self.is_locked()
+                    && self.is_plain(front)
+                    && self.agrees(front, &value, arrival)
+                    && !front.request.command.role.changes_modes() =>
+            {
+                if let Some(request) = self.take_answered(arrival) {
+                    self.modes.emit_answered(request, &value, &[], arrival.stamp.time, out);
+                }
+            }
+            _ => self.reply(&Reply { value, ..Reply::default() }, arrival, out),
+        }
+    }
+
     pub fn reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
         let is_ordinary =
             reply.notice.is_none() && !matches!(reply.value.kind, Kind::Push | Kind::Monitor | Kind::Error);
         match self.pending.front() {
             Some(front)
-                if is_ordinary && self.is_locked() && self.is_plain(front) && self.agrees(front, reply, arrival) =>
+                if is_ordinary
+                    && self.is_locked()
+                    && self.is_plain(front)
+                    && self.agrees(front, &reply.value, arrival) =>
             {
                 self.pair(reply, arrival, out);
             }
@@ -232,41 +267,44 @@ impl Pairing {
         }
     }
 
-    #[inline]
-    fn agrees(&self, front: &Pending, reply: &Reply, arrival: Arrival) -> bool {
+    #[inline(always)]
+    fn agrees(&self, front: &Pending, reply: &Value, arrival: Arrival) -> bool {
         let is_received = front.position.end <= arrival.stamp.ack;
         match self.modes.grade {
             // Only an error comes unasked.
-            Grade::Exact => is_received || reply.value.kind != Kind::Error,
-            _ => is_received && front.position.acked <= arrival.start && front.fits(&reply.value),
+            Grade::Exact => is_received || reply.kind != Kind::Error,
+            _ => is_received && front.position.acked <= arrival.start && front.fits(reply),
         }
     }
 
-    #[inline]
     fn pair(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
-        let Some(Pending { request, position, .. }) = self.pop() else { return };
-        let history = &mut self.history;
-        if position.turn != Turn::Goes {
-            let count =
-                if position.acked == arrival.start { &mut history.turns_kept } else { &mut history.turns_broken };
-            *count = count.saturating_add(1);
-        }
-        if arrival.ends_segment {
-            let is_behind = self.pending.front().is_some_and(|next| next.position.end <= arrival.stamp.ack);
-            let count = if is_behind { &mut history.behind } else { &mut history.drained };
-            *count = count.saturating_add(1);
-        }
-        if !self.modes.answered(request, reply, arrival.stamp.time, out) {
+        if let Some(request) = self.take_answered(arrival)
+            && !self.modes.answered(request, reply, arrival.stamp.time, out)
+        {
             self.restart(true, out);
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn take_answered(&mut self, arrival: Arrival) -> Option<Request> {
+        let position = self.pending.front()?.position;
+        if position.turn != Turn::Goes {
+            self.history.note_turn(position.acked == arrival.start);
+        }
+        if arrival.ends_segment {
+            self.history.note_write(self.pending.get(1).is_some_and(|next| next.position.end <= arrival.stamp.ack));
+            if self.pending.len() == 1 && self.pending.capacity() > 256 {
+                self.pending.shrink_to(256);
+            }
+        }
+        self.pop().map(|pending| pending.request)
+    }
+
+    #[inline(always)]
     fn pop(&mut self) -> Option<Pending> {
-        let front = self.pending.pop_front()?;
-        self.names_on_heap -= front.request.names.heap_bytes();
-        self.provisional = self.provisional.min(self.pending.len());
-        Some(front)
+        self.names_on_heap -= self.pending.front()?.request.names.heap_bytes();
+        self.provisional = self.provisional.min(self.pending.len() - 1);
+        self.pending.pop_front()
     }
 
     #[inline(never)]
@@ -277,7 +315,7 @@ impl Pairing {
         if self.is_locked() {
             self.pass_silenced(Some((reply, arrival)), out);
             match self.pending.front() {
-                Some(front) if front.gap_before.is_none() && self.agrees(front, reply, arrival) => {
+                Some(front) if front.gap_before.is_none() && self.agrees(front, &reply.value, arrival) => {
                     self.confirmations = None;
                     return self.pair(reply, arrival, out);
                 }
@@ -286,8 +324,7 @@ impl Pairing {
                 _ if self.modes.grade == Grade::Exact => return self.unasked(reply, arrival, out),
                 _ => {
                     out.quality.counters.pairing_corrections += 1;
-                    self.history.turns_broken += 1;
-                    self.history.behind += self.history.drained.min(64);
+                    self.history.note_correction();
                 }
             }
             self.restart(true, out);
@@ -515,9 +552,6 @@ impl Pairing {
             self.pass_silenced(None, out);
         } else if now - oldest >= LONG_PATIENCE && !self.is_locked() {
             self.flush_older(now - LONG_PATIENCE, out);
-        }
-        if self.pending.is_empty() {
-            self.pending.shrink_to(64);
         }
     }
 

@@ -2,7 +2,8 @@
 
 use super::names::{Label, Names};
 use crate::command::{Args, Command, Role};
-use crate::resp::Frame;
+
+use crate::resp::Value;
 use crate::time::{MILLISECOND, Nanos};
 use hashbrown::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -56,33 +57,56 @@ impl ScriptHashes {
 }
 
 impl Request {
-    #[inline]
-    pub(super) fn new(command: &'static Command, frame: &Frame, time: Nanos, scripts: &mut ScriptHashes) -> Self {
-        let args = &frame.args;
-        let mut request = Request {
+    #[inline(always)]
+    pub(super) fn new(command: &'static Command, time: Nanos, sent: Option<Nanos>, bytes: u64) -> Self {
+        Request {
             command,
             time,
-            sent: Some(time),
-            bytes: frame.bytes,
+            sent,
+            bytes,
             names: Names::default(),
             keys_lost: false,
-            blocking: command.blocks(args),
+            blocking: false,
             setting: Setting::None,
-        };
-        let keys = command.visit_keys(args, |index, writes| {
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(&mut self, args: &Args, scripts: &mut ScriptHashes) {
+        let command = self.command;
+        // The server runs nothing with the wrong number of arguments, and they may be anything.
+        if !command.takes(args.count) {
+            return;
+        }
+        match (command.only_key_writes(), args.get(1)) {
+            (Some(writes), Some(key)) => self.names.push_key(key, writes, 0),
+            _ => self.read_keys(args),
+        }
+        self.blocking = command.blocks(args);
+        match command.role {
+            Role::Plain | Role::MultiGet | Role::MultiSet => {}
+            Role::TtlOptions(first) if args.count <= first.into() => {}
+            _ => self.read_role(args, scripts).unwrap_or_default(),
+        }
+    }
+
+    fn read_keys(&mut self, args: &Args) {
+        let keys = self.command.visit_keys(args, |index, writes| {
             let name = args.get(index)?;
-            let own_bytes = if command.role == Role::MultiSet { pair_bytes(frame, index) } else { 0 };
-            request.names.push_key(name, writes, own_bytes);
+            let own_bytes = if self.command.role == Role::MultiSet { pair_bytes(args, index, self.bytes) } else { 0 };
+            self.names.push_key(name, writes, own_bytes);
             Some(())
         });
         if keys.is_none() {
-            (request.names, request.keys_lost) = (Names::default(), true);
+            (self.names, self.keys_lost) = (Names::default(), true);
         }
-        let has_no_options = matches!(command.role, Role::TtlOptions(first) if args.count <= first);
-        if command.role != Role::Plain && !has_no_options && command.takes(args.count) {
-            request.read_role(args, scripts);
+    }
+
+    /// Gives each key of an `MGET` its element of the reply.
+    pub(super) fn share_out(&mut self, elements: &[Value]) {
+        if self.command.role == Role::MultiGet && elements.len() == self.names.key_count() as usize {
+            self.names.set_replies(elements);
         }
-        request
     }
 
     /// The time to live that it sets, in milliseconds.
@@ -120,10 +144,10 @@ impl Request {
             Role::TtlOptions(first) => {
                 let options = [("EX", 1000, false), ("PX", 1, false), ("EXAT", 1000, true), ("PXAT", 1, true)];
                 let option = |at| options.iter().find(|option| args.is(at, option.0)).map(|option| (at, option));
-                let (at, &(_, millis, absolute)) = (first..args.list.len()).find_map(option)?;
+                let (at, &(_, millis, absolute)) = (first.into()..args.list.len()).find_map(option)?;
                 self.set_ttl(args.integer(at + 1)?, millis, absolute)?;
             }
-            Role::Ttl { millis, absolute } => self.set_ttl(args.integer(2)?, millis, absolute)?,
+            Role::Ttl { millis, absolute } => self.set_ttl(args.integer(2)?, millis.into(), absolute)?,
             Role::WholeCollection => self.setting = Setting::WholeCollection,
             Role::IndexRange if args.is(2, "0") && args.is(3, "-1") => self.setting = Setting::WholeCollection,
             Role::Eval => names.push_label(Label::Script, scripts.of(args.get(1)?)),
@@ -171,7 +195,7 @@ impl Request {
 }
 
 /// The bytes of an `MSET` key and its value.
-fn pair_bytes(frame: &Frame, index: usize) -> u32 {
-    let end = frame.args.list.get(index + 2).map_or(frame.bytes as u32, |next| next.wire_offset);
-    end.saturating_sub(frame.args.list[index].wire_offset)
+fn pair_bytes(args: &Args, index: usize, request_bytes: u64) -> u32 {
+    let end = args.list.get(index + 2).map_or(request_bytes as u32, |next| next.wire_offset);
+    end.saturating_sub(args.list[index].wire_offset)
 }

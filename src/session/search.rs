@@ -22,20 +22,37 @@ const RISK: f64 = 1e-4;
 #[derive(Clone, Copy, Default)]
 pub struct History {
     /// Times the client had all its replies before it sent more, and times it did not wait.
-    pub turns_kept: u32,
-    pub turns_broken: u32,
+    turns_kept: u64,
+    turns_broken: u64,
     /// Writes of the server that answered all it had received, and writes that left some.
-    pub drained: u32,
-    pub behind: u32,
+    drained: u64,
+    behind: u64,
 }
 
 impl History {
+    #[inline]
+    pub fn note_turn(&mut self, was_kept: bool) {
+        self.turns_kept += u64::from(was_kept);
+        self.turns_broken += u64::from(!was_kept);
+    }
+
+    #[inline]
+    pub fn note_write(&mut self, was_behind: bool) {
+        self.behind += u64::from(was_behind);
+        self.drained += u64::from(!was_behind);
+    }
+
+    /// A wrong pairing made the connection look calmer than it is.
+    pub fn note_correction(&mut self) {
+        self.turns_broken += 1;
+        self.behind += self.drained.min(64);
+    }
     /// How many rounds must meet the bound before it is taken.
     fn rounds_needed(&self) -> u32 {
         if self.turns_broken == 0 {
             return if self.turns_kept > 0 { 1 } else { 3 };
         }
-        let behind = (f64::from(self.behind) + 1.0) / (f64::from(self.behind) + f64::from(self.drained) + 2.0);
+        let behind = (self.behind + 1) as f64 / (self.behind + self.drained + 2) as f64;
         (RISK.ln() / behind.ln()).ceil().max(2.0) as u32
     }
 }

@@ -13,7 +13,10 @@ impl Default for Index {
 
 impl Index {
     pub fn with_room_for(entries: usize) -> Self {
-        Index { cells: vec![0; Index::cells_for(entries)] }
+        let mut cells = Vec::new();
+        reserve(&mut cells, Index::cells_for(entries));
+        cells.resize(Index::cells_for(entries), 0);
+        Index { cells }
     }
 
     fn cells_for(entries: usize) -> usize {
@@ -47,11 +50,18 @@ impl Index {
         prefetch(&self.cells[self.home(hash)]);
     }
 
-    /// The entries that may have this hash.
-    #[inline]
-    pub fn candidates(&self, hash: u32) -> impl Iterator<Item = u32> {
-        let cells = (self.home(hash)..).map(|at| self.cells[at & (self.cells.len() - 1)]);
-        cells.take_while(|&cell| cell != 0).filter(move |cell| (cell >> 32) as u32 == hash).map(|cell| cell as u32 - 1)
+    /// The first entry with this hash that `is_it` accepts.
+    #[inline(always)]
+    pub fn find(&self, hash: u32, is_it: impl Fn(u32) -> bool) -> Option<u32> {
+        let mut at = self.home(hash);
+        loop {
+            let cell = self.cells[at];
+            let entry = (cell as u32).checked_sub(1)?;
+            if (cell >> 32) as u32 == hash && is_it(entry) {
+                return Some(entry);
+            }
+            at = (at + 1) & (self.cells.len() - 1);
+        }
     }
 
     #[inline]
@@ -74,4 +84,21 @@ pub fn prefetch<T>(value: &T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = value;
+}
+
+/// Reserves room, in huge pages once a table is large: with small ones, random look-ups mostly wait for the TLB.
+#[inline]
+pub fn reserve<T>(table: &mut Vec<T>, more: usize) {
+    if table.capacity() - table.len() >= more {
+        return;
+    }
+    table.reserve(more);
+    #[cfg(target_os = "linux")]
+    if let bytes @ 0x20_0000.. = table.capacity() * size_of::<T>() {
+        let offset = table.as_ptr().addr() % 4096;
+        // SAFETY: the range is the pages that hold the vector, and this advice changes neither content nor rights.
+        unsafe {
+            libc::madvise(table.as_mut_ptr().wrapping_byte_sub(offset).cast(), offset + bytes, libc::MADV_HUGEPAGE)
+        };
+    }
 }

@@ -4,66 +4,66 @@
 //! log. Samples become histograms when a key gets busy or is reported. When memory runs out, the keys that lead no
 //! ranking are evicted, and the most that any of them weighed bounds the error of every key that comes later.
 
-use super::index::{Index, prefetch};
+use super::index::{Index, prefetch, reserve};
 use super::patterns::{PatternId, Patterns};
-use super::peers::{Peers, RouteId};
+use super::peers::RouteId;
+use super::tally::{Class, Latency, Mark, Tally};
 use super::{Access, KeyFacts};
 use crate::key;
-use crate::summary::{Coarse, Counts, Key, Keys, Usage, Weights};
+use crate::summary::Weights;
 use hashbrown::HashMap;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::hash::{BuildHasher, Hasher};
 
 /// From this many samples on, a histogram is smaller than they are.
 const BUSY: u32 = 128;
 /// The log may grow by this much between sweeps, beyond doubling.
-const LOG_SLACK: usize = 1 << 20;
+const LOG_SLACK: usize = 1 << 21;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-struct Entry {
+pub struct Entry {
     /// Since they were last moved to the detail.
     weights: [u32; 3],
     name_start: u32,
-    detail: u32,
+    pub detail: u32,
     name_length: u16,
     /// How many evictions came before the key did.
-    generation: u16,
-    facts: KeyFacts,
+    pub generation: u16,
+    pub facts: KeyFacts,
 }
 
 #[derive(Clone, Copy)]
-struct Sample {
-    entry: u32,
+pub struct Sample {
+    pub entry: u32,
     latency_us: u32,
     request_bytes: u32,
     reply_bytes: u32,
     route: RouteId,
-    /// Bits for unpaired, write, hit, miss, error and redirect.
-    flags: u8,
+    class: Class,
 }
 
 #[derive(Clone, Default)]
-struct Detail {
+pub struct Detail {
     weights: Weights,
-    usage: Usage<Coarse>,
-    routes: HashMap<RouteId, u64>,
+    pub tally: Tally<1>,
+    pub routes: HashMap<RouteId, u64>,
 }
 
 pub struct KeyTable {
     /// Seeded at random, so that keys cannot be crafted to collide.
-    hasher: foldhash::quality::RandomState,
+    hasher: foldhash::fast::RandomState,
     index: Index,
-    entries: Vec<Entry>,
+    pub entries: Vec<Entry>,
     names: Vec<u8>,
-    log: Vec<Sample>,
+    pub log: Vec<Sample>,
     next_sweep: usize,
-    details: Vec<Detail>,
+    pub details: Vec<Detail>,
     detail_bytes: usize,
     /// By generation, the most that a key can have weighed before it came.
-    floors: Vec<Weights>,
-    hashes: Vec<u32>,
+    pub floors: Vec<Weights>,
+    /// The hash of each key at hand, and the entry that probably is its own.
+    look_ups: Vec<(u32, u32)>,
 }
 
 impl Default for KeyTable {
@@ -78,49 +78,58 @@ impl Default for KeyTable {
             details: Vec::new(),
             detail_bytes: 0,
             floors: vec![[0; 3]],
-            hashes: Vec::new(),
+            look_ups: Vec::new(),
         }
     }
 }
 
 impl KeyTable {
     /// Counts the accesses and fills in their facts. Each loop loads what the next one needs.
+    #[inline(never)]
     pub fn add(&mut self, accesses: &mut [Access], patterns: &mut Patterns) {
         self.index.make_room_for(self.entries.len() + accesses.len());
-        let mut hashes = std::mem::take(&mut self.hashes);
-        hashes.clear();
-        hashes.extend(
-            accesses.iter().map(|access| self.hash(access.key.name)).inspect(|&hash| self.index.prefetch(hash)),
+        reserve(&mut self.entries, accesses.len());
+        reserve(&mut self.log, accesses.len());
+        let mut look_ups = std::mem::take(&mut self.look_ups);
+        look_ups.clear();
+        look_ups.extend(
+            accesses
+                .iter()
+                .map(|access| (self.hash(access.name), NONE))
+                .inspect(|&(hash, _)| self.index.prefetch(hash)),
         );
-        let likely_entries =
-            || hashes.iter().filter_map(|&hash| self.entries.get(self.index.candidates(hash).next()? as usize));
-        if self.entries.len() > 1 << 12 {
-            likely_entries().for_each(prefetch);
-            likely_entries().filter_map(|entry| self.names.get(entry.name_start as usize)).for_each(prefetch);
+        for (hash, likely) in &mut look_ups {
+            *likely = self.index.find(*hash, |_| true).unwrap_or(NONE);
+            self.entries.get(*likely as usize).map(prefetch);
         }
-        for (access, &hash) in accesses.iter_mut().zip(&hashes) {
-            let name = access.key.name;
-            let found = self.index.candidates(hash).find(|&number| self.name(&self.entries[number as usize]) == name);
-            let number = found.unwrap_or_else(|| self.insert(name, hash, patterns));
-            access.facts = self.entries[number as usize].facts;
+        for entry in look_ups.iter().filter_map(|&(_, likely)| self.entries.get(likely as usize)) {
+            self.names.get(entry.name_start as usize).map(prefetch);
+        }
+        for (access, &(hash, likely)) in accesses.iter_mut().zip(&look_ups) {
+            let is_it = self.entries.get(likely as usize).is_some_and(|entry| self.name(entry) == access.name);
+            let number = if is_it { likely } else { self.find_or_insert(access.name, hash, patterns) };
             self.record(number, access);
         }
-        self.hashes = hashes;
+        self.look_ups = look_ups;
     }
 
     #[inline]
     fn hash(&self, name: &[u8]) -> u32 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(name);
-        hasher.finish() as u32
+        (hasher.finish() >> 32) as u32
     }
 
     #[inline]
-    fn name(&self, entry: &Entry) -> &[u8] {
+    pub fn name(&self, entry: &Entry) -> &[u8] {
         &self.names[entry.name_start as usize..][..entry.name_length.into()]
     }
 
-    fn insert(&mut self, name: &[u8], hash: u32, patterns: &mut Patterns) -> u32 {
+    #[inline(never)]
+    fn find_or_insert(&mut self, name: &[u8], hash: u32, patterns: &mut Patterns) -> u32 {
+        if let Some(number) = self.index.find(hash, |number| self.name(&self.entries[number as usize]) == name) {
+            return number;
+        }
         let (number, stable_hash) = (self.entries.len() as u32, xxhash_rust::xxh3::xxh3_64(name));
         let facts = KeyFacts {
             slot: key::slot(name),
@@ -131,32 +140,39 @@ impl KeyTable {
         let (name_start, name_length, generation) =
             (self.names.len() as u32, name.len() as u16, (self.floors.len() - 1) as u16);
         self.entries.push(Entry { weights: [0; 3], name_start, detail: NONE, name_length, generation, facts });
+        reserve(&mut self.names, name.len());
         self.names.extend_from_slice(name);
         self.index.insert(hash, number);
         number
     }
 
-    #[inline]
-    fn record(&mut self, number: u32, access: &Access) {
-        let (one, latency_us) = (access.counts(), access.exchange.prompt_latency_us());
-        let entry = &mut self.entries[number as usize];
-        let sums = [0, 1, 2].map(|ranking| u64::from(entry.weights[ranking]) + [1, one.bytes(), one.time_us][ranking]);
-        if sums.into_iter().chain(latency_us).any(|sum| sum >= u64::from(NONE)) {
-            entry.weights = [0; 3];
-            let detail = self.promote(number);
-            detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
-            return detail.add(&one, latency_us, access.route);
+    #[inline(always)]
+    fn record(&mut self, number: u32, access: &mut Access) {
+        let (entry, mark) = (&mut self.entries[number as usize], &access.mark);
+        access.facts = entry.facts;
+        let [count, bytes, time_us] = entry.weights.map(u64::from);
+        let (sums, latency_us) = ([count + 1, bytes + mark.bytes(), time_us + mark.time_us], mark.latency.micros());
+        if (sums[0] | sums[1] | sums[2] | latency_us.unwrap_or(0)) >> 31 != 0 {
+            return self.record_large(number, sums, access);
         }
         entry.weights = sums.map(|sum| sum as u32);
-        let flags = [one.unpaired, one.writes, one.hits, one.misses, one.errors, one.redirects];
         self.log.push(Sample {
             entry: number,
             latency_us: latency_us.map_or(NONE, |latency| latency as u32),
-            request_bytes: one.request_bytes as u32,
-            reply_bytes: one.reply_bytes as u32,
+            request_bytes: mark.request_bytes as u32,
+            reply_bytes: mark.reply_bytes as u32,
             route: access.route,
-            flags: flags.iter().rev().fold(0, |flags, &flag| flags << 1 | flag as u8),
+            class: mark.class,
         });
+    }
+
+    /// For sums that do not fit an entry.
+    #[cold]
+    fn record_large(&mut self, number: u32, sums: Weights, access: &Access) {
+        self.entries[number as usize].weights = [0; 3];
+        let detail = self.promote(number);
+        detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
+        detail.add(&access.mark, access.route);
     }
 
     fn promote(&mut self, number: u32) -> &mut Detail {
@@ -169,14 +185,14 @@ impl KeyTable {
     }
 
     #[inline]
-    fn weights(&self, entry: &Entry) -> Weights {
+    pub fn weights(&self, entry: &Entry) -> Weights {
         let earlier = self.details.get(entry.detail as usize).map_or([0; 3], |detail| detail.weights);
         std::array::from_fn(|ranking| earlier[ranking] + u64::from(entry.weights[ranking]))
     }
 
     /// The most that the key can weigh, counting its uses before an eviction.
     #[inline]
-    fn most(&self, entry: &Entry) -> Weights {
+    pub fn most(&self, entry: &Entry) -> Weights {
         let (weights, floor) = (self.weights(entry), self.floors[usize::from(entry.generation)]);
         std::array::from_fn(|ranking| weights[ranking] + floor[ranking])
     }
@@ -304,115 +320,30 @@ impl KeyTable {
         }
         self.floors.push(floor);
     }
-
-    /// Each pattern's busiest key and its count.
-    pub fn top_by_pattern(&self) -> HashMap<PatternId, (u64, &[u8])> {
-        let mut top: HashMap<PatternId, (u64, &[u8])> = HashMap::new();
-        for entry in &self.entries {
-            let (count, best) = (self.weights(entry)[0], top.entry(entry.facts.pattern).or_default());
-            if count > best.0 || count == best.0 && self.name(entry) < best.1 {
-                *best = (count, self.name(entry));
-            }
-        }
-        top
-    }
-
-    /// The numbers of the first `count` keys of each ranking. Ties go to the first name.
-    fn leaders(&self, count: usize) -> Vec<u32> {
-        if count >= self.entries.len() {
-            return (0..self.entries.len() as u32).collect();
-        }
-        let mut rankings: [BinaryHeap<(Reverse<u64>, &[u8], u32)>; 3] = Default::default();
-        for (entry, number) in self.entries.iter().zip(0..) {
-            for (leaders, weight) in rankings.iter_mut().zip(self.weights(entry)) {
-                if leaders.len() < count {
-                    leaders.push((Reverse(weight), self.name(entry), number));
-                } else if let Some(mut last) = leaders.peek_mut()
-                    && weight >= last.0.0
-                    && (Reverse(weight), self.name(entry), number) < *last
-                {
-                    *last = (Reverse(weight), self.name(entry), number);
-                }
-            }
-        }
-        let mut numbers: Vec<u32> = rankings.into_iter().flatten().map(|(.., number)| number).collect();
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
-    }
-
-    pub fn rows(&self, count: usize, peers: &Peers, patterns: &Patterns) -> Keys {
-        let leaders = self.leaders(count);
-        let mut row_of = vec![NONE; self.entries.len()];
-        leaders.iter().zip(0..).for_each(|(&number, row)| row_of[number as usize] = row);
-        let leaders = leaders.iter().map(|&number| &self.entries[number as usize]);
-        let mut details: Vec<Detail> =
-            leaders.clone().map(|entry| self.details.get(entry.detail as usize).cloned().unwrap_or_default()).collect();
-        for sample in &self.log {
-            if let Some(detail) = details.get_mut(row_of[sample.entry as usize] as usize) {
-                detail.take(sample);
-            }
-        }
-        let unlisted =
-            self.entries.iter().zip(&row_of).filter(|(_, row)| **row == NONE).map(|(entry, _)| self.most(entry));
-        let row = |(entry, detail): (&Entry, Detail)| {
-            let mut key = Key {
-                usage: detail.usage,
-                missed: self.floors[usize::from(entry.generation)],
-                slot: entry.facts.slot,
-                pattern: patterns.name(entry.facts.pattern).to_string(),
-                ..Key::default()
-            };
-            key.usage.counts.time_us = self.weights(entry)[2];
-            for (route, count) in detail.routes.iter().filter_map(|(&id, count)| Some((peers.route_by_id(id)?, count)))
-            {
-                *key.clients.entry(route.host.to_string()).or_default() += count;
-                *key.servers.entry(peers.server_name(route.server).to_owned()).or_default() += count;
-                key.databases.extend(route.db);
-            }
-            (key::text(self.name(entry)).into_owned(), key)
-        };
-        Keys {
-            unlisted: unlisted.fold(self.floors[self.floors.len() - 1], heavier),
-            rows: leaders.zip(details).map(row).collect(),
-            are_bounded: self.has_evicted(),
-        }
-    }
 }
 
-fn heavier(a: Weights, b: Weights) -> Weights {
+pub fn heavier(a: Weights, b: Weights) -> Weights {
     std::array::from_fn(|ranking| a[ranking].max(b[ranking]))
 }
 
 impl Detail {
     #[inline]
-    fn add(&mut self, one: &Counts, latency_us: Option<u64>, route: RouteId) {
-        self.usage.add(one, latency_us);
+    fn add(&mut self, mark: &Mark, route: RouteId) {
+        self.tally.add(mark);
         *self.routes.entry(route).or_default() += 1;
     }
 
     #[inline]
-    fn take(&mut self, sample: &Sample) {
-        let [unpaired, writes, hits, misses, errors, redirects] =
-            [0, 1, 2, 3, 4, 5].map(|bit| u64::from(sample.flags >> bit & 1));
-        let (request_bytes, reply_bytes) = (sample.request_bytes.into(), sample.reply_bytes.into());
-        let one = Counts {
-            count: 1,
-            unpaired,
-            reads: 1 - writes,
-            writes,
-            hits,
-            misses,
-            errors,
-            redirects,
-            request_bytes,
-            reply_bytes,
-            time_us: 0,
-        };
-        self.add(&one, (sample.latency_us != NONE).then_some(sample.latency_us.into()), sample.route);
+    pub fn take(&mut self, sample: &Sample) {
+        let Sample { latency_us, request_bytes, reply_bytes, route, class, .. } = *sample;
+        let latency = Latency::new((latency_us != NONE).then_some(latency_us.into()));
+        self.add(
+            &Mark { request_bytes: request_bytes.into(), reply_bytes: reply_bytes.into(), time_us: 0, latency, class },
+            route,
+        );
     }
 
     fn footprint(&self) -> usize {
-        2 * size_of::<Detail>() + self.usage.latency.heap_bytes() + self.routes.allocation_size()
+        2 * size_of::<Detail>() + self.tally.heap_bytes() + self.routes.allocation_size()
     }
 }

@@ -1,41 +1,42 @@
 //! Counts events in bounded memory, and gives a [`Summary`] of them at any time.
 
 mod index;
+mod key_rows;
 mod keys;
 mod patterns;
 mod peers;
+mod rarities;
 mod slots;
+mod tally;
+mod timeline;
 
 pub use patterns::{PatternId, Patterns};
 pub use peers::ServerId;
+pub use tally::Mark;
 
 use crate::command::{Command, Role};
 use crate::decoder::Batch;
 use crate::key;
 use crate::memory::Budget;
 use crate::pattern::Rules;
-use crate::resp::ErrorCode;
-use crate::session::{Event, Exchange, Grade, KeyUse, Label, Outcome};
-use crate::summary::{Channel, Coarse, Counts, Errors, Fine, SLOWEST, Series, Sizes, Slow, Summary, Top, Usage};
-use crate::time::{MILLISECOND, SECOND};
+use crate::session::{Event, Exchange};
+use crate::summary::Summary;
 use keys::KeyTable;
 use peers::{Peers, RouteId};
+use rarities::Rarities;
 use slots::Slots;
+use tally::{Class, Latency, Tally};
+use timeline::Timeline;
 
-const MOST_SCRIPTS: usize = 1024;
-const MOST_CHANNELS: usize = 2048;
-const MOST_ERROR_CODES: usize = 256;
-const TIMELINE_BUCKETS: i64 = 1000;
-/// A day of single seconds.
-const SECOND_BUCKETS: i64 = 86_400;
 /// Keys are looked up this many at a time, so that their cache misses overlap.
-const LOOK_UPS: usize = 128;
+const LOOK_UPS: usize = 64;
 
 /// One use of a key, with what the tables know about that key.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
     pub exchange: &'a Exchange,
-    pub key: KeyUse<'a>,
+    pub name: &'a [u8],
+    pub mark: Mark,
     pub server: ServerId,
     pub facts: KeyFacts,
     route: RouteId,
@@ -51,30 +52,29 @@ pub struct KeyFacts {
     pub has_tag: bool,
 }
 
-/// Sees each event after it is counted, with the keys that it used.
-pub trait Observer {
-    fn observe(&mut self, event: &Event, server: ServerId, accesses: &[Access], patterns: &Patterns);
-}
-
-impl Observer for () {
-    fn observe(&mut self, _: &Event, _: ServerId, _: &[Access], _: &Patterns) {}
+/// A few events that have just been counted.
+pub struct Counted<'a> {
+    pub events: &'a [Event],
+    /// The server of each event.
+    pub servers: &'a [ServerId],
+    pub accesses: &'a [Access<'a>],
+    pub patterns: &'a Patterns,
 }
 
 pub struct Stats {
     budget: Budget,
-    /// The tables that are kept in their final form.
+    /// The parts that are kept in their final form.
     summary: Summary,
+    /// By [`Grade`](crate::session::Grade).
+    grades: [u64; 3],
     /// By [`Command::id`].
-    commands: Vec<Option<(&'static Command, Usage<Fine>)>>,
+    commands: Vec<Option<Box<(&'static Command, Tally<2>)>>>,
     peers: Peers,
+    timeline: Timeline,
     keys: KeyTable,
     patterns: Patterns,
     slots: Slots,
-    scripts: Top<Vec<u8>, Usage<Coarse>>,
-    channels: Top<Vec<u8>, Channel>,
-    errors: Top<ErrorCode, Errors>,
-    /// A request must be at least this slow to be among the slowest.
-    slow_us: u64,
+    rarities: Rarities,
 }
 
 impl Stats {
@@ -82,43 +82,34 @@ impl Stats {
     pub fn new(rules: Rules, budget: Budget, selection: Option<String>) -> Self {
         Stats {
             budget,
-            summary: Summary {
-                sizes: selection.as_ref().map(|_| Sizes::default()),
-                selection,
-                timeline: Series::new(MILLISECOND, TIMELINE_BUCKETS),
-                seconds: Series::new(SECOND, SECOND_BUCKETS),
-                ..Summary::default()
-            },
+            rarities: Rarities::new(selection.is_some()),
+            summary: Summary { selection, ..Summary::default() },
+            grades: [0; 3],
             commands: Vec::new(),
             peers: Peers::default(),
+            timeline: Timeline::default(),
             keys: KeyTable::default(),
             patterns: Patterns::new(rules),
             slots: Slots::default(),
-            scripts: Top::new(MOST_SCRIPTS),
-            channels: Top::new(MOST_CHANNELS),
-            errors: Top::new(MOST_ERROR_CODES),
-            slow_us: 0,
         }
     }
 
-    pub fn add(&mut self, batch: &Batch, observer: &mut impl Observer) {
+    pub fn add(&mut self, batch: &Batch, mut observe: impl FnMut(&Counted)) {
         self.summary.quality.absorb(&batch.quality);
         if let Some((start, end)) = batch.span {
             let (first, last) = self.summary.span().unwrap_or((start, end));
             self.summary.spans = vec![(first.min(start), last.max(end))];
         }
-        let (mut accesses, mut ends) = (Vec::with_capacity(2 * LOOK_UPS), Vec::with_capacity(LOOK_UPS));
+        let (mut accesses, mut servers) = (Vec::with_capacity(4 * LOOK_UPS), [0; LOOK_UPS]);
         for events in batch.events.chunks(LOOK_UPS) {
             accesses.clear();
-            ends.clear();
             if let Some(renumbering) = self.patterns.learn_if_due() {
                 self.keys.renumber_patterns(&renumbering);
             }
-            for event in events {
-                let server = self.add_event(event, &mut accesses);
-                ends.push((server, accesses.len()));
+            for (event, server) in events.iter().zip(&mut servers) {
+                *server = self.add_event(event, &mut accesses);
             }
-            for accesses in accesses.chunks_mut(2 * LOOK_UPS) {
+            for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
                 self.keys.keep_within(self.budget.keys(batch.footprint));
                 self.keys.add(accesses, &mut self.patterns);
                 for access in &*accesses {
@@ -126,41 +117,31 @@ impl Stats {
                     self.slots.add(access);
                 }
             }
-            let mut start = 0;
-            for (event, &(server, end)) in events.iter().zip(&ends) {
-                observer.observe(event, server, &accesses[start..end], &self.patterns);
-                start = end;
-            }
+            observe(&Counted { events, servers: &servers, accesses: &accesses, patterns: &self.patterns });
         }
     }
 
     /// The tables so far, with the top `keys` of each ranking.
     pub fn summary(&self, keys: usize) -> Summary {
-        let text = |name: &Vec<u8>| key::text(name).into_owned();
+        let [exact, inferred, unpaired] = self.grades;
         let mut summary = Summary {
-            commands: self
-                .commands
-                .iter()
-                .flatten()
-                .map(|(command, usage)| (command.name.clone(), usage.clone()))
-                .collect(),
-            servers: self.peers.servers(|id| self.commands[id].as_ref().map_or("", |(command, _)| &command.name)),
+            grades: crate::summary::Grades { exact, inferred, unpaired },
+            commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
+            servers: self.peers.servers(|id| self.commands[id].as_ref().map_or("", |row| &row.0.name)),
             clients: self.peers.clients(),
             keys: self.keys.rows(keys, &self.peers, &self.patterns),
-            patterns: self.patterns.rows(&self.keys.top_by_pattern(), self.keys.has_evicted()),
+            patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
             slots: self.slots.by_server(&self.peers),
-            tags: self.slots.tags.renamed(text),
-            scripts: self.scripts.renamed(text),
-            channels: self.channels.renamed(text),
-            errors: self.errors.renamed(ErrorCode::to_string),
+            tags: self.slots.tags.renamed(|name| key::text(name).into_owned()),
             ..self.summary.clone()
         };
-        Slow::keep_slowest(&mut summary.slowest);
+        self.timeline.fill_in(&mut summary);
+        self.rarities.fill_in(&mut summary);
         summary
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_event<'a>(&mut self, event: &'a Event, accesses: &mut Vec<Access<'a>>) -> ServerId {
         match *event {
             Event::Exchange(ref exchange) => self.add_exchange(exchange, accesses),
@@ -174,129 +155,66 @@ impl Stats {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_exchange<'a>(&mut self, exchange: &'a Exchange, accesses: &mut Vec<Access<'a>>) -> ServerId {
-        let (request, latency) = (&exchange.request, exchange.prompt_latency_us());
+        let (request, command) = (&exchange.request, exchange.request.command);
         let (route, server) = self.peers.route(exchange);
-        let mut one = Counts {
-            request_bytes: request.bytes,
-            reply_bytes: exchange.answer.map_or(0, |answer| answer.bytes),
-            time_us: latency.unwrap_or(0),
-            hits: 0,
-            misses: 0,
-            ..Counts::one(exchange.answer.map(|answer| answer.outcome), exchange.grade == Grade::Unpaired)
-        };
-        let mut writes = request.command.writes;
-        for key in exchange.keys() {
-            writes |= key.writes;
-            one.hits += u64::from(key.outcome == Some(Outcome::Hit));
-            one.misses += u64::from(key.outcome == Some(Outcome::Miss));
-            accesses.push(Access { exchange, key, server, route, facts: KeyFacts::default() });
-        }
-        (one.writes, one.reads) = (writes.into(), (!writes && request.names.key_count() > 0).into());
-
-        if self.commands.len() <= request.command.id {
-            self.commands.resize(request.command.id + 1, None);
-        }
-        let (_, usage) = self.commands[request.command.id].get_or_insert_with(|| (request.command, Usage::default()));
-        usage.add(&one, exchange.latency_us());
-        self.peers.add(exchange, server, &one, latency);
-
-        let summary = &mut self.summary;
-        *match exchange.grade {
-            Grade::Exact => &mut summary.grades.exact,
-            Grade::Inferred => &mut summary.grades.inferred,
-            Grade::Unpaired => &mut summary.grades.unpaired,
-        } += 1;
-        *summary.seconds.at(request.time) += 1;
-        let moment = summary.timeline.at(request.time);
-        moment.commands += 1;
-        moment.bytes += one.bytes();
-        moment.errors += one.errors;
-        if let Some(latency) = latency {
-            moment.latency.record(latency);
-        }
-        let has_label = !matches!(request.command.role, Role::Plain | Role::TtlOptions(_));
-        if has_label || one.errors > 0 || latency >= Some(self.slow_us) || summary.sizes.is_some() {
-            self.add_rarities(exchange, &one);
-        }
-        server
-    }
-
-    fn add_rarities(&mut self, exchange: &Exchange, one: &Counts) {
-        let (request, latency) = (&exchange.request, exchange.prompt_latency_us());
-        if let Some(script) = request.script() {
-            self.scripts.row(script).add(one, latency);
-        }
-        if matches!(request.command.role, Role::Publish | Role::Subscribe(_)) {
-            let publishes = u64::from(request.command.role == Role::Publish);
-            for name in request.names.labels(Label::Channel) {
-                *self.channels.row(name) +=
-                    Channel { publishes, subscribes: 1 - publishes, bytes: publishes * request.bytes };
+        let (mark, lookups) = match request.names.only_key() {
+            Some((name, writes)) if command.role != Role::MultiGet => {
+                let mark = Mark::of(exchange, Some(writes));
+                accesses.push(Access { exchange, name, mark, server, route, facts: KeyFacts::default() });
+                (mark, None)
             }
+            _ => add_keys(exchange, server, route, accesses),
+        };
+        let tally = match self.commands.get_mut(command.id) {
+            Some(Some(row)) => &mut row.1,
+            _ => first_tally(&mut self.commands, command),
+        };
+        match request.blocking {
+            true => tally.add(&Mark { latency: Latency::new(exchange.latency_us()), ..mark }),
+            false => tally.add(&mark),
         }
-        if let Some(code) = exchange.error() {
-            *self.errors.row(&code).0.entry(request.command.name.clone()).or_default() += 1;
-        }
-        if let Some(latency_us) = latency.filter(|&latency| latency >= self.slow_us) {
-            self.add_slow(exchange, latency_us, one);
-        }
-        if let Some(sizes) = &mut self.summary.sizes {
-            sizes.request_bytes.record(request.bytes);
-            exchange.answer.iter().for_each(|answer| sizes.reply_bytes.record(answer.bytes));
-            exchange
-                .answer
-                .and_then(|answer| answer.elements)
-                .into_iter()
-                .for_each(|count| sizes.elements.record(count.into()));
-            request.ttl_ms().into_iter().for_each(|ttl| sizes.ttl_ms.record(ttl));
-        }
-    }
-
-    fn add_slow(&mut self, exchange: &Exchange, latency_us: u64, one: &Counts) {
-        let (slowest, request) = (&mut self.summary.slowest, &exchange.request);
-        let ties_later = |last: &Slow| latency_us == last.latency_us && request.time > last.time;
-        if self.slow_us > 0 && ties_later(&slowest[SLOWEST - 1]) {
-            return;
-        }
-        slowest.push(Slow {
-            latency_us,
-            time: request.time,
-            client: exchange.link.client.to_string(),
-            server: exchange.link.server.to_string(),
-            command: request.command.name.clone(),
-            key: exchange.keys().next().map(|key| key::text(key.name).into_owned()),
-            key_count: request.names.key_count(),
-            request_bytes: one.request_bytes,
-            reply_bytes: one.reply_bytes,
-        });
-        if slowest.len() == 2 * SLOWEST {
-            Slow::keep_slowest(slowest);
-            self.slow_us = slowest[SLOWEST - 1].latency_us.max(1);
-        }
+        lookups.into_iter().for_each(|lookups| tally.add_lookups(lookups));
+        self.peers.add(exchange, &mark, lookups);
+        self.grades[exchange.grade as usize] += 1;
+        self.timeline.add(request.time, &mark);
+        self.rarities.add(exchange, &mark);
+        server
     }
 }
 
-impl Access<'_> {
-    #[inline]
-    pub fn bytes(&self) -> u64 {
-        self.key.request_bytes + self.key.reply_bytes.unwrap_or(0)
-    }
+#[cold]
+fn first_tally<'a>(
+    commands: &'a mut Vec<Option<Box<(&'static Command, Tally<2>)>>>,
+    command: &'static Command,
+) -> &'a mut Tally<2> {
+    commands.resize(commands.len().max(command.id + 1), None);
+    &mut commands[command.id].insert(Box::new((command, Tally::default()))).1
+}
 
-    #[inline]
-    pub fn is_redirect(&self) -> bool {
-        self.key.outcome.is_some_and(Outcome::is_redirect)
+/// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
+fn add_keys<'a>(
+    exchange: &'a Exchange,
+    server: ServerId,
+    route: RouteId,
+    accesses: &mut Vec<Access<'a>>,
+) -> (Mark, Option<[u64; 2]>) {
+    let (whole, command) = (Mark::of(exchange, None), exchange.request.command);
+    let (mut writes, mut lookups) = (command.writes.then_some(true), [0; 2]);
+    for key in exchange.keys() {
+        let class = Class::new(key.outcome, exchange.grade, Some(key.writes));
+        let mark = Mark {
+            request_bytes: key.request_bytes,
+            reply_bytes: key.reply_bytes.unwrap_or(0),
+            time_us: key.time_us,
+            class,
+            ..whole
+        };
+        accesses.push(Access { exchange, name: key.name, mark, server, route, facts: KeyFacts::default() });
+        writes = writes.max(Some(key.writes));
+        lookups = [lookups[0] + u64::from(class.is_hit()), lookups[1] + u64::from(class.is_miss())];
     }
-
-    #[inline]
-    fn counts(&self) -> Counts {
-        Counts {
-            reads: (!self.key.writes).into(),
-            writes: self.key.writes.into(),
-            request_bytes: self.key.request_bytes,
-            reply_bytes: self.key.reply_bytes.unwrap_or(0),
-            time_us: self.key.time_us,
-            ..Counts::one(self.key.outcome, self.exchange.grade == Grade::Unpaired)
-        }
-    }
+    let class = Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, writes);
+    (Mark { class, ..whole }, (command.role == Role::MultiGet).then_some(lookups))
 }

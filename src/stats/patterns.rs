@@ -1,9 +1,10 @@
 //! The pattern table. It learns as it fills, so keys with names in them cannot flood it.
 
 use super::Access;
+use super::tally::Tally;
 use crate::key;
 use crate::pattern::{self, OTHER, Rules};
-use crate::summary::{Merge, Pattern};
+use crate::summary::{Distinct, Merge, Pattern};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,10 +15,18 @@ const MOST_PATTERNS: usize = 2048;
 /// New patterns between two rounds of learning.
 const LESSON: usize = 256;
 
+struct Row {
+    name: Arc<str>,
+    tally: Tally<1>,
+    keys: Distinct,
+}
+
 pub struct Patterns {
     rules: Rules,
-    rows: Vec<(Arc<str>, Pattern)>,
+    rows: Vec<Row>,
     ids: HashMap<Arc<str>, PatternId>,
+    /// Saves most new keys the way from their shape through the learned folds.
+    by_shape: HashMap<Vec<u8>, PatternId>,
     next_lesson: usize,
     /// Counts the renumberings, after each of which an id may name another pattern.
     epoch: u64,
@@ -26,11 +35,23 @@ pub struct Patterns {
 
 impl Patterns {
     pub(super) fn new(rules: Rules) -> Self {
-        Patterns { rules, rows: Vec::new(), ids: HashMap::new(), next_lesson: LESSON, epoch: 0, shape: Vec::new() }
+        Patterns {
+            rules,
+            rows: Vec::new(),
+            ids: HashMap::new(),
+            by_shape: HashMap::new(),
+            next_lesson: LESSON,
+            epoch: 0,
+            shape: Vec::new(),
+        }
     }
 
     pub fn name(&self, id: PatternId) -> &Arc<str> {
-        &self.rows[usize::from(id)].0
+        &self.rows[usize::from(id)].name
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
     }
 
     pub fn epoch(&self) -> u64 {
@@ -44,13 +65,25 @@ impl Patterns {
     /// Files a new key under its pattern.
     #[inline]
     pub(super) fn admit(&mut self, name: &[u8], hash: u64) -> PatternId {
-        let known = match self.rules.given_for(name) {
-            Some(given) => self.ids.get(given),
-            None => self.ids.get(&*key::text(pattern::shape(name, &mut self.shape))),
+        let id = match self.rules.given_for(name) {
+            Some(given) => self.ids.get(given).copied().unwrap_or_else(|| self.id(&self.rules.pattern(name))),
+            None => self
+                .by_shape
+                .get(pattern::shape(name, &mut self.shape))
+                .copied()
+                .unwrap_or_else(|| self.file_shape(name)),
         };
-        let id = known.copied().unwrap_or_else(|| self.id(&self.rules.pattern(name)));
-        self.rows[usize::from(id)].1.keys.add(hash);
+        self.rows[usize::from(id)].keys.add(hash);
         id
+    }
+
+    #[cold]
+    fn file_shape(&mut self, name: &[u8]) -> PatternId {
+        let id = self.id(&self.rules.pattern(name));
+        if self.by_shape.len() >= 2 * MOST_PATTERNS {
+            self.by_shape.clear();
+        }
+        *self.by_shape.entry(self.shape.clone()).or_insert(id)
     }
 
     fn id(&mut self, name: &str) -> PatternId {
@@ -60,14 +93,14 @@ impl Patterns {
         self.ids.get(name).copied().unwrap_or_else(|| {
             let (name, id) = (Arc::<str>::from(name), self.rows.len() as PatternId);
             self.ids.insert(name.clone(), id);
-            self.rows.push((name, Pattern::default()));
+            self.rows.push(Row { name, tally: Tally::default(), keys: Distinct::default() });
             id
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, access: &Access) {
-        self.rows[usize::from(access.facts.pattern)].1.usage.add(&access.counts(), access.exchange.prompt_latency_us());
+        self.rows[usize::from(access.facts.pattern)].tally.add(&access.mark);
     }
 
     /// Folds patterns if enough new ones have come, and returns the new id of each old one.
@@ -75,12 +108,14 @@ impl Patterns {
         if self.rows.len() < self.next_lesson {
             return None;
         }
-        self.rules.learn(self.rows.iter().map(|(name, row)| (&**name, row.keys.count())));
+        self.rules.learn(self.rows.iter().map(|row| (&*row.name, row.keys.count())));
         self.ids.clear();
+        self.by_shape.clear();
         let old_rows = std::mem::take(&mut self.rows);
-        let refile = |(name, row): (Arc<str>, Pattern)| {
-            let id = self.id(&self.rules.refold(&name));
-            self.rows[usize::from(id)].1.absorb(&row);
+        let refile = |row: Row| {
+            let id = self.id(&self.rules.refold(&row.name));
+            self.rows[usize::from(id)].tally.absorb(&row.tally);
+            self.rows[usize::from(id)].keys.add_all(&row.keys);
             id
         };
         let renumbering = old_rows.into_iter().map(refile).collect();
@@ -89,19 +124,13 @@ impl Patterns {
         Some(renumbering)
     }
 
-    pub(super) fn rows(
-        &self,
-        top_keys: &HashMap<PatternId, (u64, &[u8])>,
-        is_estimate: bool,
-    ) -> BTreeMap<String, Pattern> {
-        let row = |((name, row), id): (&(Arc<str>, Pattern), PatternId)| {
-            let mut row = Pattern {
-                top: top_keys.get(&id).map(|&(count, name)| (count, key::text(name).into_owned())),
-                ..row.clone()
-            };
-            row.keys.is_estimate = is_estimate;
-            (name.to_string(), row)
+    pub(super) fn rows(&self, top_keys: &[(u64, &[u8])], is_estimate: bool) -> BTreeMap<String, Pattern> {
+        let row = |(row, &(count, name)): (&Row, &(u64, &[u8]))| {
+            let top = (count > 0).then(|| (count, key::text(name).into_owned()));
+            let mut pattern = Pattern { usage: row.tally.usage(), keys: row.keys.clone(), top };
+            pattern.keys.is_estimate = is_estimate;
+            (row.name.to_string(), pattern)
         };
-        self.rows.iter().zip(0..).map(row).collect()
+        self.rows.iter().zip(top_keys).map(row).collect()
     }
 }

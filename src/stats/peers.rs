@@ -1,10 +1,11 @@
 //! Servers and client hosts, and a short number for each way from a host to a database.
 
+use super::tally::{Mark, Tally};
 use crate::command::Role;
 use crate::endpoint::{Endpoint, Host};
 use crate::key;
 use crate::session::{Exchange, Label, Link};
-use crate::summary::{Client, Counts, Server, Top};
+use crate::summary::{Client, Counted, Server, Top};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
@@ -29,16 +30,40 @@ struct CachedRoute {
     connection: Option<(u32, Option<u32>)>,
     route: RouteId,
     server: ServerId,
+    client_place: usize,
+}
+
+#[derive(Default)]
+struct ServerRow {
+    name: String,
+    tally: Tally<2>,
+    /// By command id.
+    commands: Vec<u64>,
+    connections: u64,
+    refused: u64,
+}
+
+#[derive(Default)]
+struct ClientRow {
+    tally: Tally<1>,
+    /// All but its usage.
+    client: Client,
+}
+
+impl Counted for ClientRow {
+    fn count(&self) -> u64 {
+        self.tally.count()
+    }
 }
 
 pub struct Peers {
     server_ids: HashMap<Endpoint, ServerId>,
-    /// Each with its name, and its counts by command id.
-    servers: Vec<(String, Server, Vec<u64>)>,
-    clients: Top<Host, Client>,
+
+    servers: Vec<ServerRow>,
+    clients: Top<Host, ClientRow>,
     route_ids: HashMap<Route, RouteId>,
     routes: Vec<Route>,
-    by_connection: Vec<CachedRoute>,
+    by_connection: Box<[CachedRoute; CACHED_ROUTES]>,
 }
 
 impl Default for Peers {
@@ -49,7 +74,7 @@ impl Default for Peers {
             clients: Top::new(MOST_CLIENTS),
             route_ids: HashMap::new(),
             routes: Vec::new(),
-            by_connection: vec![CachedRoute::default(); CACHED_ROUTES],
+            by_connection: Box::new([CachedRoute::default(); CACHED_ROUTES]),
         }
     }
 }
@@ -61,22 +86,27 @@ impl Peers {
         }
         if self.servers.len() < MOST_SERVERS {
             self.server_ids.insert(address, self.servers.len() as ServerId);
-            self.servers.push((address.to_string(), Server::default(), Vec::new()));
+            self.servers.push(ServerRow { name: address.to_string(), ..ServerRow::default() });
         } else if self.servers.len() == MOST_SERVERS {
-            self.servers.push((OTHER_SERVERS.into(), Server::default(), Vec::new()));
+            self.servers.push(ServerRow { name: OTHER_SERVERS.into(), ..ServerRow::default() });
         }
         self.servers.len() as ServerId - 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn route(&mut self, exchange: &Exchange) -> (RouteId, ServerId) {
-        let (connection, place) = (Some((exchange.link.id, exchange.db)), exchange.link.id as usize % CACHED_ROUTES);
-        if self.by_connection[place].connection != connection {
-            let server = self.server(exchange.link.server);
-            let route = self.number(Route { host: exchange.link.client.host, server, db: exchange.db });
-            self.by_connection[place] = CachedRoute { connection, route, server };
+        let place = exchange.link.id as usize % CACHED_ROUTES;
+        if self.by_connection[place].connection != Some((exchange.link.id, exchange.db)) {
+            self.by_connection[place] = self.find_route(exchange);
         }
         (self.by_connection[place].route, self.by_connection[place].server)
+    }
+
+    #[inline(never)]
+    fn find_route(&mut self, exchange: &Exchange) -> CachedRoute {
+        let server = self.server(exchange.link.server);
+        let route = self.number(Route { host: exchange.link.client.host, server, db: exchange.db });
+        CachedRoute { connection: Some((exchange.link.id, exchange.db)), route, server, client_place: 0 }
     }
 
     /// The last number stands for all routes that came too late to get one.
@@ -95,51 +125,65 @@ impl Peers {
     }
 
     pub fn server_name(&self, id: ServerId) -> &str {
-        &self.servers[usize::from(id)].0
+        &self.servers[usize::from(id)].name
     }
 
     pub fn open(&mut self, link: &Link) -> ServerId {
         let id = self.server(link.server);
-        self.servers[usize::from(id)].1.connections += 1;
-        self.clients.row(&link.client.host).connections += 1;
+        self.servers[usize::from(id)].connections += 1;
+        self.clients.row(&link.client.host).client.connections += 1;
         id
     }
 
     pub fn refuse(&mut self, link: &Link) -> ServerId {
         let id = self.server(link.server);
-        self.servers[usize::from(id)].1.refused += 1;
+        self.servers[usize::from(id)].refused += 1;
         id
     }
 
-    #[inline]
-    pub fn add(&mut self, exchange: &Exchange, server: ServerId, one: &Counts, latency_us: Option<u64>) {
-        let command = exchange.request.command;
-        let (_, server, commands) = &mut self.servers[usize::from(server)];
-        server.usage.add(one, latency_us);
-        if commands.len() <= command.id {
-            commands.resize(command.id + 1, 0);
+    /// Follows [`Peers::route`] for the same exchange.
+    #[inline(always)]
+    pub fn add(&mut self, exchange: &Exchange, mark: &Mark, lookups: Option<[u64; 2]>) {
+        let (command, cached) =
+            (exchange.request.command, &mut self.by_connection[exchange.link.id as usize % CACHED_ROUTES]);
+        let server = &mut self.servers[usize::from(cached.server)];
+        let client = self.clients.row_near(&mut cached.client_place, &exchange.link.client.host);
+        server.tally.add(mark);
+        client.tally.add(mark);
+        if let Some(lookups) = lookups {
+            server.tally.add_lookups(lookups);
+            client.tally.add_lookups(lookups);
         }
-        commands[command.id] += 1;
-        let client = self.clients.row(&exchange.link.client.host);
-        client.usage.add(one, latency_us);
+        if server.commands.len() <= command.id {
+            server.commands.resize(command.id + 1, 0);
+        }
+        server.commands[command.id] += 1;
         if matches!(command.role, Role::Hello | Role::ClientName | Role::ClientInfo) {
-            let lists = [&mut client.names, &mut client.libraries, &mut client.library_versions];
-            for (list, label) in lists.into_iter().zip([Label::ClientName, Label::Library, Label::LibraryVersion]) {
-                exchange.request.names.labels(label).for_each(|name| Client::announce(list, &key::text(name)));
-            }
+            note_names(&mut client.client, exchange);
         }
     }
 
     pub fn servers<'a>(&self, command_name: impl Fn(usize) -> &'a str) -> BTreeMap<String, Server> {
-        let row = |(name, server, commands): &(String, Server, Vec<u64>)| {
-            let used = commands.iter().enumerate().filter(|(_, count)| **count > 0);
+        let row = |row: &ServerRow| {
+            let used = row.commands.iter().enumerate().filter(|(_, count)| **count > 0);
             let commands = used.map(|(id, &count)| (command_name(id).to_owned(), count)).collect();
-            (name.clone(), Server { commands, ..server.clone() })
+            (
+                row.name.clone(),
+                Server { usage: row.tally.usage(), commands, connections: row.connections, refused: row.refused },
+            )
         };
         self.servers.iter().map(row).collect()
     }
 
     pub fn clients(&self) -> Top<String, Client> {
-        self.clients.renamed(Host::to_string)
+        self.clients.map(|host, row| (host.to_string(), Client { usage: row.tally.usage(), ..row.client.clone() }))
+    }
+}
+
+#[cold]
+fn note_names(client: &mut Client, exchange: &Exchange) {
+    let lists = [&mut client.names, &mut client.libraries, &mut client.library_versions];
+    for (list, label) in lists.into_iter().zip([Label::ClientName, Label::Library, Label::LibraryVersion]) {
+        exchange.request.names.labels(label).for_each(|name| Client::announce(list, &key::text(name)));
     }
 }

@@ -27,33 +27,33 @@ impl Default for Slots {
 }
 
 impl Slots {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, access: &Access) {
-        let slot = access.facts.slot;
-        let one = Load {
-            count: 1,
-            redirects: access.is_redirect().into(),
-            bytes: access.bytes(),
-            time_us: access.key.time_us,
-        };
-        let first_server = &mut self.first_server[usize::from(slot)];
-        if *first_server == ServerId::MAX {
-            *first_server = access.server;
-        }
-        // Past the limit the slot's total stays right, and only its split by server does not.
-        let has_own_row =
-            |shared: &HashMap<_, _>| shared.len() < MOST_SHARED || shared.contains_key(&(access.server, slot));
-        match *first_server != access.server && has_own_row(&self.shared) {
-            true => *self.shared.entry((access.server, slot)).or_default() += one,
-            false => self.first[usize::from(slot)] += one,
+        let (slot, mark) = (usize::from(access.facts.slot) % SLOTS, &access.mark);
+        let one =
+            Load { count: 1, redirects: mark.class.is_redirect().into(), bytes: mark.bytes(), time_us: mark.time_us };
+        match self.first_server[slot] == access.server {
+            true => self.first[slot] += one,
+            false => *self.row(access.server, access.facts.slot) += one,
         }
         if access.facts.has_tag
-            && let Some(name) = key::tag(access.key.name)
+            && let Some(name) = key::tag(access.name)
         {
             let tag = self.tags.row(name);
             tag.load += one;
-            tag.slot = slot;
+            tag.slot = access.facts.slot;
         }
+    }
+
+    fn row(&mut self, server: ServerId, slot: u16) -> &mut Load {
+        let first_server = &mut self.first_server[usize::from(slot)];
+        if *first_server == ServerId::MAX {
+            *first_server = server;
+        } else if self.shared.len() < MOST_SHARED || self.shared.contains_key(&(server, slot)) {
+            return self.shared.entry((server, slot)).or_default();
+        }
+        // Past the limit the slot's total stays right, and only its split by server does not.
+        &mut self.first[usize::from(slot)]
     }
 
     pub fn by_server(&self, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 const FEW: usize = 64;
 /// Larger values are counted as this, which keeps a histogram and its sum in bounds.
-const LARGEST: u64 = 1 << 40;
+pub const LARGEST: u64 = 1 << 40;
 
 /// Percentiles within 0.4%, in about 1 KB for each doubling of the largest value.
 pub type Fine = Distribution<2>;
@@ -28,6 +28,12 @@ struct Saved {
 }
 
 impl<const DIGITS: u8> Distribution<DIGITS> {
+    /// From values with their counts, which may be the middles of buckets, and the true maximum.
+    pub fn of(values: impl IntoIterator<Item = (u64, u64)>, max: u64) -> Self {
+        let mut distribution = Self::default();
+        values.into_iter().for_each(|(value, times)| distribution.record_times(value, times));
+        Distribution { max: max.min(LARGEST), ..distribution }
+    }
     #[inline]
     pub fn record(&mut self, value: u64) {
         self.record_times(value, 1);
@@ -62,12 +68,16 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
 
     /// Each value, or middle of a bucket, with its count, in rising order.
     pub fn values(&self) -> Vec<(u64, u64)> {
+        self.recorded().into_iter().map(|(value, times)| (value.min(self.max), times)).collect()
+    }
+
+    fn recorded(&self) -> Vec<(u64, u64)> {
         let Some(histogram) = &self.many else {
             let mut few = self.few.clone();
             few.sort_unstable();
             return few.chunk_by(u64::eq).map(|same| (same[0], same.len() as u64)).collect();
         };
-        let middle = |value| histogram.median_equivalent(value).min(self.max);
+        let middle = |value| histogram.median_equivalent(value);
         histogram.iter_recorded().map(|bucket| (middle(bucket.value_iterated_to()), bucket.count_at_value())).collect()
     }
 
@@ -84,31 +94,25 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
         };
         (count > 0).then(|| quantiles.map(at))
     }
-
-    pub fn heap_bytes(&self) -> usize {
-        let histogram = |histogram: &Histogram<u64>| size_of::<Histogram<u64>>() + histogram.distinct_values() * 8;
-        self.few.capacity() * 8 + self.many.as_deref().map_or(0, histogram)
-    }
 }
 
 impl<const DIGITS: u8> Merge for Distribution<DIGITS> {
     fn absorb(&mut self, other: &Self) {
-        other.values().into_iter().for_each(|(value, times)| self.record_times(value, times));
-        self.max = self.max.max(other.max);
+        let max = self.max.max(other.max);
+        other.recorded().into_iter().for_each(|(value, times)| self.record_times(value, times));
+        self.max = max;
     }
 }
 
 impl<const DIGITS: u8> From<Saved> for Distribution<DIGITS> {
     fn from(saved: Saved) -> Self {
-        let mut distribution = Distribution { max: saved.max, ..Self::default() };
-        saved.values.into_iter().for_each(|(value, times)| distribution.record_times(value, times));
-        distribution
+        Distribution::of(saved.values, saved.max)
     }
 }
 
 impl<const DIGITS: u8> From<Distribution<DIGITS>> for Saved {
     fn from(distribution: Distribution<DIGITS>) -> Self {
-        Saved { values: distribution.values(), max: distribution.max }
+        Saved { values: distribution.recorded(), max: distribution.max }
     }
 }
 

@@ -9,7 +9,7 @@ mod top;
 mod usage;
 
 pub use distinct::Distinct;
-pub use distribution::{Coarse, Distribution, Fine};
+pub use distribution::{Coarse, Distribution, Fine, LARGEST};
 pub use keys::{Key, Keys, Pattern, Ranking, Weights};
 pub use rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
 pub use series::Series;

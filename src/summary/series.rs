@@ -24,11 +24,19 @@ impl<T: Merge + Default> Series<T> {
         self.width
     }
 
+    pub fn map<Other>(&self, convert: impl Fn(&T) -> Other) -> Series<Other> {
+        Series {
+            width: self.width,
+            most: self.most,
+            buckets: self.buckets.iter().map(|(start, value)| (*start, convert(value))).collect(),
+        }
+    }
+
     pub fn buckets(&self) -> &[(Nanos, T)] {
         &self.buckets
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, time: Nanos) -> &mut T {
         let index = match self.buckets.last() {
             Some(&(start, _)) if (start..start + self.width).contains(&time) => self.buckets.len() - 1,
@@ -37,6 +45,7 @@ impl<T: Merge + Default> Series<T> {
         &mut self.buckets[index].1
     }
 
+    #[cold]
     fn find(&mut self, time: Nanos) -> usize {
         self.cover(time, self.most);
         let start = time - time.rem_euclid(self.width);

@@ -1,7 +1,7 @@
 //! A table of bounded size that keeps its busiest rows, each with a hard bound on what it has missed.
 
 use super::{Merge, Usage};
-use hashbrown::{Equivalent, HashMap};
+use indexmap::{Equivalent, IndexMap};
 use serde::{Deserialize, Serialize};
 use std::hash::Hash;
 
@@ -25,7 +25,7 @@ impl<Latency> Counted for Usage<Latency> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Top<K: Hash + Eq, V> {
     /// Each row with the most that it can have counted before it was last added.
-    rows: HashMap<K, (V, u64)>,
+    rows: IndexMap<K, (V, u64), foldhash::fast::RandomState>,
     /// No name without a row has a higher count.
     floor: u64,
     capacity: usize,
@@ -39,7 +39,7 @@ impl<K: Hash + Eq, V> Default for Top<K, V> {
 
 impl<K: Hash + Eq, V> Top<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Top { rows: HashMap::new(), floor: 0, capacity }
+        Top { rows: IndexMap::default(), floor: 0, capacity }
     }
 
     pub fn len(&self) -> usize {
@@ -60,13 +60,30 @@ impl<K: Hash + Eq, V> Top<K, V> {
 }
 
 impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
-    #[inline]
     pub fn row<Q: Hash + Equivalent<K> + ToOwned<Owned = K> + ?Sized>(&mut self, name: &Q) -> &mut V {
-        if self.rows.len() >= self.capacity && !self.rows.contains_key(name) {
-            self.keep_busiest(self.capacity / 2);
+        let index = self.index(name);
+        &mut self.rows[index].0
+    }
+
+    /// The same, without hashing if the row is still where `place` says.
+    #[inline(always)]
+    pub fn row_near(&mut self, place: &mut usize, name: &K) -> &mut V
+    where
+        K: Clone,
+    {
+        if self.rows.get_index(*place).is_none_or(|(there, _)| there != name) {
+            *place = self.index(name);
         }
-        let entry = self.rows.raw_entry_mut().from_key(name);
-        &mut entry.or_insert_with(|| (name.to_owned(), (V::default(), self.floor))).1.0
+        &mut self.rows[*place].0
+    }
+
+    fn index<Q: Hash + Equivalent<K> + ToOwned<Owned = K> + ?Sized>(&mut self, name: &Q) -> usize {
+        self.rows.get_index_of(name).unwrap_or_else(|| {
+            if self.rows.len() >= self.capacity {
+                self.keep_busiest(self.capacity / 2);
+            }
+            self.rows.insert_full(name.to_owned(), (V::default(), self.floor)).0
+        })
     }
 
     #[cold]
@@ -84,13 +101,21 @@ impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
         rows
     }
 
-    /// The same rows under other names, which must differ wherever the old ones do.
-    pub fn renamed<Other: Hash + Eq>(&self, rename: impl Fn(&K) -> Other) -> Top<Other, V>
+    /// The same table in another form. Names must differ wherever the old ones do.
+    pub fn map<Name: Hash + Eq, Row>(&self, convert: impl Fn(&K, &V) -> (Name, Row)) -> Top<Name, Row> {
+        let rows = self.rows.iter().map(|(name, (row, missed))| (convert(name, row), *missed));
+        Top {
+            rows: rows.map(|((name, row), missed)| (name, (row, missed))).collect(),
+            floor: self.floor,
+            capacity: self.capacity,
+        }
+    }
+
+    pub fn renamed<Name: Hash + Eq>(&self, rename: impl Fn(&K) -> Name) -> Top<Name, V>
     where
         V: Clone,
     {
-        let rows = self.rows.iter().map(|(name, row)| (rename(name), row.clone())).collect();
-        Top { rows, floor: self.floor, capacity: self.capacity }
+        self.map(|name, row| (rename(name), row.clone()))
     }
 }
 

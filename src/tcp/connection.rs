@@ -34,6 +34,8 @@ pub struct Connection {
     /// The time and IP identifier of each side's newest data.
     newest: [(Nanos, u16); 2],
     first_hop_limit: u8,
+    /// Open both ways, with nothing held.
+    is_untroubled: bool,
     reset: Option<(Side, Nanos)>,
     pub path: Path,
 }
@@ -53,7 +55,26 @@ impl Connection {
         stream.started && (offset.abs_diff(stream.next) > WINDOW || closed && offset > stream.next + (1 << 16))
     }
 
-    #[inline]
+    /// Takes a segment that simply continues an untroubled connection, as nearly all do, and returns its data.
+    #[inline(always)]
+    pub fn add_in_order<'a>(&mut self, side: Side, segment: &Segment<'a>) -> Option<Piece<&'a [u8]>> {
+        let side = side & 1;
+        let (offset, peer_next) = (self.streams[side].next, self.streams[1 - side].next);
+        let unacknowledged = (peer_next as u32).wrapping_sub(segment.ack?);
+        let is_plain = !(segment.syn | segment.fin | segment.rst) && segment.cut == 0;
+        if !(self.is_untroubled && is_plain && segment.sequence == offset as u32 && u64::from(unacknowledged) < WINDOW)
+        {
+            return None;
+        }
+        self.streams[side].next += segment.payload.len() as u64;
+        self.newest[side] = (segment.time, segment.ip_id);
+        Some(Piece::Data {
+            offset,
+            bytes: segment.payload,
+            stamp: Stamp { time: segment.time, ack: peer_next - u64::from(unacknowledged) },
+        })
+    }
+
     pub fn add(&mut self, side: Side, segment: &Segment, out: &mut impl FnMut(Side, Piece<&[u8]>)) -> Arrival {
         if !self.path.heard[side] || segment.syn || self.handshake[0] != 0 {
             self.meet(side, segment);
@@ -80,6 +101,12 @@ impl Connection {
         if segment.fin || self.held_bytes() > 0 {
             self.resolve(segment.time, false, out);
         }
+        let is_open = |stream: &Stream| stream.started && stream.fin.is_none();
+        self.is_untroubled = self.streams.iter().all(is_open)
+            && self.path.heard == [true; 2]
+            && !self.path.ended
+            && self.handshake[0] == 0
+            && self.held_bytes() == 0;
         arrival
     }
 
@@ -211,6 +238,7 @@ impl Connection {
 
     /// Delivers all that is left, at the end of the connection or of the capture.
     pub fn flush(&mut self, out: &mut impl FnMut(Side, Piece<&[u8]>)) {
+        self.is_untroubled = false;
         self.resolve(0, true, out);
         for side in 0..2 {
             let stream = &mut self.streams[side];

@@ -3,7 +3,8 @@
 use super::connection::{Arrival, Connection};
 use super::twins::Twins;
 use super::{Opening, Protocol, Side};
-use crate::endpoint::Endpoint;
+use crate::endpoint::Host;
+use crate::ports::Ports;
 use crate::quality::Limit;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use crate::wire::Segment;
@@ -20,23 +21,50 @@ const YOUNG: u8 = 3;
 /// The two entries in the flow index, with its slack.
 const INDEX_BYTES: usize = 200;
 
-type Flow = (Endpoint, Endpoint);
+/// An entry's footprint is measured again after this many bytes.
+const REVIEW_BYTES: usize = 2048;
+
+/// One direction of a connection.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Flow {
+    source: Host,
+    destination: Host,
+    ports: u32,
+}
+
+impl Flow {
+    #[inline(always)]
+    fn of(segment: &Segment) -> Flow {
+        let Segment { source, destination, .. } = segment;
+        Flow {
+            source: source.host,
+            destination: destination.host,
+            ports: u32::from(source.port) << 16 | u32::from(destination.port),
+        }
+    }
+
+    fn reversed(self) -> Flow {
+        Flow { source: self.destination, destination: self.source, ports: self.ports.rotate_left(16) }
+    }
+}
 
 struct Entry<Session> {
     connection: Connection,
     /// None once closed.
     session: Option<Session>,
-    ends: [Endpoint; 2],
+    flow: Flow,
     /// The same connection's addresses after translation.
     aliases: Vec<Flow>,
     last_seen: Nanos,
     footprint: usize,
+    unreviewed: usize,
     packets: u8,
     has_timer: bool,
 }
 
 pub struct Connections<P: Protocol> {
     pub protocol: P,
+    ports: Ports,
     flows: HashMap<Flow, (u32, u8)>,
     entries: Vec<Option<Box<Entry<P::Session>>>>,
     vacant: Vec<u32>,
@@ -44,6 +72,7 @@ pub struct Connections<P: Protocol> {
     /// Both queues are in order of time, because each has one fixed delay.
     timers: VecDeque<(Nanos, u32)>,
     lingering: VecDeque<(Nanos, u32)>,
+    next_look: Nanos,
     next_idle_sweep: Nanos,
     now: Nanos,
     footprint: usize,
@@ -53,15 +82,17 @@ pub struct Connections<P: Protocol> {
 impl<P: Protocol> Connections<P> {
     const ENTRY_BYTES: usize = size_of::<Entry<P::Session>>() + INDEX_BYTES;
 
-    pub fn new(protocol: P, budget: usize) -> Self {
+    pub fn new(protocol: P, ports: Ports, budget: usize) -> Self {
         Connections {
             protocol,
+            ports,
             flows: HashMap::new(),
             entries: Vec::new(),
             vacant: Vec::new(),
             twins: Twins::default(),
             timers: VecDeque::new(),
             lingering: VecDeque::new(),
+            next_look: 0,
             next_idle_sweep: 0,
             now: 0,
             footprint: 0,
@@ -73,8 +104,30 @@ impl<P: Protocol> Connections<P> {
         self.footprint
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, segment: &Segment) {
+        if let Some(&(index, side)) = self.flows.get(&Flow::of(segment))
+            && let Some(entry) = self.entries[index as usize].as_deref_mut()
+            && let (Some(session), YOUNG) = (&mut entry.session, entry.packets)
+            && let Some(piece) = entry.connection.add_in_order(side.into(), segment)
+        {
+            entry.last_seen = self.now;
+            if !segment.payload.is_empty() {
+                self.protocol.piece(session, side.into(), piece);
+                entry.unreviewed += segment.payload.len();
+                if entry.unreviewed >= REVIEW_BYTES || !entry.has_timer && P::is_waiting(session) {
+                    self.review(index);
+                    self.keep_within_budget();
+                }
+            }
+        } else {
+            self.add_any(*segment);
+        }
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, segment: Segment) {
+        let segment = &segment;
         let Some((index, side)) = self.find(segment).or_else(|| self.open(segment)) else { return };
         let entry = self.entries[index as usize].as_mut().expect("flows point at entries");
         let Some(session) = &mut entry.session else { return };
@@ -93,20 +146,24 @@ impl<P: Protocol> Connections<P> {
         if is_hoarding {
             self.shed(index);
         }
+        self.keep_within_budget();
+    }
+
+    #[inline]
+    fn keep_within_budget(&mut self) {
         if self.footprint > self.budget {
             self.make_room();
         }
     }
 
     /// Moves the clock, and runs the timers that are due.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, now: Nanos) {
         if now < self.now - SECOND {
             self.step_back(now);
         }
         self.now = self.now.max(now);
-        let is_due = |queue: &VecDeque<(Nanos, u32)>| queue.front().is_some_and(|&(due, _)| due <= now);
-        if is_due(&self.timers) || is_due(&self.lingering) || now >= self.next_idle_sweep {
+        if now >= self.next_look {
             self.run_timers();
         }
     }
@@ -119,9 +176,8 @@ impl<P: Protocol> Connections<P> {
         true
     }
 
-    #[inline]
     fn find(&mut self, segment: &Segment) -> Option<(u32, Side)> {
-        let &(index, side) = self.flows.get(&(segment.source, segment.destination))?;
+        let &(index, side) = self.flows.get(&Flow::of(segment))?;
         let entry = self.entries[index as usize].as_mut()?;
         if entry.connection.is_superseded_by(side.into(), segment, entry.session.is_none()) {
             self.remove(index);
@@ -132,8 +188,9 @@ impl<P: Protocol> Connections<P> {
 
     #[cold]
     fn open(&mut self, segment: &Segment) -> Option<(u32, Side)> {
-        let flow = (segment.source, segment.destination);
-        if segment.rst || flow.0 == flow.1 {
+        let (flow, mut ends) = (Flow::of(segment), [segment.source, segment.destination]);
+        let is_wanted = self.ports.is_any() || ends.iter().any(|end| self.ports.names(end.port));
+        if segment.rst || ends[0] == ends[1] || !is_wanted {
             return None;
         }
         if let Some((index, side)) = self.twins.find(segment)
@@ -144,7 +201,7 @@ impl<P: Protocol> Connections<P> {
             return Some((index, side));
         }
         let side = Side::from(segment.syn && segment.ack.is_some());
-        let ends = if side == 0 { [flow.0, flow.1] } else { [flow.1, flow.0] };
+        ends.swap(0, side);
         let session = self.protocol.open(Opening { ends, time: segment.time, saw_handshake: segment.syn });
         let index = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
@@ -153,8 +210,9 @@ impl<P: Protocol> Connections<P> {
         self.entries[index as usize] = Some(Box::new(Entry {
             connection: Connection::default(),
             session: Some(session),
-            ends,
+            flow,
             aliases: Vec::new(),
+            unreviewed: 0,
             last_seen: self.now,
             footprint: 0,
             packets: 0,
@@ -164,15 +222,15 @@ impl<P: Protocol> Connections<P> {
         Some((index, side))
     }
 
-    fn index(&mut self, (source, destination): Flow, index: u32, side: Side) {
-        self.flows.insert((source, destination), (index, side as u8));
-        self.flows.insert((destination, source), (index, 1 - side as u8));
+    fn index(&mut self, flow: Flow, index: u32, side: Side) {
+        self.flows.insert(flow, (index, side as u8));
+        self.flows.insert(flow.reversed(), (index, 1 - side as u8));
     }
 
     /// Brings an entry's footprint and timer up to date.
-    #[inline]
     fn review(&mut self, index: u32) {
         let Some(entry) = &mut self.entries[index as usize] else { return };
+        entry.unreviewed = 0;
         let held = entry.connection.held_bytes();
         let footprint = Self::ENTRY_BYTES + held + entry.session.as_ref().map_or(0, P::footprint);
         self.footprint = self.footprint + footprint - std::mem::replace(&mut entry.footprint, footprint);
@@ -187,11 +245,13 @@ impl<P: Protocol> Connections<P> {
     fn step_back(&mut self, now: Nanos) {
         self.protocol.quality().counters.clock_steps += 1;
         self.timers.iter_mut().chain(&mut self.lingering).for_each(|(due, _)| *due = now);
-        (self.now, self.next_idle_sweep) = (now, now + IDLE / 4);
+        (self.now, self.next_look, self.next_idle_sweep) = (now, now, now + IDLE / 4);
     }
 
+    #[inline(never)]
     fn run_timers(&mut self) {
         let now = self.now;
+        self.next_look = now + MILLISECOND;
         while let Some(&(_, index)) = self.timers.front().filter(|(due, _)| *due <= now) {
             self.timers.pop_front();
             self.tick(index);
@@ -233,9 +293,9 @@ impl<P: Protocol> Connections<P> {
     fn remove(&mut self, index: u32) {
         self.close(index);
         let Some(entry) = self.entries[index as usize].take() else { return };
-        for &(a, b) in entry.aliases.iter().chain([&(entry.ends[0], entry.ends[1])]) {
-            self.flows.remove(&(a, b));
-            self.flows.remove(&(b, a));
+        for flow in entry.aliases.iter().chain([&entry.flow]) {
+            self.flows.remove(flow);
+            self.flows.remove(&flow.reversed());
         }
         self.footprint -= entry.footprint;
         self.vacant.push(index);

@@ -11,7 +11,7 @@ pub fn word(bytes: &[u8], at: usize) -> Option<u16> {
 }
 
 /// The IP packet in a frame, and whether the frame is known to be leaving the capturing host.
-#[inline]
+#[inline(always)]
 pub fn strip(link: LinkType, frame: &[u8]) -> Option<(&[u8], bool)> {
     let leaving = |direction: u8, hardware| direction == PACKET_OUTGOING && hardware != Some(ARPHRD_LOOPBACK);
     Some(match link {

@@ -54,7 +54,7 @@ pub struct Wire {
 
 impl Wire {
     /// The TCP segment that this packet holds or completes. `whole` gives reassembled fragments a place to live.
-    #[inline]
+    #[inline(always)]
     pub fn segment<'a>(
         &mut self,
         packet: Packet<'a>,
@@ -66,41 +66,24 @@ impl Wire {
         quality.counters.truncated_packets += u64::from(cut > 0);
         quality.counters.unreadable_packets += u64::from(matches!(packet.link, LinkType::Unsupported(_)));
         let (ip, outgoing) = link::strip(packet.link, packet.data)?;
-        let mut datagram = Datagram::parse(ip, cut)?;
-        if datagram.protocol != IpNumber::TCP || datagram.fragment.is_some() {
-            datagram = self.unwrap(datagram, packet.time, whole, quality)?;
+        match Datagram::parse_v4(ip, cut) {
+            Some(plain @ Datagram { protocol: IpNumber::TCP, fragment: None, .. }) => {
+                plain.segment(packet.time, outgoing, quality)
+            }
+            _ => self.unwrap(ip, cut, packet.time, whole, quality)?.segment(packet.time, outgoing, quality),
         }
-        let Ok(tcp) = TcpSlice::from_slice(datagram.payload) else {
-            quality.counters.unreadable_packets += 1;
-            return None;
-        };
-        Some(Segment {
-            time: packet.time,
-            source: Endpoint { host: datagram.source, port: tcp.source_port() },
-            destination: Endpoint { host: datagram.destination, port: tcp.destination_port() },
-            sequence: tcp.sequence_number(),
-            ack: tcp.ack().then(|| tcp.acknowledgment_number()),
-            syn: tcp.syn(),
-            fin: tcp.fin(),
-            rst: tcp.rst(),
-            payload: tcp.payload(),
-            cut: datagram.cut,
-            has_options: tcp.data_offset() > 5,
-            ip_id: datagram.id as u16,
-            hop_limit: datagram.hop_limit,
-            outgoing,
-        })
     }
 
     #[inline(never)]
     fn unwrap<'a>(
         &mut self,
-        mut datagram: Datagram<'a>,
+        ip: &'a [u8],
+        cut: usize,
         time: Nanos,
         whole: &'a mut Vec<u8>,
         quality: &mut Quality,
     ) -> Option<Datagram<'a>> {
-        let mut whole = Some(whole);
+        let (mut datagram, mut whole) = (Datagram::parse(ip, cut)?, Some(whole));
         for _ in 0..=DEEPEST_TUNNEL {
             if let Some(fragment) = datagram.fragment {
                 if self.fragments.make_room(time) {
@@ -121,10 +104,35 @@ impl Wire {
 
 impl<'a> Datagram<'a> {
     #[inline(always)]
+    fn segment(self, time: Nanos, outgoing: bool, quality: &mut Quality) -> Option<Segment<'a>> {
+        let Ok(tcp) = TcpSlice::from_slice(self.payload) else {
+            quality.counters.unreadable_packets += 1;
+            return None;
+        };
+        Some(Segment {
+            time,
+            source: Endpoint { host: self.source, port: tcp.source_port() },
+            destination: Endpoint { host: self.destination, port: tcp.destination_port() },
+            sequence: tcp.sequence_number(),
+            ack: tcp.ack().then(|| tcp.acknowledgment_number()),
+            syn: tcp.syn(),
+            fin: tcp.fin(),
+            rst: tcp.rst(),
+            payload: tcp.payload(),
+            cut: self.cut,
+            has_options: tcp.data_offset() > 5,
+            ip_id: self.id as u16,
+            hop_limit: self.hop_limit,
+            outgoing,
+        })
+    }
+
     fn parse(ip: &'a [u8], cut: usize) -> Option<Self> {
-        if ip.first()? >> 4 == 6 {
-            return Datagram::parse_v6(ip, cut);
-        }
+        Datagram::parse_v4(ip, cut).or_else(|| Datagram::parse_v6(ip, cut))
+    }
+
+    #[inline(always)]
+    fn parse_v4(ip: &'a [u8], cut: usize) -> Option<Self> {
         let header = Ipv4HeaderSlice::from_slice(ip).ok()?;
         let (packet, cut) = trim(ip, cut, header.total_len().into());
         Some(Datagram {

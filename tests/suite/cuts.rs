@@ -92,7 +92,8 @@ fn facts(frames: &[Frame]) -> Vec<String> {
             (
                 &request.command.name,
                 request.bytes,
-                &request.names,
+                it.keys().map(|key| (key.name, key.request_bytes, key.reply_bytes, key.outcome)).collect::<Vec<_>>(),
+                request.script(),
                 request.ttl_ms(),
                 request.blocking,
                 answer,
