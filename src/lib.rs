@@ -1,7 +1,10 @@
+pub mod analysis;
 pub mod capture;
 pub mod cli;
+pub mod cluster;
 pub mod command;
 pub mod decoder;
+pub mod diagnose;
 pub mod endpoint;
 pub mod key;
 pub mod memory;
@@ -12,6 +15,7 @@ pub mod ports;
 pub mod quality;
 pub mod report;
 pub mod resp;
+pub mod select;
 pub mod session;
 pub mod stats;
 pub mod summary;

@@ -1,35 +1,48 @@
 //! How the memory budget is shared out.
 
-/// The most resident memory that the process may use, in bytes.
+/// The most resident memory that the process may use.
 #[derive(Clone, Copy, Debug)]
-pub struct Budget(pub usize);
+pub struct Budget {
+    bytes: usize,
+    /// The part of what is left for keys that one table gets.
+    table_share: f64,
+}
 
 impl Default for Budget {
     fn default() -> Self {
-        Budget(256 << 20)
+        Budget::new(256 << 20)
     }
 }
 
 impl Budget {
-    pub const LEAST: Budget = Budget(64 << 20);
+    pub const LEAST_BYTES: usize = 64 << 20;
 
-    /// The program itself, its buffers, and the tables of fixed size.
-    fn fixed(self) -> usize {
-        (24 << 20) + self.0 / 8
+    pub fn new(bytes: usize) -> Self {
+        Budget { bytes, table_share: 1.0 }
+    }
+
+    /// What is left after the program itself, its buffers, and the tables of fixed size.
+    fn flexible(self) -> usize {
+        self.bytes.saturating_sub((32 << 20) + self.bytes / 8).max(4 << 20)
     }
 
     /// The most that connections may hold.
     pub fn connections(self) -> usize {
-        self.0.saturating_sub(self.fixed()) / 3 * 2
+        self.flexible() / 3 * 2
     }
 
     /// The key table gets what connections have never needed.
     pub fn keys(self, connections: usize) -> usize {
-        self.0.saturating_sub(self.fixed() + connections.min(self.connections()))
+        ((self.flexible() - connections.min(self.connections())) as f64 * self.table_share) as usize
+    }
+
+    /// The budget of one of several key tables that are fed by the same connections.
+    pub fn for_tables(self, share: f64) -> Budget {
+        Budget { table_share: self.table_share * share, ..self }
     }
 
     /// The budget of each of several analyses that run side by side.
     pub fn divided(self, parts: usize) -> Budget {
-        Budget((self.0 / parts).max(40 << 20))
+        Budget { bytes: self.bytes / parts, ..self }
     }
 }

@@ -81,6 +81,13 @@ pub fn clock(moment: Nanos) -> String {
     crate::time::rfc3339(moment)[11..23].to_owned()
 }
 
+/// Quotes a word for a shell, unless it needs none.
+pub fn shell_word(word: &str) -> String {
+    let is_plain =
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.,:/@%+".contains(&byte));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 /// A part of a whole; zero of nothing.
 pub fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }

@@ -1,11 +1,11 @@
 //! `resptap analyze`
 
-use super::destination::Destination;
-use super::options::{Decoding, Presentation};
 use super::progress::Progress;
+use super::reporting::Reporting;
+use crate::analysis::Analysis;
 use crate::capture::Files;
 use crate::pipeline;
-use crate::stats::Stats;
+use crate::units::shell_word;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,25 +17,24 @@ pub struct Analyze {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    presentation: Presentation,
-    #[command(flatten)]
-    decoding: Decoding,
+    reporting: Reporting,
 }
 
 impl Analyze {
     pub fn run(self) -> Result<ExitCode> {
-        let Analyze { files, presentation, decoding } = self;
+        let (Analyze { files, reporting }, decoding) = (&self, &self.reporting.decoding);
         decoding.start_pool()?;
-        let destination =
-            Destination::new(presentation.output.as_deref(), files.iter().chain(&decoding.command_table))?;
-        let files = Files::paths(&files, decoding.is_threaded())?;
-        let (progress, mut stats) = (Progress::show(&files), Stats::new(decoding.rules(), decoding.budget()?, None));
-        pipeline::run(files, decoding.settings()?, decoding.is_threaded(), |batch| {
-            stats.add(batch, |_| ());
+        let (prepared, mut analyzer) = (reporting.prepare(files)?, reporting.analyzer()?);
+        let source = Files::paths(files, decoding.is_threaded())?;
+        let progress = Progress::show(&source);
+        pipeline::run(source, decoding.settings()?, decoding.is_threaded(), |batch| {
+            analyzer.add(batch);
             true
         })?;
         drop(progress);
-        presentation.print(stats.summary(presentation.options().top), destination)?;
-        Ok(ExitCode::SUCCESS)
+        let names: Vec<_> = files.iter().map(|file| shell_word(&file.to_string_lossy())).collect();
+        let origin = (files.len() <= 3 && files.iter().all(|file| file.is_file()))
+            .then(|| format!("resptap analyze {}", names.join(" ")));
+        reporting.deliver(Analysis { origin, ..analyzer.finish(reporting.keys()) }, prepared)
     }
 }

@@ -1,9 +1,8 @@
 //! `resptap live`
 
-use super::destination::Destination;
 use super::interface::Interface;
-use super::options::{Decoding, Presentation};
-use crate::stats::Stats;
+use super::reporting::Reporting;
+use crate::analysis::Analysis;
 use crate::{decoder, pipeline};
 use anyhow::Result;
 use std::process::ExitCode;
@@ -14,27 +13,24 @@ pub struct Live {
     #[command(flatten)]
     interface: Interface,
     #[command(flatten)]
-    presentation: Presentation,
-    #[command(flatten)]
-    decoding: Decoding,
+    reporting: Reporting,
 }
 
 impl Live {
     pub fn run(self) -> Result<ExitCode> {
-        let Live { interface, presentation, decoding } = self;
-        let destination = Destination::new(presentation.output.as_deref(), &decoding.command_table)?;
-        let (settings, mut stats) = (decoding.settings()?, Stats::new(decoding.rules(), decoding.budget()?, None));
+        let (Live { interface, reporting }, decoding) = (&self, &self.reporting.decoding);
+        let (prepared, mut analyzer, settings) = (reporting.prepare(&[])?, reporting.analyzer()?, decoding.settings()?);
         let listening = interface.open(decoding.port.as_ref())?;
         pipeline::run(
             listening.source,
             decoder::Settings { ports: listening.ports, ..settings },
             decoding.is_threaded(),
             |batch| {
-                stats.add(batch, |_| ());
+                analyzer.add(batch);
                 true
             },
         )?;
-        presentation.print(stats.summary(presentation.options().top), destination)?;
-        Ok(ExitCode::SUCCESS)
+        reporting
+            .deliver(Analysis { origin: Some("resptap live".into()), ..analyzer.finish(reporting.keys()) }, prepared)
     }
 }

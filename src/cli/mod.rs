@@ -2,12 +2,14 @@
 
 mod analyze;
 mod destination;
+mod filters;
 #[cfg(feature = "live")]
 mod interface;
 #[cfg(feature = "live")]
 mod live;
 mod options;
 mod progress;
+mod reporting;
 mod trace;
 mod values;
 

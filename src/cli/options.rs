@@ -1,15 +1,15 @@
 //! Options that several commands share.
 
-use super::destination::Destination;
 use super::values;
+use crate::cluster::{Topology, parse_nodes};
 use crate::command::CommandTable;
 use crate::decoder;
 use crate::memory::Budget;
-use crate::output::{self, Format, Layout};
+use crate::output::{Format, Layout};
 use crate::pattern::Rules;
 use crate::ports::Ports;
-use crate::report::{self, Report};
-use crate::summary::{Ranking, Summary};
+use crate::report;
+use crate::summary::Ranking;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use std::path::{Path, PathBuf};
@@ -44,8 +44,8 @@ pub struct Decoding {
 
 impl Decoding {
     pub fn budget(&self) -> Result<Budget> {
-        ensure!(self.memory >= Budget::LEAST.0, "--memory must be at least {}M", Budget::LEAST.0 >> 20);
-        Ok(Budget(self.memory))
+        ensure!(self.memory >= Budget::LEAST_BYTES, "--memory must be at least {}M", Budget::LEAST_BYTES >> 20);
+        Ok(Budget::new(self.memory))
     }
 
     pub fn settings(&self) -> Result<decoder::Settings> {
@@ -122,12 +122,28 @@ impl Presentation {
         let width = terminal.map_or(Layout::default().width, |(width, _)| usize::from(width.0).clamp(60, 160));
         Layout { width, brief: self.top.is_none() }
     }
+}
 
-    pub fn print(&self, summary: Summary, destination: Destination) -> Result<Report> {
-        let report = Report::new(summary, self.options());
-        destination.write(self.format() == Format::Text, |out| {
-            output::write_report(&report, self.format(), self.layout(), out)
-        })?;
-        Ok(report)
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterOptions {
+    /// Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]
+    #[arg(long, value_name = "FILE")]
+    pub cluster_nodes: Option<PathBuf>,
+
+    /// Preview how the traffic would spread over N nodes, and what would fail across slots
+    #[arg(long, value_name = "N", conflicts_with = "cluster_nodes", value_parser = clap::value_parser!(u16).range(2..=1000))]
+    as_cluster: Option<u16>,
+}
+
+impl ClusterOptions {
+    pub fn topology(&self) -> Result<Topology> {
+        Ok(match (&self.cluster_nodes, self.as_cluster) {
+            (Some(path), _) => {
+                Topology::Nodes(parse_nodes(&read_text(path)?).with_context(|| path.display().to_string())?)
+            }
+            (_, Some(nodes)) => Topology::Preview(nodes.into()),
+            _ => Topology::FromTraffic,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! `resptap trace`
 
 use super::destination::Destination;
+use super::filters::Filters;
 use super::options::Decoding;
 use super::say;
 use crate::capture::{Files, Source};
@@ -38,6 +39,8 @@ pub struct Trace {
     #[command(flatten)]
     interface: super::interface::Interface,
     #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
     decoding: Decoding,
 }
 
@@ -60,11 +63,16 @@ impl Trace {
 
     fn print(&self, source: impl Source, settings: decoder::Settings, destination: Destination) -> Result<ExitCode> {
         let (mut lines, mut quality, mut decoded) = (Lines::default(), Quality::default(), Ok(()));
+        let mut selection = self.filters.selection()?;
         let line = if self.format == Format::Text { Lines::text } else { Lines::json };
         destination.stream(|out| {
             let mut written = Ok(());
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
                 quality.absorb(&batch.quality);
+                selection.narrow_time(batch);
+                if selection.has_subject() {
+                    selection.narrow_subject(batch);
+                }
                 for event in &batch.events {
                     if let Event::Exchange(exchange) = event {
                         line(&mut lines, exchange);

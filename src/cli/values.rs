@@ -1,5 +1,7 @@
 //! Values of options, as people type them.
 
+use crate::select::When;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// `30s`, `1m30s`, `1.5ms`, or a number of seconds.
@@ -12,6 +14,51 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     length
         .filter(|length: &Duration| length.as_secs() < 1 << 32)
         .ok_or_else(|| "expected a duration such as 30s, 5m or 1.5ms".into())
+}
+
+/// For a latency, where a bare number could be milliseconds as well as seconds.
+pub fn duration_with_unit(text: &str) -> Result<Duration, String> {
+    if text.trim().parse::<f64>().is_ok_and(|number| number != 0.0) {
+        Err(format!("add a unit, as in {text}ms"))
+    } else {
+        duration(text)
+    }
+}
+
+/// `10s` after the start, `14:03:20` in UTC, or a date and time, which is in UTC unless it has an offset.
+pub fn when(text: &str) -> Result<When, String> {
+    let text = text.trim().trim_end_matches(" UTC");
+    let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    let epoch = || {
+        text.parse::<f64>()
+            .ok()
+            .filter(|seconds| (1e9..4e9).contains(seconds))
+            .map(|seconds| When::At((seconds * 1e6).round() as i64 * 1000))
+    };
+    let absolute = text
+        .contains('-')
+        .then(|| text.parse().ok().or_else(civil)?.as_nanosecond().try_into().ok().map(When::At))
+        .flatten();
+    let of_day = || {
+        let time: jiff::civil::Time =
+            format!("{}{}", if text.find(':')? == 1 { "0" } else { "" }, text.trim_end_matches('Z')).parse().ok()?;
+        Some(When::TimeOfDay(time.duration_since(jiff::civil::Time::midnight()).as_nanos() as i64))
+    };
+    let offset =
+        || duration(text.trim_start_matches('+')).ok().map(|offset| When::AfterStart(offset.as_nanos() as i64));
+    absolute
+        .or_else(of_day)
+        .or_else(epoch)
+        .or_else(offset)
+        .ok_or_else(|| "expected 10s (after the start), 14:03:20 (UTC) or 2026-01-31T14:03:20Z".into())
+}
+
+pub fn slots(text: &str) -> Result<RangeInclusive<u16>, &'static str> {
+    let (low, high) = text.split_once('-').unwrap_or((text, text));
+    match (low.trim().parse(), high.trim().parse()) {
+        (Ok(low), Ok(high @ ..16_384)) if low <= high => Ok(low..=high),
+        _ => Err("expected a slot from 0 to 16383, or a range of them"),
+    }
 }
 
 /// `256M`, `1.5GiB`, `512mb`. Every unit is a power of 1024.
@@ -43,6 +90,24 @@ pub fn renaming(text: &str) -> Result<(String, String), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn times() {
+        let start = 1_700_000_000 * crate::time::SECOND;
+        for text in [
+            "10",
+            "+10s",
+            "22:13:30",
+            "22:13:30.000Z",
+            "2023-11-14 22:13:30 UTC",
+            "2023-11-15T00:13:30+02:00",
+            "1700000010",
+        ] {
+            assert_eq!(when(text).unwrap().resolve(start) - start, 10 * crate::time::SECOND, "{text}");
+        }
+        assert_eq!(when("0:13:20").unwrap().resolve(start) - start, 7200 * crate::time::SECOND);
+        assert!(when("noon").is_err() && when("-5s").is_err() && duration_with_unit("5").is_err());
+    }
 
     #[test]
     fn durations_and_sizes() {

@@ -46,7 +46,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub(super) fn of(name: &str) -> Role {
+    pub fn of(name: &str) -> Role {
         match name {
             "MGET" => Role::MultiGet,
             "MSET" | "MSETNX" => Role::MultiSet,

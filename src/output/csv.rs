@@ -1,5 +1,6 @@
 //! The report as one table for a spreadsheet, with a `section` column.
 
+use crate::diagnose::{Kind, Severity};
 use crate::report::{Figures, Report};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -8,7 +9,7 @@ use std::io::{self, Write};
 struct Row {
     section: &'static str,
     name: String,
-    count: u64,
+    count: Option<u64>,
     count_error: Option<u64>,
     share: Option<f64>,
     rate: Option<f64>,
@@ -28,11 +29,13 @@ struct Row {
     max_us: Option<u64>,
     slot: Option<u16>,
     distinct_keys: Option<u64>,
+    kind: Option<Kind>,
+    severity: Option<Severity>,
 }
 
 impl Row {
     fn plain(section: &'static str, name: &str, count: u64) -> Row {
-        Row { section, name: inert(name), count, ..Row::default() }
+        Row { section, name: inert(name), count: Some(count), ..Row::default() }
     }
 
     fn new(section: &'static str, name: &str, figures: &Figures) -> Row {
@@ -85,6 +88,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         distinct_keys: Some(report.key_table.distinct_keys),
         ..Row::new("totals", "", &report.totals.figures)
     }];
+    rows.extend(report.findings.iter().map(|it| Row {
+        section: "finding",
+        name: inert(&it.subject),
+        kind: Some(it.kind),
+        severity: Some(it.severity),
+        ..Row::default()
+    }));
     rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Row {
         slot: Some(it.slot),
         count_error: it.error_bound.as_ref().map(|bound| bound.count),

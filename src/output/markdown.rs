@@ -2,16 +2,37 @@
 
 use super::sheet::{Align, Sheet, visible};
 use super::{Layout, charts, overview, tables};
+use crate::diagnose::Finding;
 use crate::report::Report;
 use std::io::{self, Write};
 
 pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "# resptap report\n")?;
+    if let Some(line) = overview::all_clear(report) {
+        writeln!(out, "{line}\n")?;
+    }
+    for it in &report.findings {
+        finding(it, out)?;
+        writeln!(out, "- **Detail**: {}\n", code(&format!("{} {}", report.capture.origin, it.drill_down)))?;
+    }
+    writeln!(out, "## Overview\n")?;
     for (label, text) in overview::lines(report) {
         writeln!(out, "- **{label}**: {}", prose(&text))?;
     }
     tables::all(report, layout.brief).iter().try_for_each(|sheet| table(sheet, out))?;
     charts::all(report, layout.width).try_for_each(|sheet| chart(&sheet, layout, out))
+}
+
+pub fn finding(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(
+        out,
+        "## {} {} ({})\n\n{}\n",
+        finding.kind,
+        code(&finding.subject),
+        finding.severity,
+        prose(&finding.evidence)
+    )?;
+    writeln!(out, "- **When**: {}\n- **Remedy**: {}", prose(&overview::circumstances(finding)), prose(&finding.remedy))
 }
 
 pub fn table(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {

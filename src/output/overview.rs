@@ -1,5 +1,6 @@
 //! The lines that a report opens with.
 
+use crate::diagnose::Finding;
 use crate::report::Report;
 use crate::time::rfc3339;
 use crate::units::{self, bytes, count, counted, micros, percent, rate};
@@ -12,6 +13,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ("Commands", commands(report)),
         ("Bytes", traffic(report)),
         ("Latency", latency(report)),
+        ("Cluster", cluster(report)),
         ("Capture", Some(trust(report))),
     ];
     let notes = report.quality.notes.iter().map(|note| ("Note", note.clone()));
@@ -74,6 +76,36 @@ fn latency(report: &Report) -> Option<String> {
     let it = report.totals.figures.latency_us.as_ref()?;
     let percentiles = [("p50", it.p50), ("p90", it.p90), ("p99", it.p99), ("p99.9", it.p999), ("max", it.max)];
     Some(list(percentiles.map(|(name, value)| Some(format!("{name} {}", micros(value))))))
+}
+
+fn cluster(report: &Report) -> Option<String> {
+    let view = report.cluster.as_ref()?;
+    let nodes = counted(view.nodes.len() as u64, "node") + if view.is_preview { " (a preview)" } else { "" };
+    Some(match view.ceiling_nodes {
+        Some(ceiling) => format!("{nodes}; with this skew it tops out at {ceiling:.2} nodes' worth"),
+        None => format!("{nodes} known, {} captured", view.nodes.iter().filter(|node| node.count.is_some()).count()),
+    })
+}
+
+/// The line that stands in place of findings, if any does.
+pub fn all_clear(report: &Report) -> Option<&'static str> {
+    let is_blind = report.quality.paired_share < Some(0.5);
+    (report.findings.is_empty() && report.totals.commands > 0).then_some(match is_blind {
+        true => "No findings, but most replies are unknown, so stalls, stampedes and big values could not be seen.",
+        false => "No findings: no hot key, big value, stall or other known cause in this capture.",
+    })
+}
+
+/// When a finding happened, and who and what else was involved.
+pub fn circumstances(finding: &Finding) -> String {
+    let clients = (!finding.clients.is_empty()).then(|| format!("from {}", finding.clients.join(", ")));
+    let more =
+        if finding.related.len() > 3 { format!(" and {} more", finding.related.len() - 3) } else { String::new() };
+    let related = finding.related.iter().take(3).cloned().collect::<Vec<_>>().join(", ");
+    let related = if related.is_empty() { String::new() } else { format!(" The same holds for {related}{more}.") };
+    list([Some(format!("{} to {}", units::clock(finding.start.0), units::clock(finding.end.0))), clients])
+        + "."
+        + &related
 }
 
 pub fn trust(report: &Report) -> String {

@@ -136,13 +136,16 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     text.chars().map(|character| if is_unsafe(character) { spell(character) } else { character.into() }).collect()
 }
 
-/// Breaks prose into lines, at spaces.
+/// Breaks prose into lines, at spaces but not between a number and its unit.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in visible(text).split(' ') {
+    const UNITS: [&str; 10] = ["µs", "ms", "s", "min", "h", "B", "kB", "MB", "GB", "UTC"];
+    let is_unit =
+        |word: &str| UNITS.contains(&word.split(|it: char| it.is_ascii_punctuation()).next().unwrap_or_default());
+    let (text, mut lines) = (visible(text), Vec::<String>::new());
+    for words in text.split(' ').collect::<Vec<_>>().chunk_by(|_, next| is_unit(next)).map(|words| words.join(" ")) {
         match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => *line = format!("{line} {word}"),
-            _ => lines.push(word.to_owned()),
+            Some(line) if line.width() + 1 + words.width() <= width => *line = format!("{line} {words}"),
+            _ => lines.push(words),
         }
     }
     lines

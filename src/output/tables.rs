@@ -1,7 +1,9 @@
 //! The report's tables as sheets, for text, Markdown and the live view.
 
 use super::sheet::{Sheet, SheetOf};
-use crate::report::{ClientRow, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, SlotRow, Spread};
+use crate::report::{
+    ClientRow, ClusterView, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, SlotRow, Spread,
+};
 use crate::summary::Ranking;
 use crate::units::{self, bytes, count, micros, percent, rate};
 
@@ -70,7 +72,10 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
     let is_single_key = report.key_table.distinct_keys == 1 && report.sizes.is_some();
     let other_rankings = Ranking::ALL.into_iter().filter(|&ranking| ranking != report.sort);
     let is_timed = |ranking: &Ranking| *ranking != Ranking::Time || report.totals.figures.latency_us.is_some();
-    let mut sheets = vec![keys(report.keys.iter().take(most.max(BRIEF_KEYS)), report.sort)];
+    let mut sheets = vec![keys(
+        report.keys.iter().take(if report.findings.is_empty() { most.max(BRIEF_KEYS) } else { most }),
+        report.sort,
+    )];
     sheets.extend(
         other_rankings.filter(is_timed).map(|ranking| keys(report.keys_by(ranking).into_iter().take(most), ranking)),
     );
@@ -81,7 +86,9 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
         channels(report, most),
         clients(report.clients.iter().take(most)),
         servers(report.servers.iter().take(if brief && report.servers.len() < 2 { 0 } else { most.max(2 * BRIEF) })),
-        slots(report.slots.iter().take(if brief && report.servers.len() < 2 { 0 } else { most })),
+        report.cluster.as_ref().and_then(|view| cluster(view, brief)),
+        report.cluster.as_ref().and_then(cross_slot),
+        slots(report.slots.iter().take(if brief { 0 } else { most })),
         tags(report, most),
         errors(report, most),
         sizes(report),
@@ -184,6 +191,30 @@ pub fn slots<'a>(rows: impl IntoIterator<Item = &'a SlotRow>) -> Option<Sheet> {
         .number("redirects", |row| (row.load.redirects > 0).then(|| count(row.load.redirects)))
         .name("server", |row| row.server.clone())
         .done()
+}
+
+pub fn cluster(view: &ClusterView, brief: bool) -> Option<Sheet> {
+    let mut rows = Vec::new();
+    for node in view.nodes.iter().take(if brief { 2 * BRIEF } else { usize::MAX }) {
+        rows.push((node.node.clone(), node.share));
+        // In brief, only what stands out.
+        for part in node.slots.iter().filter(|part| !brief || part.share >= 0.05) {
+            rows.push((format!("  slot {}", part.slot), Some(part.share)));
+            rows.extend(part.tag.iter().map(|(tag, share)| (format!("    {{{tag}}}"), Some(*share))));
+            let indent = if part.tag.is_some() { "      " } else { "    " };
+            rows.extend(part.keys.iter().map(|(key, share)| (format!("{indent}{key}"), Some(*share))));
+        }
+    }
+    SheetOf::new(&rows)
+        .name(if view.is_preview { "CLUSTER PREVIEW" } else { "CLUSTER" }, |row| row.0.clone())
+        .number("share", |row| row.1.map_or("not captured".into(), percent))
+        .word("", |row| row.1.map(|share| super::charts::bar(share, 30)))
+        .done()
+}
+
+fn cross_slot(view: &ClusterView) -> Option<Sheet> {
+    let rows: Vec<_> = view.cross_slot_commands.iter().collect();
+    SheetOf::new(&rows).name("WOULD FAIL ACROSS SLOTS", |row| row.0.clone()).number("count", |row| count(*row.1)).done()
 }
 
 fn tags(report: &Report, most: usize) -> Option<Sheet> {

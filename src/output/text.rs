@@ -1,16 +1,42 @@
 //! The report for a terminal.
 
-use super::sheet::{Sheet, wrap};
+use super::sheet::{Sheet, shorten, visible, wrap};
 use super::{Layout, charts, overview, tables};
+use crate::diagnose::{Finding, Severity};
 use crate::report::Report;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, Write};
 
 pub const HEADING: Style = Style::new().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 const LABEL_WIDTH: usize = 10;
+/// A brief report gives only the headline of any further finding.
+const FULL_FINDINGS: usize = 4;
 
 pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(line) = overview::all_clear(report) {
+        writeln!(out, "{GOOD}{}{GOOD:#}\n", wrap(line, layout.width).join("\n"))?;
+    }
+    // Whoever drills down has read the findings, and wants the detail first.
+    let is_drill_down = report.capture.selection.is_some();
+    let in_full = if is_drill_down {
+        0
+    } else if layout.brief {
+        FULL_FINDINGS
+    } else {
+        usize::MAX
+    };
+    for (index, finding) in report.findings.iter().enumerate() {
+        headline(finding, layout, out)?;
+        if index < in_full {
+            explanation(finding, &report.capture.origin, layout, out)?;
+        }
+        if index < in_full || index + 1 == report.findings.len() {
+            writeln!(out)?;
+        }
+    }
     for (label, text) in overview::lines(report) {
         labelled(label, if label == "Note" { WARNING } else { HEADING }, &text, layout, out)?;
     }
@@ -18,6 +44,34 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
         .into_iter()
         .chain(charts::all(report, layout.width))
         .try_for_each(|sheet| table(&sheet, layout, out))
+}
+
+pub fn headline(finding: &Finding, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    let style = match finding.severity {
+        Severity::Critical => BAD,
+        Severity::Warning => WARNING,
+        Severity::Notice => HEADING,
+    };
+    let (severity, title) =
+        (finding.severity.to_string().to_uppercase(), format!("{}  {}", finding.kind, visible(&finding.subject)));
+    writeln!(
+        out,
+        "{style}{severity:LABEL_WIDTH$}{style:#}{HEADING}{}{HEADING:#}",
+        shorten(&title, layout.width.saturating_sub(LABEL_WIDTH))
+    )
+}
+
+pub fn explanation(finding: &Finding, origin: &str, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    labelled("", Style::new(), &finding.evidence, layout, out)?;
+    labelled("  When", Style::new(), &overview::circumstances(finding), layout, out)?;
+    labelled("  Remedy", Style::new(), &finding.remedy, layout, out)?;
+    // Broken only between options, and so that it can still be pasted.
+    let command = visible(&format!("{origin} {}", finding.drill_down)).into_owned();
+    let command = match command.rsplit_once(" --since 2").filter(|_| command.len() + LABEL_WIDTH > layout.width) {
+        Some((start, time)) => format!("{start} \\\n{:LABEL_WIDTH$}--since 2{time}", ""),
+        None => command,
+    };
+    writeln!(out, "{:LABEL_WIDTH$}{command}", "  Detail")
 }
 
 /// Wrapped text with a label in the margin.

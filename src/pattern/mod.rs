@@ -4,7 +4,7 @@ mod folds;
 mod shape;
 
 pub use folds::Folds;
-pub use shape::shape;
+pub use shape::{is_separator, shape};
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;

@@ -1,11 +1,13 @@
 //! A [`Summary`] ranked and turned into rates and percentiles: the one report behind every output.
 
+mod cluster;
 mod figures;
 mod keys;
 mod rows;
 mod timeline;
 mod trust;
 
+pub use cluster::{ClusterView, NodeRow, Part};
 pub use figures::{Figures, Spread};
 pub use keys::{KeyRow, KeyTable, PatternRow};
 pub use rows::{
@@ -15,7 +17,10 @@ pub use rows::{
 pub use timeline::{Point, Timeline};
 pub use trust::Trust;
 
-use crate::summary::{Ranking, Summary};
+use crate::analysis::Analysis;
+use crate::cluster::{Cluster, Topology};
+use crate::diagnose::{self, Context, Finding};
+use crate::summary::Ranking;
 use crate::time::Instant;
 use figures::Scale;
 use serde::Serialize;
@@ -23,9 +28,9 @@ use serde::Serialize;
 /// Rises when a field of the JSON report changes its meaning or goes away.
 pub const SCHEMA_VERSION: u32 = 1;
 
+/// Which rows a table shows.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// Rows in each table.
     pub top: usize,
     pub sort: Ranking,
 }
@@ -40,6 +45,8 @@ impl Default for Options {
 pub struct Report {
     pub schema_version: u32,
     pub capture: Capture,
+    /// Worst first. They are about all traffic, also where filters narrow the tables.
+    pub findings: Vec<Finding>,
     pub sort: Ranking,
     pub totals: Totals,
     pub quality: Trust,
@@ -53,6 +60,7 @@ pub struct Report {
     pub channels: Vec<ChannelRow>,
     pub clients: Vec<ClientRow>,
     pub servers: Vec<ServerRow>,
+    pub cluster: Option<ClusterView>,
     pub slots: Vec<SlotRow>,
     pub tags: Vec<TagRow>,
     pub errors: Vec<ErrorRow>,
@@ -67,6 +75,9 @@ pub struct Capture {
     pub end: Option<Instant>,
     pub duration_s: f64,
     pub selection: Option<String>,
+    /// The command that a finding's `drill_down` options go after.
+    #[serde(skip)]
+    pub origin: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -79,9 +90,10 @@ pub struct Totals {
 }
 
 impl Report {
-    pub fn new(mut summary: Summary, options: Options) -> Report {
-        summary.fold_patterns();
-        let (summary, totals) = (&summary, summary.totals());
+    pub fn new(analysis: &mut Analysis, topology: &Topology, options: Options) -> Report {
+        analysis.selected.iter_mut().chain([&mut analysis.whole]).for_each(|summary| summary.fold_patterns());
+        let (summary, totals, cluster) =
+            (analysis.shown(), analysis.shown().totals(), Cluster::new(&analysis.whole, topology));
         let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
         // A command can name many keys, and no key's share may pass the whole.
         let key_uses: u64 = summary.patterns.values().map(|pattern| pattern.usage.counts.count).sum();
@@ -94,7 +106,10 @@ impl Report {
                 end: summary.span().map(|(_, end)| Instant(end)),
                 duration_s: scale.seconds,
                 selection: summary.selection.clone(),
+                origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
             },
+            findings: diagnose::findings(&Context::new(&analysis.whole, &analysis.incidents, cluster.as_ref())),
+            cluster: cluster.filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, &cluster)),
             sort: options.sort,
             totals: Totals {
                 commands: totals.counts.count,

@@ -183,6 +183,11 @@ impl Exchange {
         self.answer?.outcome.error()
     }
 
+    pub fn forget_answer(&mut self) {
+        (self.answer, self.grade) = (None, Grade::Unpaired);
+        self.request.names.forget_replies();
+    }
+
     /// The keys, each with its own bytes and an even share of the rest.
     #[inline]
     pub fn keys(&self) -> impl Iterator<Item = KeyUse<'_>> {

@@ -9,10 +9,12 @@ mod probe;
 mod proxy;
 mod request;
 mod search;
+mod together;
 
 pub use event::{Answer, Event, Exchange, Grade, KeyUse, Link, Outcome};
 pub use names::{Label, Names};
 pub use request::Request;
+pub use together::Together;
 
 use crate::command::CommandTable;
 use crate::endpoint::Endpoint;

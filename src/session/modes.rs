@@ -196,6 +196,7 @@ impl Modes {
         {
             let Some((element, parts)) = parts.split_last() else { continue };
             exchange.request.share_out(parts);
+            exchange.request.ran_in_exec = true;
             let mut answer = answer(exchange.request.command, element, exec_answer.time);
             exec_answer.bytes -= answer.bytes;
             answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);

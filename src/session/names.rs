@@ -139,6 +139,13 @@ impl Names {
         });
     }
 
+    pub(super) fn forget_replies(&mut self) {
+        self.edit_keys(|header, _| {
+            header[0] &= !(HIT | MISS);
+            header[7..].fill(0);
+        });
+    }
+
     /// Leaves the other keys out of [`Exchange::keys`](super::Exchange::keys), and says whether any key is left.
     pub fn show_only(&mut self, mut wanted: impl FnMut(&[u8]) -> bool) -> bool {
         let mut any = false;

@@ -368,6 +368,8 @@ impl Pairing {
             if let (Some(notice), Some(total)) = (reply.notice, reply.subscriptions) {
                 self.modes.count_subscriptions(notice, total);
             }
+            // A push can only be recognised at a true start of frame.
+            self.search.iter_mut().for_each(|search| search.is_framed |= search.replies.is_empty());
             out.quality.counters.pushes += 1;
             out.quality.counters.push_bytes += reply.value.bytes;
         }

@@ -23,6 +23,7 @@ pub struct Request {
     /// Its keys are unknown, because bytes were lost or passed a limit.
     pub keys_lost: bool,
     pub blocking: bool,
+    pub ran_in_exec: bool,
     pub(super) setting: Setting,
 }
 
@@ -67,6 +68,7 @@ impl Request {
             names: Names::default(),
             keys_lost: false,
             blocking: false,
+            ran_in_exec: false,
             setting: Setting::None,
         }
     }

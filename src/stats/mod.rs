@@ -10,7 +10,7 @@ mod slots;
 mod tally;
 mod timeline;
 
-pub use patterns::{PatternId, Patterns};
+pub use patterns::PatternId;
 pub use peers::ServerId;
 pub use tally::Mark;
 
@@ -22,9 +22,11 @@ use crate::pattern::Rules;
 use crate::session::{Event, Exchange};
 use crate::summary::Summary;
 use keys::KeyTable;
+use patterns::Patterns;
 use peers::{Peers, RouteId};
 use rarities::Rarities;
 use slots::Slots;
+use std::sync::Arc;
 use tally::{Class, Latency, Tally};
 use timeline::Timeline;
 
@@ -52,13 +54,58 @@ pub struct KeyFacts {
     pub has_tag: bool,
 }
 
+impl Access<'_> {
+    /// Nearly always differs between keys, and between servers.
+    #[inline(always)]
+    pub fn identity(&self) -> u32 {
+        u32::from(self.facts.slot) << 16 | u32::from(self.facts.fingerprint ^ self.server)
+    }
+}
+
 /// A few events that have just been counted.
+#[derive(Clone, Copy)]
 pub struct Counted<'a> {
     pub events: &'a [Event],
     /// The server of each event.
     pub servers: &'a [ServerId],
+    /// The keys of all events, in order.
     pub accesses: &'a [Access<'a>],
-    pub patterns: &'a Patterns,
+    pub names: Names<'a>,
+}
+
+impl Counted<'_> {
+    pub fn split_at(self, events: usize) -> (Self, Self) {
+        let (first, rest) = self.events.split_at(events);
+        let is_of_first = |access: &Access| std::ptr::from_ref(access.exchange).addr() < rest.as_ptr().addr();
+        let (accesses, servers) =
+            (self.accesses.split_at(self.accesses.partition_point(is_of_first)), self.servers.split_at(events));
+        (
+            Counted { events: first, servers: servers.0, accesses: accesses.0, ..self },
+            Counted { events: rest, servers: servers.1, accesses: accesses.1, ..self },
+        )
+    }
+}
+
+/// What the numbers of servers and patterns stand for.
+#[derive(Clone, Copy)]
+pub struct Names<'a> {
+    peers: &'a Peers,
+    patterns: &'a Patterns,
+}
+
+impl<'a> Names<'a> {
+    pub fn server(self, id: ServerId) -> &'a str {
+        self.peers.server_name(id)
+    }
+
+    pub fn pattern(self, id: PatternId) -> &'a Arc<str> {
+        self.patterns.name(id)
+    }
+
+    /// Changes whenever patterns are numbered anew.
+    pub fn pattern_epoch(self) -> u64 {
+        self.patterns.epoch()
+    }
 }
 
 pub struct Stats {
@@ -117,8 +164,12 @@ impl Stats {
                     self.slots.add(access);
                 }
             }
-            observe(&Counted { events, servers: &servers, accesses: &accesses, patterns: &self.patterns });
+            observe(&Counted { events, servers: &servers[..events.len()], accesses: &accesses, names: self.names() });
         }
+    }
+
+    pub fn names(&self) -> Names<'_> {
+        Names { peers: &self.peers, patterns: &self.patterns }
     }
 
     /// The tables so far, with the top `keys` of each ranking.
@@ -129,10 +180,11 @@ impl Stats {
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
             servers: self.peers.servers(|id| self.commands[id].as_ref().map_or("", |row| &row.0.name)),
             clients: self.peers.clients(),
-            keys: self.keys.rows(keys, &self.peers, &self.patterns),
+            keys: self.keys.rows(keys.max(crate::summary::LEAST_KEYS), &self.peers, &self.patterns),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
             slots: self.slots.by_server(&self.peers),
+            cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| key::text(name).into_owned()),
             ..self.summary.clone()
         };

@@ -3,6 +3,7 @@
 use super::Access;
 use super::peers::{Peers, ServerId};
 use crate::key::{self, SLOTS};
+use crate::session::Together;
 use crate::summary::{Load, Tag, Top};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -17,12 +18,22 @@ pub struct Slots {
     first_server: Vec<ServerId>,
     shared: HashMap<(ServerId, u16), Load>,
     pub tags: Top<Vec<u8>, Tag>,
+    /// Commands whose keys lie in several slots.
+    pub crossing: BTreeMap<&'static str, u64>,
+    together: Together,
 }
 
 impl Default for Slots {
     fn default() -> Self {
         let first_server = vec![ServerId::MAX; SLOTS];
-        Slots { first: vec![Load::default(); SLOTS], first_server, shared: HashMap::new(), tags: Top::new(MOST_TAGS) }
+        Slots {
+            first: vec![Load::default(); SLOTS],
+            first_server,
+            shared: HashMap::new(),
+            tags: Top::new(MOST_TAGS),
+            crossing: BTreeMap::new(),
+            together: Together::default(),
+        }
     }
 }
 
@@ -35,6 +46,12 @@ impl Slots {
         match self.first_server[slot] == access.server {
             true => self.first[slot] += one,
             false => *self.row(access.server, access.facts.slot) += one,
+        }
+        let request = &access.exchange.request;
+        if (request.names.key_count() > 1 || request.ran_in_exec)
+            && let Some(command) = self.together.crosses(access.exchange, access.facts.slot)
+        {
+            *self.crossing.entry(command).or_default() += 1;
         }
         if access.facts.has_tag
             && let Some(name) = key::tag(access.name)

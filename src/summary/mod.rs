@@ -24,6 +24,8 @@ use std::collections::BTreeMap;
 
 /// How many of the slowest requests are kept.
 pub const SLOWEST: usize = 100;
+/// Every summary has at least the top so many keys of each ranking.
+pub const LEAST_KEYS: usize = 200;
 
 /// Takes in another of its kind. The order of merging does not change the result.
 pub trait Merge {
@@ -60,6 +62,8 @@ pub struct Summary {
     pub slots: BTreeMap<String, BTreeMap<u16, Load>>,
     /// The owner that the latest `MOVED` named for a slot.
     pub owners: BTreeMap<u16, (Nanos, String)>,
+    /// Commands whose keys lie in several slots.
+    pub cross_slot: BTreeMap<String, u64>,
     pub tags: Top<String, Tag>,
     pub scripts: Top<String, Usage<Coarse>>,
     pub channels: Top<String, Channel>,
@@ -145,6 +149,7 @@ impl Merge for Summary {
             let latest = self.owners.get(&slot).map_or(owner, |ours| ours.max(owner)).clone();
             self.owners.insert(slot, latest);
         }
+        self.cross_slot.absorb(&other.cross_slot);
         self.tags.absorb(&other.tags);
         self.scripts.absorb(&other.scripts);
         self.channels.absorb(&other.channels);

@@ -67,11 +67,12 @@ impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
 
     /// The same, without hashing if the row is still where `place` says.
     #[inline(always)]
-    pub fn row_near(&mut self, place: &mut usize, name: &K) -> &mut V
-    where
-        K: Clone,
-    {
-        if self.rows.get_index(*place).is_none_or(|(there, _)| there != name) {
+    pub fn row_near<Q: Hash + Equivalent<K> + ToOwned<Owned = K> + ?Sized>(
+        &mut self,
+        place: &mut usize,
+        name: &Q,
+    ) -> &mut V {
+        if self.rows.get_index(*place).is_none_or(|(there, _)| !name.equivalent(there)) {
             *place = self.index(name);
         }
         &mut self.rows[*place].0

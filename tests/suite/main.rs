@@ -7,10 +7,12 @@ mod run;
 mod bad_input;
 mod command_table;
 mod cuts;
+mod findings;
 mod framings;
 #[cfg(feature = "live")]
 mod live;
 mod loss;
 mod neighbours;
 mod outputs;
+mod predictions;
 mod protocol;

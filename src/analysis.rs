@@ -1,0 +1,95 @@
+//! Counting and diagnosis joined up: batches in, an [`Analysis`] out.
+
+use crate::decoder::Batch;
+use crate::diagnose::{Diagnosis, Incidents};
+use crate::memory::Budget;
+use crate::pattern::Rules;
+use crate::select::Selection;
+use crate::stats::Stats;
+use crate::summary::{Merge, Summary};
+use serde::{Deserialize, Serialize};
+
+/// All that a report is made from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Analysis {
+    /// The command that reads the same packets, up to its options.
+    pub origin: Option<String>,
+    /// All traffic, which findings are judged against.
+    pub whole: Summary,
+    /// The traffic that passed the filters by subject, if there were any.
+    pub selected: Option<Summary>,
+    pub incidents: Incidents,
+}
+
+impl Analysis {
+    /// What the tables show.
+    pub fn shown(&self) -> &Summary {
+        self.selected.as_ref().unwrap_or(&self.whole)
+    }
+}
+
+impl Merge for Analysis {
+    fn absorb(&mut self, other: &Analysis) {
+        let is_first = self.whole.spans.is_empty() && self.origin.is_none();
+        self.origin = other.origin.clone().filter(|origin| is_first || self.origin.as_ref() == Some(origin));
+        self.whole.absorb(&other.whole);
+        other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
+        self.incidents.absorb(&other.incidents);
+    }
+}
+
+pub struct Analyzer {
+    selection: Selection,
+    whole: Stats,
+    diagnosis: Diagnosis,
+    selected: Option<Stats>,
+    latest: i64,
+}
+
+impl Default for Analyzer {
+    fn default() -> Self {
+        Analyzer::new(Rules::default(), Budget::default(), Selection::default())
+    }
+}
+
+impl Analyzer {
+    pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
+        let (description, has_subject) = (selection.description.clone(), selection.has_subject());
+        let selected = has_subject.then(|| Stats::new(rules.clone(), budget.for_tables(0.7), description.clone()));
+        let whole = Stats::new(
+            rules,
+            if has_subject { budget.for_tables(0.2) } else { budget },
+            description.filter(|_| !has_subject),
+        );
+        Analyzer { selection, whole, diagnosis: Diagnosis::default(), selected, latest: 0 }
+    }
+
+    /// Leaves in the batch what passed the filters.
+    pub fn add(&mut self, batch: &mut Batch) {
+        self.selection.narrow_time(batch);
+        if let Some((start, _)) = batch.span.filter(|_| self.latest == 0) {
+            self.diagnosis.advance(start, self.whole.names());
+        }
+        self.whole.add(batch, |counted| self.diagnosis.observe(counted));
+        if let Some((_, end)) = batch.span {
+            self.latest = end;
+            self.diagnosis.watch_until(end, self.whole.names());
+        }
+        if let Some(selected) = &mut self.selected {
+            self.selection.narrow_subject(batch);
+            selected.add(batch, |_| ());
+        }
+    }
+
+    /// The analysis so far, with the top `keys` of each ranking.
+    pub fn snapshot(&self, keys: usize) -> Analysis {
+        let selected = self.selected.as_ref().map(|stats| stats.summary(keys));
+        let whole = self.whole.summary(if selected.is_some() { 0 } else { keys });
+        Analysis { origin: None, whole, selected, incidents: self.diagnosis.found().clone() }
+    }
+
+    pub fn finish(mut self, keys: usize) -> Analysis {
+        self.diagnosis.finish(self.latest, self.whole.names());
+        self.snapshot(keys)
+    }
+}

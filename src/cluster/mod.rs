@@ -1,0 +1,116 @@
+//! Which servers form a cluster, and which of them owns each slot.
+
+mod evidence;
+mod nodes_file;
+
+pub use nodes_file::parse_nodes;
+
+use crate::key::SLOTS;
+use crate::summary::Summary;
+use crate::units::percent;
+use std::collections::BTreeMap;
+
+/// What the user says about the cluster.
+#[derive(Clone, Debug, Default)]
+pub enum Topology {
+    #[default]
+    FromTraffic,
+    /// Each primary with its slots.
+    Nodes(BTreeMap<String, Vec<u16>>),
+    /// All traffic, as if it were spread over so many nodes.
+    Preview(usize),
+}
+
+#[derive(Debug)]
+pub struct Cluster {
+    /// The primaries, by name.
+    pub nodes: Vec<Node>,
+    pub is_preview: bool,
+    owners: Vec<u16>,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub name: String,
+    /// The uses of keys that it served; unknown for a node that was not captured.
+    pub load: Option<u64>,
+    pub slots: BTreeMap<u16, u64>,
+}
+
+impl Cluster {
+    /// None without evidence of a cluster.
+    pub fn new(summary: &Summary, topology: &Topology) -> Option<Cluster> {
+        let claims: BTreeMap<u16, &str> = match topology {
+            Topology::Preview(nodes) => return Some(Cluster::preview(summary, *nodes)),
+            Topology::Nodes(nodes) => {
+                nodes.iter().flat_map(|(name, slots)| slots.iter().map(move |&slot| (slot, name.as_str()))).collect()
+            }
+            Topology::FromTraffic => evidence::claims(summary),
+        };
+        let names: Vec<&str> =
+            claims.values().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        // Nodes own ranges, so a slot that nobody was seen to use most likely goes with its nearest neighbour.
+        let owner = |slot: u16| {
+            let (below, above) = (claims.range(..=slot).next_back(), claims.range(slot..).next());
+            let (_, name) = below.into_iter().chain(above).min_by_key(|(known, _)| known.abs_diff(slot))?;
+            Some(names.binary_search(name).ok()? as u16)
+        };
+        let node = |&name: &&str| {
+            let served = summary.slots.get(name).into_iter().flatten().map(|(&slot, load)| (slot, load.served()));
+            let slots: BTreeMap<_, _> = served.filter(|&(_, uses)| uses > 0).collect();
+            Node { name: name.into(), load: summary.servers.contains_key(name).then(|| slots.values().sum()), slots }
+        };
+        claims.first_key_value()?;
+        Some(Cluster {
+            owners: (0..SLOTS as u16).map(owner).collect::<Option<_>>()?,
+            nodes: names.iter().map(node).collect(),
+            is_preview: false,
+        })
+    }
+
+    /// Even ranges, as `redis-cli --cluster create` hands them out.
+    fn preview(summary: &Summary, count: usize) -> Cluster {
+        let last_slots: Vec<_> =
+            (1..=count).map(|node| (node as f64 * SLOTS as f64 / count as f64 - 1.0).round() as usize).collect();
+        let owners: Vec<_> = (0..SLOTS).map(|slot| last_slots.partition_point(|&last| last < slot) as u16).collect();
+        let digits = count.to_string().len();
+        let mut nodes: Vec<_> = (1..=count)
+            .map(|number| Node { name: format!("node-{number:0digits$}"), load: Some(0), slots: BTreeMap::new() })
+            .collect();
+        for (slot, (load, _)) in summary.slot_totals() {
+            let node = &mut nodes[usize::from(owners[usize::from(slot)])];
+            node.slots.insert(slot, load.served());
+            node.load = node.load.map(|sum| sum + load.served());
+        }
+        Cluster { nodes, is_preview: true, owners }
+    }
+
+    pub fn owner(&self, slot: u16) -> usize {
+        self.owners[usize::from(slot) % SLOTS].into()
+    }
+
+    /// The node that a server's use of a slot counts for; none if the server is no primary of the cluster.
+    pub fn node_of(&self, server: &str, slot: u16) -> Option<usize> {
+        if self.is_preview { Some(self.owner(slot)) } else { self.nodes.iter().position(|node| node.name == server) }
+    }
+
+    /// `70% / 15% / 15%`
+    pub fn describe(&self, shares: &[f64]) -> String {
+        let more = if shares.len() > 8 { " / …" } else { "" };
+        shares.iter().take(8).map(|&share| percent(share)).collect::<Vec<_>>().join(" / ") + more
+    }
+
+    pub fn by_name(&self, shares: &[f64]) -> BTreeMap<&str, f64> {
+        self.nodes.iter().map(|node| node.name.as_str()).zip(shares.iter().copied()).collect()
+    }
+}
+
+pub fn shares(loads: &[f64]) -> Vec<f64> {
+    let total = loads.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    loads.iter().map(|load| load / total).collect()
+}
+
+/// How many nodes' worth of work the cluster does when its busiest node is full.
+pub fn ceiling(shares: &[f64]) -> f64 {
+    1.0 / shares.iter().copied().fold(0.0, f64::max)
+}

@@ -1,0 +1,88 @@
+//! The cluster view: node, then slot, then tag, then key.
+
+use crate::cluster::{Cluster, ceiling, shares};
+use crate::summary::Summary;
+use crate::units::share;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+const SLOTS_OF_A_NODE: usize = 3;
+const KEYS_OF_A_SLOT: usize = 2;
+
+#[derive(Debug, Serialize)]
+pub struct ClusterView {
+    pub is_preview: bool,
+    /// Unknown unless every node was captured.
+    pub ceiling_nodes: Option<f64>,
+    pub nodes: Vec<NodeRow>,
+    /// In a preview, the commands whose keys lie in several slots. A transaction counts as its `EXEC`.
+    pub cross_slot_commands: BTreeMap<String, u64>,
+    /// The owner and the uses of every slot.
+    #[serde(skip)]
+    pub slot_map: Vec<(usize, u64)>,
+}
+
+/// Shares are of the uses of keys that the captured nodes served.
+#[derive(Debug, Serialize)]
+pub struct NodeRow {
+    pub node: String,
+    pub count: Option<u64>,
+    pub share: Option<f64>,
+    pub slots: Vec<Part>,
+}
+
+/// A slot with its busiest tag and keys.
+#[derive(Debug, Serialize)]
+pub struct Part {
+    pub slot: u16,
+    pub share: f64,
+    pub tag: Option<(String, f64)>,
+    pub keys: Vec<(String, f64)>,
+}
+
+impl ClusterView {
+    pub(super) fn new(summary: &Summary, cluster: &Cluster) -> Self {
+        let (total, tags) = (cluster.nodes.iter().filter_map(|node| node.load).sum(), summary.tags.ranked());
+        let mut keys: Vec<_> = summary.keys.rows.iter().collect();
+        keys.sort_by_key(|(_, key)| std::cmp::Reverse(key.usage.counts.count));
+        // Only the keys that every report of this capture has.
+        keys.truncate(crate::summary::LEAST_KEYS);
+        let part = |(slot, uses): (u16, u64)| {
+            let tag = tags
+                .iter()
+                .find(|(_, tag, _)| tag.slot == slot)
+                .map(|(name, tag, _)| (name.to_string(), share(tag.load.served(), total)));
+            let keys = keys.iter().filter(|(_, key)| key.slot == slot).take(KEYS_OF_A_SLOT);
+            let keys = keys.map(|(name, key)| {
+                (name.to_string(), share(key.usage.counts.count - key.usage.counts.redirects, total))
+            });
+            Part { slot, share: share(uses, total), tag, keys: keys.collect() }
+        };
+        let nodes = cluster.nodes.iter().map(|node| {
+            let mut slots: Vec<_> = node.slots.iter().map(|(&slot, &uses)| (slot, uses)).collect();
+            slots.sort_by_key(|&(_, uses)| std::cmp::Reverse(uses));
+            let slots = slots.into_iter().take(SLOTS_OF_A_NODE).map(part).collect();
+            NodeRow {
+                node: node.name.clone(),
+                count: node.load,
+                share: node.load.map(|load| share(load, total)),
+                slots,
+            }
+        });
+        let mut nodes: Vec<_> = nodes.collect();
+        nodes.sort_by_key(|node| std::cmp::Reverse(node.count));
+        let loads: Option<Vec<_>> = cluster.nodes.iter().map(|node| node.load.map(|load| load as f64)).collect();
+        let row_of: Vec<_> =
+            cluster.nodes.iter().filter_map(|node| nodes.iter().position(|row| row.node == node.name)).collect();
+        let slot = |slot| {
+            (row_of[cluster.owner(slot)], cluster.nodes[cluster.owner(slot)].slots.get(&slot).copied().unwrap_or(0))
+        };
+        ClusterView {
+            is_preview: cluster.is_preview,
+            ceiling_nodes: loads.filter(|loads| loads.len() > 1 && total > 0).map(|loads| ceiling(&shares(&loads))),
+            cross_slot_commands: if cluster.is_preview { summary.cross_slot.clone() } else { BTreeMap::new() },
+            slot_map: (0..crate::key::SLOTS as u16).map(slot).collect(),
+            nodes,
+        }
+    }
+}

@@ -1,0 +1,468 @@
+//! Each kind of finding on real traffic, beside a near miss that stays quiet.
+
+use crate::lab::client::Client;
+use crate::lab::load::{self, during_shop, in_parallel, paced, pause, skewed, value};
+use crate::lab::server::{Cluster, ClusterClient, Server};
+use crate::lab::{isolated, pcap};
+use crate::run::{Scratch, fixture, fixture_frames, json, refusal, report, resptap, row, rows, str, text};
+use fastrand::Rng;
+use serde_json::Value;
+use std::time::Duration;
+
+const PORT: u16 = 6379;
+
+/// Kinds and subjects. A stall that no command explains is left out: a busy test machine really has those.
+pub fn named(report: &Value) -> Vec<String> {
+    let findings = rows(&report["findings"]).iter().filter(|it| it["kind"] != "stall" || it["subject"] != it["server"]);
+    findings.map(|it| format!("{} {}", str(&it["kind"]), str(&it["subject"]))).collect()
+}
+
+pub fn analyzed(traffic: impl FnOnce()) -> Value {
+    json(&format!("analyze {}", Scratch::new().record("capture", traffic)))
+}
+
+pub fn finding<'a>(report: &'a Value, kind: &str) -> &'a Value {
+    row(&report["findings"], "kind", kind)
+}
+
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// Runs `scene` in the shop's load, first as the near miss and then for real, and returns the real one's finding.
+fn in_shop(expected: &str, also: &[&str], scene: impl Fn(&Server, bool) + Sync) -> Value {
+    let server = Server::start(PORT, "");
+    load::stock_shop(&mut server.client());
+    let [quiet, real] =
+        [false, true].map(|is_real| analyzed(|| during_shop(PORT, 400, 3.0, || scene(&server, is_real))));
+    let [quiet_names, names] = [&quiet, &real].map(|report| {
+        named(report).into_iter().filter(|name| !also.iter().any(|kind| name.starts_with(kind))).collect::<Vec<_>>()
+    });
+    assert!(quiet_names.is_empty(), "the near miss: {}", quiet["findings"]);
+    assert_eq!(names, [expected], "{}", real["findings"]);
+    finding(&real, expected.split(' ').next().unwrap()).clone()
+}
+
+fn repeat(line: impl Fn(u32) -> String + Sync, rate: u32) {
+    in_parallel(2, |host| {
+        let mut client = Client::from(host, PORT);
+        paced(rate / 2, 3.0, |step| drop(client.call(&line(step))));
+    });
+}
+
+#[test]
+fn hot_read_key() {
+    isolated(|| {
+        let found = in_shop("hot-read-key banner", &[], |_, is_real| {
+            repeat(|_| "GET banner".into(), if is_real { 600 } else { 70 })
+        });
+        assert!(
+            (number(&found["figures"]["share"]) - 0.58).abs() < 0.05 && found["prediction"]["readonly_in_use"] == false,
+            "{found}"
+        );
+        assert!((number(&found["prediction"]["primary_load_with_1_replica"]) - 0.71).abs() < 0.03);
+    });
+}
+
+#[test]
+fn hot_write_key() {
+    isolated(|| {
+        let counter =
+            |is_real| move |step| if is_real { "INCR visits".into() } else { format!("INCR visits:{}", step % 16) };
+        let found = in_shop("hot-write-key visits", &[], |_, is_real| repeat(counter(is_real), 600));
+        assert!(number(&found["prediction"]["writes_removed_by_batching"]) > 0.9);
+    });
+}
+
+#[test]
+fn big_value() {
+    isolated(|| {
+        let found = in_shop("big-value catalog", &["stall"], |server, is_real| {
+            server.cli(&format!("EVAL string.rep('.',5000):gsub('.',function()redis.call('hset','catalog',redis.call('hlen','catalog'),'{}')end) 0", value(40)));
+            let mut client = server.client();
+            paced(5, 2.5, |_| drop(client.call(if is_real { "HGETALL catalog" } else { "HSCAN catalog 0 COUNT 100" })));
+        });
+        assert!(number(&found["figures"]["elements"]) >= 5000.0 && str(&found["remedy"]).contains("HSCAN"), "{found}");
+    });
+}
+
+#[test]
+fn stampede() {
+    isolated(|| {
+        let found = in_shop("stampede feed", &[], |server, is_real| {
+            server.cli("DEL feed lock");
+            let together = std::sync::Barrier::new(12);
+            in_parallel(12, |host| {
+                let mut client = Client::from(host, PORT);
+                together.wait();
+                client.call("GET feed");
+                together.wait();
+                if is_real || client.call("SET lock 1 NX PX 900") != crate::lab::client::Reply::Null {
+                    pause(0.05);
+                    client.call("SET feed fresh");
+                }
+            });
+        });
+        assert_eq!([&found["figures"]["misses"], &found["figures"]["redundant_refills"]], [12, 11]);
+        assert!(number(&found["figures"]["refill_us"]) >= 50_000.0);
+    });
+}
+
+#[test]
+fn synchronized_expiry() {
+    isolated(|| {
+        let found = in_shop("synchronized-expiry price:*", &["write-burst"], |server, is_real| {
+            pause(1.0);
+            server.client().pipeline(
+                (0..3000).map(|id| format!("SET price:{id} 1 EX {}", if is_real { 600 } else { 600 + id % 120 })),
+            );
+        });
+        assert!(
+            (number(&found["figures"]["keys"]) / 3000.0 - 1.0).abs() < 0.1
+                && number(&found["prediction"]["peak_rate_with_jitter"]) < 30.0,
+            "{found}"
+        );
+    });
+}
+
+#[test]
+fn a_shared_deadline_is_synchronized_and_a_fixed_ttl_is_not() {
+    isolated(|| {
+        let deadline = jiff::Timestamp::now().as_second() + 3600;
+        let expiry = |is_real| if is_real { format!("EXAT {deadline}") } else { "EX 600".into() };
+        in_shop("synchronized-expiry quota:*", &[], |_, is_real| {
+            repeat(|_| format!("SET quota:{} 1 {}", fastrand::u64(..), expiry(is_real)), 1400)
+        });
+    });
+}
+
+#[test]
+fn write_burst() {
+    isolated(|| {
+        let found = in_shop("write-burst import:*", &[], |_, is_real| {
+            let mut client = Client::from(9, PORT);
+            pause(if is_real { 1.2 } else { 0.0 });
+            let write =
+                |step: u32| drop(client.pipeline((0..100).map(|id| format!("SET import:{} 1", step * 100 + id))));
+            if is_real { paced(120, 0.3, write) } else { paced(12, 3.0, write) }
+        });
+        assert!(found["clients"][0] == "127.0.1.9" && number(&found["figures"]["rate"]) > 3000.0, "{found}");
+    });
+}
+
+#[test]
+fn stall() {
+    isolated(|| {
+        let found = in_shop("stall DEBUG", &[], |_, is_real| {
+            pause(1.0);
+            Client::from(9, PORT).call(if is_real { "DEBUG SLEEP 0.3" } else { "BLPOP nothing 0.3" });
+        });
+        assert!(found["clients"][0] == "127.0.1.9" && found["figures"]["victims"] == 4, "{found}");
+        assert!(
+            number(&found["figures"]["longest_us"]) >= 290_000.0 && number(&found["figures"]["lost_us"]) > 800_000.0
+        );
+    });
+}
+
+#[test]
+fn a_transaction_is_blamed_and_a_frozen_server_s_victims_are_not() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        let report = analyzed(|| {
+            during_shop(PORT, 400, 3.0, || {
+                pause(0.5);
+                server.client().pipeline(["MULTI", "GET a", "DEBUG SLEEP 0.2", "EXEC"]);
+                pause(0.5);
+                server.process.signal(libc::SIGSTOP);
+                pause(1.1);
+                server.process.signal(libc::SIGCONT);
+            });
+        });
+        assert_eq!(named(&report), ["stall EXEC"]);
+        assert!(
+            report["findings"][0]["subject"] == "127.0.0.1:6379" && report["findings"][0]["severity"] == "critical"
+        );
+    });
+}
+
+#[test]
+fn retry_storm() {
+    isolated(|| {
+        let found = in_shop("retry-storm 127.0.0.1:6379", &[], |server, is_real| {
+            pause(1.0);
+            server.cli("CLIENT PAUSE 700");
+            // In the near miss, clients give up too, and then do something else.
+            in_parallel(10, |host| {
+                (0..8).any(|attempt| {
+                    let mut client = Client::from(20 + host, PORT);
+                    client.send(&format!("GET order:{host}:{}", if is_real { 0 } else { attempt }));
+                    client.hears_within(Duration::from_millis(150)) && client.read() == crate::lab::client::Reply::Null
+                });
+            });
+        });
+        assert!(found["figures"]["requests"] == 10 && number(&found["figures"]["amplification"]) >= 3.0, "{found}");
+    });
+}
+
+#[test]
+fn connection_churn() {
+    isolated(|| {
+        let found = in_shop("connection-churn 127.0.1.9", &[], |_, is_real| {
+            paced(if is_real { 100 } else { 8 }, 3.0, |step| {
+                drop(Client::from(9, PORT).call(&format!("GET page:{step}")))
+            });
+        });
+        assert!(
+            found["figures"]["connections"] == 300 && found["figures"]["commands_per_connection"] == 1.0,
+            "{found}"
+        );
+    });
+}
+
+#[test]
+fn refused_connections() {
+    isolated(|| {
+        let _server = Server::start(PORT, "--maxclients 2");
+        let report = analyzed(|| {
+            let mut pool: Vec<_> = (0..2).map(|_| Client::from(9, PORT)).collect();
+            pool.iter_mut().for_each(|client| drop(client.call("PING")));
+            (0..5).for_each(|_| drop(Client::from(9, PORT).read()));
+        });
+        let found = finding(&report, "connection-churn");
+        assert!(
+            found["figures"]["refused"] == 5
+                && found["severity"] == "critical"
+                && report["servers"][0]["refused_connections"] == 5,
+            "{found}"
+        );
+    });
+}
+
+/// 900 commands a second from three hosts.
+pub fn on_cluster(is_stale: bool, command: impl Fn(&mut Rng) -> String + Sync) {
+    in_parallel(3, |host| {
+        let (mut client, mut random) = (ClusterClient::from(host), Rng::with_seed(host.into()));
+        client.is_stale = is_stale && host == 3;
+        paced(300, 3.0, |_| drop(client.call(&command(&mut random))));
+    });
+}
+
+pub fn even(random: &mut Rng) -> String {
+    format!("GET user:{}", random.u32(..100_000))
+}
+
+#[test]
+fn hot_hash_tag_and_node_imbalance() {
+    isolated(|| {
+        let (cluster, scratch) = (Cluster::start(), Scratch::new());
+        let narrow = analyzed(|| on_cluster(false, |random| format!("GET {{user:{}}}:cart", random.u32(..5000))));
+        assert!(
+            named(&narrow).is_empty() && number(&narrow["cluster"]["ceiling_nodes"]) > 2.7,
+            "{}",
+            narrow["cluster"]
+        );
+        let command = |random: &mut Rng| match random.u8(..20) {
+            0 => format!("MGET s:{{global}}:{} s:{{global}}:0", random.u32(1..5000)),
+            1..14 => format!("GET s:{{global}}:{}", random.u32(..5000)),
+            _ => even(random),
+        };
+        let capture = scratch.record("wide", || on_cluster(false, command));
+        let wide = json(&format!("analyze {capture}"));
+        assert_eq!(named(&wide), ["hot-hash-tag global", "node-imbalance 127.0.0.1:7002"]);
+        assert!(number(&finding(&wide, "hot-hash-tag")["prediction"]["cross_slot_commands"]["MGET"]) > 50.0);
+        assert!(str(&finding(&wide, "node-imbalance")["remedy"]).starts_with("No slot move"));
+        assert!(
+            (number(&wide["cluster"]["ceiling_nodes"]) - 1.24).abs() < 0.05
+                && wide["cluster"]["nodes"][0]["slots"][0]["tag"][0] == "global"
+        );
+
+        // One node's own capture shows that it is part of a cluster, and the saved node list names the others.
+        assert_eq!(named(&json(&format!("analyze {capture} --port 7002"))), ["hot-hash-tag global"]);
+        let nodes = scratch.file("nodes", cluster.0[0].cli("CLUSTER NODES"));
+        let told = json(&format!("analyze {capture} --port 7002 --cluster-nodes {nodes}"));
+        assert!(
+            rows(&told["cluster"]["nodes"]).len() == 3
+                && told["cluster"]["nodes"][2]["share"].is_null()
+                && told["cluster"]["ceiling_nodes"].is_null()
+        );
+        assert!(refusal(&format!("analyze {capture} --cluster-nodes Cargo.toml")).contains("CLUSTER NODES"));
+    });
+}
+
+#[test]
+fn hot_slot() {
+    isolated(|| {
+        let _cluster = Cluster::start();
+        let unlucky: Vec<_> = (0..)
+            .map(|id| format!("item:{id}"))
+            .filter(|key| resptap::key::slot(key.as_bytes()) == 77)
+            .take(12)
+            .collect();
+        let with_share = |percent| {
+            analyzed(|| {
+                on_cluster(false, |random| {
+                    if random.u8(..100) < percent {
+                        format!("GET {}", random.choice(&unlucky).unwrap())
+                    } else {
+                        even(random)
+                    }
+                })
+            })
+        };
+        assert!(named(&with_share(5)).is_empty());
+        let report = with_share(30);
+        assert_eq!(named(&report), ["hot-slot 77"]);
+        assert_eq!(finding(&report, "hot-slot")["figures"]["top_patterns"][0], "item:*");
+    });
+}
+
+#[test]
+fn redirects() {
+    isolated(|| {
+        let cluster = Cluster::start();
+        let stale = analyzed(|| on_cluster(true, even));
+        assert_eq!(named(&stale), ["redirects 127.0.1.3"]);
+        assert_eq!(finding(&stale, "redirects")["figures"]["moved"], row(&stale["errors"], "code", "MOVED")["count"]);
+
+        let id = |node: usize| cluster.0[node].cli("CLUSTER MYID");
+        let slot = resptap::key::slot(b"b");
+        cluster.0[1].cli(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(0)));
+        cluster.0[0].cli(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(1)));
+        let migrating = analyzed(|| {
+            on_cluster(
+                false,
+                |random| if random.u8(..20) == 0 { format!("GET {{b}}:{}", random.u32(..)) } else { even(random) },
+            )
+        });
+        assert!(
+            named(&migrating).is_empty() && number(&row(&migrating["errors"], "code", "ASK")["count"]) > 80.0,
+            "{}",
+            migrating["findings"]
+        );
+    });
+}
+
+#[test]
+fn a_standalone_server_gets_slot_findings_only_in_a_preview() {
+    isolated(|| {
+        let (server, scratch) = (Server::start(PORT, ""), Scratch::new());
+        let capture = scratch.record("capture", || {
+            repeat(
+                |step| {
+                    if step % 4 == 0 { format!("MGET a:{step} b:{step}") } else { format!("GET s:{{global}}:{step}") }
+                },
+                1000,
+            );
+            server.client().pipeline(["MULTI", "SET a 1", "SET b 1", "EXEC", "MGET {t}1 {t}2"]);
+        });
+        assert!(named(&json(&format!("analyze {capture}"))).is_empty());
+        let preview = json(&format!("analyze {capture} --as-cluster 3"));
+        assert_eq!(named(&preview), ["hot-hash-tag global", "node-imbalance node-2"]);
+        assert_eq!(preview["cluster"]["cross_slot_commands"], serde_json::json!({"EXEC": 1, "MGET": 750}));
+    });
+}
+
+#[test]
+fn ordinary_skew_benchmarks_and_idle_servers_are_healthy() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        let zipf = analyzed(|| repeat(|_| format!("GET item:{}", skewed(&mut Rng::new(), 500)), 3000));
+        let benchmark = analyzed(|| drop(server.benchmark("-t set,get,incr,mset -n 30000 -r 100000")));
+        let idle = analyzed(|| repeat(|_| "GET only".into(), 6));
+        for report in [zipf, benchmark, idle] {
+            assert!(named(&report).is_empty(), "{}", report["findings"]);
+        }
+    });
+}
+
+#[test]
+fn lost_packets_raise_no_finding() {
+    let frames = fixture_frames("fixed");
+    for (seed, percent, burst) in [(1, 2, 1), (2, 20, 1), (3, 30, 400)] {
+        let mut random = Rng::with_seed(seed);
+        let kept: Vec<_> = frames.chunks(burst).filter(|_| random.u8(..100) >= percent).flatten().cloned().collect();
+        assert_eq!(report(&pcap::pcap(pcap::ETHERNET, &kept))["findings"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn five_seconds_in_an_hour_are_found_with_their_time() {
+    let (mut script, mut random) = (pcap::Script::redis(), Rng::with_seed(1));
+    for second in 0..3600 {
+        let is_hot = (1800..1805).contains(&second);
+        for _ in 0..if is_hot { 1000 } else { 40 } {
+            script.call(&if is_hot { "GET hot".into() } else { even(&mut random) }, "$1\r\nx\r\n").now +=
+                if is_hot { 980_000 } else { 24_980_000 };
+        }
+    }
+    let report = report(&script.pcap());
+    assert_eq!(named(&report), ["hot-read-key hot"]);
+    assert!(
+        str(&report["findings"][0]["start"]).starts_with("2023-11-14T22:43:20.0")
+            && str(&report["findings"][0]["end"]).starts_with("2023-11-14T22:43:24.9")
+    );
+}
+
+#[test]
+fn each_finding_s_command_shows_its_detail_and_fail_on_gates() {
+    let report = text(&format!("analyze {}", fixture("incident"))).replace("\\\n", "");
+    let details: Vec<_> = report.lines().filter_map(|line| line.strip_prefix("  Detail  resptap")).collect();
+    let pages: Vec<_> = details
+        .iter()
+        .map(|args| {
+            crate::run::stdout(
+                std::process::Command::new("sh")
+                    .arg("-c")
+                    .arg(format!("{}{args}", crate::run::BINARY))
+                    .output()
+                    .unwrap(),
+            )
+        })
+        .collect();
+    assert!(pages.len() == 2 && pages[0].contains("KEYS  ") && pages[0].contains("127.0.1.20"), "{pages:?}");
+    insta::assert_snapshot!(pages[1]);
+    let status = |capture, severity| {
+        resptap(&format!("analyze {} --fail-on {severity}", fixture(capture))).output().unwrap().status.code()
+    };
+    assert_eq!(
+        [status("incident", "warning"), status("incident", "critical"), status("fixed", "notice")],
+        [Some(1), Some(0), Some(0)]
+    );
+    assert!(text(&format!("analyze {}", fixture("fixed"))).starts_with("No findings"));
+}
+
+#[test]
+fn filters_agree_between_report_and_trace() {
+    let (mut first, mut second) = (pcap::Script::redis(), pcap::Script::open("10.0.1.8:50000", "10.0.0.2:7000"));
+    first
+        .call("MGET a:1 b:1", "*2\r\n$-1\r\n$-1\r\n")
+        .call("SELECT 2", "+OK\r\n")
+        .wait(2000)
+        .call("SET a:2 v EX 60", "+OK\r\n");
+    second.wait(1000).call("CONFIG GET x", "").wait(20).send(pcap::SERVER, "*0\r\n").call("GET b:1", "$-1\r\n");
+    let scratch = Scratch::new();
+    let files = format!("{} {}", scratch.file("1", first.pcap()), scratch.file("2", second.pcap()));
+    let slot = format!("--slot {}", resptap::key::slot(b"b:1"));
+    for (filter, expected) in [
+        ("--key a:*", "MGET SET"),
+        ("--key a:? --key b:1 --command get,set", "GET SET"),
+        ("--command config", "CONFIG"),
+        ("--client 10.0.1.0/24", "CONFIG GET"),
+        ("--server 6379", "MGET SELECT SET"),
+        ("--server 10.0.0.2:7000 --since 1010ms", "GET"),
+        ("--db 2", "SET"),
+        (&slot, "MGET GET"),
+        ("--until 22:13:21", "MGET SELECT"),
+        ("--slower-than 10ms", "CONFIG"),
+    ] {
+        let lines = text(&format!("trace {files} {filter}"));
+        assert_eq!(
+            lines.lines().map(|line| line.split(' ').nth(4).unwrap()).collect::<Vec<_>>().join(" "),
+            expected,
+            "{filter}"
+        );
+        assert_eq!(json(&format!("analyze {files} {filter}"))["totals"]["commands"], lines.lines().count(), "{filter}");
+    }
+    let page = json(&format!("analyze {files} --key a:*"));
+    assert!(rows(&page["keys"]).len() == 2 && page["sizes"]["ttl_ms"]["max"] == 60_000);
+}
