@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub struct Analysis {
     /// The command that reads the same packets, up to its options.
     pub origin: Option<String>,
+    /// The fingerprint of the secret, if names have been redacted.
+    pub redacted_with: Option<String>,
     /// All traffic, which findings are judged against.
     pub whole: Summary,
     /// The traffic that passed the filters by subject, if there were any.
@@ -22,6 +24,14 @@ pub struct Analysis {
 }
 
 impl Analysis {
+    pub fn summaries(&mut self) -> impl Iterator<Item = &mut Summary> {
+        self.selected.iter_mut().chain([&mut self.whole])
+    }
+
+    pub fn fold_patterns(&mut self) {
+        self.summaries().for_each(Summary::fold_patterns);
+    }
+
     /// What the tables show.
     pub fn shown(&self) -> &Summary {
         self.selected.as_ref().unwrap_or(&self.whole)
@@ -30,8 +40,7 @@ impl Analysis {
 
 impl Merge for Analysis {
     fn absorb(&mut self, other: &Analysis) {
-        let is_first = self.whole.spans.is_empty() && self.origin.is_none();
-        self.origin = other.origin.clone().filter(|origin| is_first || self.origin.as_ref() == Some(origin));
+        self.origin.take_if(|origin| other.origin.as_ref() != Some(origin));
         self.whole.absorb(&other.whole);
         other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
         self.incidents.absorb(&other.incidents);
@@ -85,7 +94,7 @@ impl Analyzer {
     pub fn snapshot(&self, keys: usize) -> Analysis {
         let selected = self.selected.as_ref().map(|stats| stats.summary(keys));
         let whole = self.whole.summary(if selected.is_some() { 0 } else { keys });
-        Analysis { origin: None, whole, selected, incidents: self.diagnosis.found().clone() }
+        Analysis { origin: None, redacted_with: None, whole, selected, incidents: self.diagnosis.found().clone() }
     }
 
     pub fn finish(mut self, keys: usize) -> Analysis {

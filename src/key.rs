@@ -50,6 +50,21 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     text.into()
 }
 
+/// The bytes that [`text`] made this text from.
+pub fn bytes(text: &str) -> Vec<u8> {
+    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    while let [first, tail @ ..] = rest {
+        let hex = || u8::from_str_radix(str::from_utf8(tail.strip_prefix(b"x")?.get(..2)?).ok()?, 16).ok();
+        let (byte, length) = match first {
+            b'\\' => hex().map_or((b'\\', 2), |byte| (byte, 4)),
+            _ => (*first, 1),
+        };
+        bytes.push(byte);
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    bytes
+}
+
 fn push_hex(text: &mut String, bytes: &[u8]) {
     for byte in bytes {
         write!(text, "\\x{byte:02x}").expect("strings take any write");
@@ -62,6 +77,7 @@ mod tests {
 
     #[test]
     fn text_is_printable() {
+        assert_eq!(bytes(&text(b"a\\x41\x00\xff\\")), b"a\\x41\x00\xff\\");
         assert_eq!(text("사용자:1".as_bytes()), "사용자:1");
         assert_eq!(text(b"a\\x41\x1b[2J\xff\x7f\xc2\x9b"), r"a\\x41\x1b[2J\xff\x7f\xc2\x9b");
     }

@@ -1,19 +1,22 @@
 //! `resptap analyze`
 
-use super::progress::Progress;
+use super::inputs::{self, Inputs};
+use super::redaction::redact;
 use super::reporting::Reporting;
-use crate::analysis::Analysis;
-use crate::capture::Files;
-use crate::pipeline;
-use crate::units::shell_word;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Report on capture files
+/// Report on capture files or saved summaries
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tcpdump -i any -s 0 -B 65536 -w redis.pcap port 6379     # Ctrl-C after 30 seconds
+  resptap analyze redis.pcap
+  resptap analyze redis.pcap --key 'user:42:*' --since 10s
+  resptap analyze redis.pcap --redact -o report.html --save before.resptap
+  resptap analyze node1.resptap node2.resptap node3.resptap")]
 pub struct Analyze {
-    /// pcap or pcapng, plain or compressed with gzip or zstd, in any order; - is standard input
+    /// pcap or pcapng, plain or compressed with gzip or zstd, or .resptap summaries; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -22,19 +25,12 @@ pub struct Analyze {
 
 impl Analyze {
     pub fn run(self) -> Result<ExitCode> {
-        let (Analyze { files, reporting }, decoding) = (&self, &self.reporting.decoding);
-        decoding.start_pool()?;
-        let (prepared, mut analyzer) = (reporting.prepare(files)?, reporting.analyzer()?);
-        let source = Files::paths(files, decoding.is_threaded())?;
-        let progress = Progress::show(&source);
-        pipeline::run(source, decoding.settings()?, decoding.is_threaded(), |batch| {
-            analyzer.add(batch);
-            true
-        })?;
-        drop(progress);
-        let names: Vec<_> = files.iter().map(|file| shell_word(&file.to_string_lossy())).collect();
-        let origin = (files.len() <= 3 && files.iter().all(|file| file.is_file()))
-            .then(|| format!("resptap analyze {}", names.join(" ")));
-        reporting.deliver(Analysis { origin, ..analyzer.finish(reporting.keys()) }, prepared)
+        let Analyze { files, reporting } = &self;
+        reporting.decoding.start_pool()?;
+        let prepared = reporting.prepare(files)?;
+        let reading = reporting.reading(&prepared)?;
+        let mut parts = Inputs::open(files, reading.threaded)?.analyze(reading)?;
+        redact(prepared.secret.as_ref(), parts.iter_mut().map(|(_, part)| part));
+        reporting.deliver(inputs::merge(parts)?, prepared)
     }
 }

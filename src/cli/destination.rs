@@ -37,6 +37,14 @@ impl Destination {
         Ok(Destination::File(target))
     }
 
+    pub fn is_same(&self, other: &Destination) -> bool {
+        match (self, other) {
+            (Destination::Stdout, Destination::Stdout) => true,
+            (Destination::File(ours), Destination::File(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
+
     /// With `styled`, colour codes are stripped unless a terminal takes them.
     pub fn write(self, styled: bool, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let takes_colour = matches!(self, Destination::Stdout)

@@ -19,7 +19,9 @@ pub struct Live {
 impl Live {
     pub fn run(self) -> Result<ExitCode> {
         let (Live { interface, reporting }, decoding) = (&self, &self.reporting.decoding);
-        let (prepared, mut analyzer, settings) = (reporting.prepare(&[])?, reporting.analyzer()?, decoding.settings()?);
+        let (prepared, settings) = (reporting.prepare(&[])?, decoding.settings()?);
+        let reading = reporting.reading(&prepared)?;
+        let mut analyzer = reading.analyzer(prepared.selection.clone());
         let listening = interface.open(decoding.port.as_ref())?;
         pipeline::run(
             listening.source,
@@ -30,7 +32,8 @@ impl Live {
                 true
             },
         )?;
-        reporting
-            .deliver(Analysis { origin: Some("resptap live".into()), ..analyzer.finish(reporting.keys()) }, prepared)
+        let mut analysis = Analysis { origin: Some("resptap live".into()), ..analyzer.finish(reading.keys) };
+        super::redaction::redact(prepared.secret.as_ref(), [&mut analysis]);
+        reporting.deliver(analysis, prepared)
     }
 }

@@ -2,13 +2,16 @@
 
 mod analyze;
 mod destination;
+mod diff;
 mod filters;
+mod inputs;
 #[cfg(feature = "live")]
 mod interface;
 #[cfg(feature = "live")]
 mod live;
 mod options;
 mod progress;
+mod redaction;
 mod reporting;
 mod trace;
 mod values;
@@ -32,6 +35,7 @@ enum Command {
     Analyze(analyze::Analyze),
     #[cfg(feature = "live")]
     Live(live::Live),
+    Diff(diff::Diff),
     Trace(trace::Trace),
 }
 
@@ -41,6 +45,7 @@ pub fn main() -> ExitCode {
         Command::Analyze(command) => command.run(),
         #[cfg(feature = "live")]
         Command::Live(command) => command.run(),
+        Command::Diff(command) => command.run(),
         Command::Trace(command) => command.run(),
     };
     result.unwrap_or_else(|error| {

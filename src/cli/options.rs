@@ -63,6 +63,17 @@ impl Decoding {
         })
     }
 
+    /// The first option given that a saved summary cannot honour.
+    pub fn option_for_packets(&self) -> Option<&'static str> {
+        let options = [
+            ("--port", self.port.is_some()),
+            ("--pattern", !self.pattern.is_empty()),
+            ("--command-table", self.command_table.is_some()),
+            ("--rename-command", !self.rename_command.is_empty()),
+        ];
+        options.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
+    }
+
     pub fn rules(&self) -> Rules {
         Rules::new(self.pattern.iter().cloned().map(Into::into).collect())
     }
@@ -98,7 +109,7 @@ pub struct Presentation {
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 
-    /// Rows in each table, or 'all' [default: about two screens of text; 20 in JSON and CSV]
+    /// Rows in each table, or 'all' [default: about two screens of text; 20 in JSON and CSV; 1000 in HTML]
     #[arg(long, value_name = "N", value_parser = values::top)]
     pub top: Option<usize>,
 
@@ -114,7 +125,8 @@ impl Presentation {
     }
 
     pub fn options(&self) -> report::Options {
-        report::Options { top: self.top.unwrap_or(report::Options::default().top), sort: self.sort }
+        let usual = if self.format() == Format::Html { 1000 } else { report::Options::default().top };
+        report::Options { top: self.top.unwrap_or(usual), sort: self.sort }
     }
 
     pub fn layout(&self) -> Layout {

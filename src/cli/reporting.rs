@@ -2,13 +2,18 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
+use super::inputs::Reading;
 use super::options::{ClusterOptions, Decoding, Presentation};
-use crate::analysis::{Analysis, Analyzer};
+use super::redaction::Redaction;
+use crate::analysis::Analysis;
 use crate::cluster::Topology;
 use crate::diagnose::Severity;
 use crate::output::{self, Format};
+use crate::redact::Secret;
 use crate::report::Report;
-use anyhow::Result;
+use crate::saved;
+use crate::select::Selection;
+use anyhow::{Result, ensure};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -21,8 +26,14 @@ pub struct Reporting {
     #[arg(long, value_enum, value_name = "SEVERITY", ignore_case = true)]
     fail_on: Option<Severity>,
 
+    /// Also save a summary, which analyze and diff take in place of the packets
+    #[arg(long, value_name = "FILE.resptap")]
+    pub save: Option<PathBuf>,
+
     #[command(flatten)]
-    pub filters: Filters,
+    redaction: Redaction,
+    #[command(flatten)]
+    filters: Filters,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -32,31 +43,53 @@ pub struct Reporting {
 /// What is checked before the work starts.
 pub struct Prepared {
     pub topology: Topology,
-    report: Destination,
+    pub selection: Selection,
+    pub secret: Option<Secret>,
+    pub report: Destination,
+    pub summary: Option<Destination>,
 }
 
 impl Reporting {
     pub fn prepare(&self, captures: &[PathBuf]) -> Result<Prepared> {
-        let inputs = captures.iter().chain(&self.decoding.command_table).chain(&self.cluster.cluster_nodes);
+        let tables = [&self.decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file];
+        let destination = |path| Destination::new(path, captures.iter().chain(tables.into_iter().flatten()));
+        let (report, summary) = (
+            destination(self.presentation.output.as_deref())?,
+            self.save.as_deref().map(Some).map(destination).transpose()?,
+        );
+        ensure!(
+            summary.as_ref().is_none_or(|summary| !summary.is_same(&report)),
+            "the report and the summary cannot go to the same place"
+        );
         Ok(Prepared {
             topology: self.cluster.topology()?,
-            report: Destination::new(self.presentation.output.as_deref(), inputs)?,
+            selection: self.filters.selection()?,
+            secret: self.redaction.secret()?,
+            report,
+            summary,
         })
     }
 
-    pub fn analyzer(&self) -> Result<Analyzer> {
-        Ok(Analyzer::new(self.decoding.rules(), self.decoding.budget()?, self.filters.selection()?))
-    }
-
-    /// How many keys of each ranking the analysis must keep.
-    pub fn keys(&self) -> usize {
-        self.presentation.options().top
+    pub fn reading<'a>(&'a self, prepared: &'a Prepared) -> Result<Reading<'a>> {
+        Ok(Reading {
+            decoding: &self.decoding,
+            selection: &prepared.selection,
+            budget: self.decoding.budget()?,
+            keys: self.presentation.options().top.max(if self.save.is_some() { saved::KEYS } else { 0 }),
+            threaded: self.decoding.is_threaded(),
+            shows_progress: true,
+        })
     }
 
     pub fn deliver(&self, mut analysis: Analysis, prepared: Prepared) -> Result<ExitCode> {
+        // If one of the two cannot be written, the other still is.
+        let saved = prepared.summary.map_or(Ok(()), |file| file.write(false, |out| saved::write(&analysis, out)));
         let (format, layout) = (self.presentation.format(), self.presentation.layout());
         let report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
-        prepared.report.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))?;
+        prepared
+            .report
+            .write(format == Format::Text, |out| output::write_report(&report, format, layout, out))
+            .and(saved)?;
         let has_tripped =
             self.fail_on.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least));
         Ok(ExitCode::from(u8::from(has_tripped)))

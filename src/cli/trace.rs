@@ -2,11 +2,15 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
+use super::inputs::{self, Inputs, Reading};
 use super::options::Decoding;
+use super::redaction::Redaction;
 use super::say;
-use crate::capture::{Files, Source};
+use crate::capture::Source;
 use crate::output::trace::Lines;
 use crate::quality::Quality;
+use crate::redact::Redactor;
+use crate::select::Selection;
 use crate::session::Event;
 use crate::{decoder, pipeline, units};
 use anyhow::{Result, bail};
@@ -39,6 +43,8 @@ pub struct Trace {
     #[command(flatten)]
     interface: super::interface::Interface,
     #[command(flatten)]
+    redaction: Redaction,
+    #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
     decoding: Decoding,
@@ -58,11 +64,30 @@ impl Trace {
             bail!("name capture files, or an interface with -i (-i any for all)");
         }
         self.decoding.start_pool()?;
-        self.print(Files::paths(&self.files, self.decoding.is_threaded())?, settings, destination)
+        self.print(Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?, settings, destination)
+    }
+
+    /// Files are read twice, to learn first which parts of keys vary. A stream cannot be.
+    fn redactor(&self) -> Result<Option<Redactor>> {
+        let Some(secret) = self.redaction.secret()? else { return Ok(None) };
+        if self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
+            return Ok(Some(Redactor::blind(secret)));
+        }
+        let (decoding, threaded) = (&self.decoding, self.decoding.is_threaded());
+        let reading = Reading {
+            decoding,
+            selection: &Selection::default(),
+            budget: decoding.budget()?,
+            keys: 0,
+            threaded,
+            shows_progress: false,
+        };
+        Ok(Some(Redactor::new(secret, &inputs::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole)))
     }
 
     fn print(&self, source: impl Source, settings: decoder::Settings, destination: Destination) -> Result<ExitCode> {
         let (mut lines, mut quality, mut decoded) = (Lines::default(), Quality::default(), Ok(()));
+        lines.redactor = self.redactor()?;
         let mut selection = self.filters.selection()?;
         let line = if self.format == Format::Text { Lines::text } else { Lines::json };
         destination.stream(|out| {

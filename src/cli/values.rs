@@ -82,6 +82,12 @@ pub fn top(text: &str) -> Result<usize, String> {
     }
 }
 
+/// `25%` or `25`, as a share.
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
+    number.map(|number| number / 100.0).ok_or("expected a percentage such as 25%")
+}
+
 /// `OLD=NEW`
 pub fn renaming(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or_else(|| "expected COMMAND=NEW_NAME".into())

@@ -1,7 +1,9 @@
-//! Reports and traces as text, JSON, CSV and Markdown.
+//! Reports and traces as text, JSON, CSV, Markdown and HTML.
 
 mod charts;
+mod comparison;
 mod csv;
+mod html;
 mod markdown;
 mod overview;
 mod sheet;
@@ -9,6 +11,7 @@ mod tables;
 mod text;
 pub mod trace;
 
+use crate::diff::Diff;
 use crate::report::Report;
 use std::io::{self, Write};
 
@@ -19,6 +22,7 @@ pub enum Format {
     Csv,
     #[value(alias = "md")]
     Markdown,
+    Html,
 }
 
 /// How text is laid out. It always has colour codes, which the stream that takes it may strip.
@@ -41,6 +45,17 @@ pub fn write_report(report: &Report, format: Format, layout: Layout, out: &mut d
         Format::Json => write_json(report, out),
         Format::Csv => csv::write(report, out),
         Format::Markdown => markdown::write(report, layout, out),
+        Format::Html => html::report(report, out),
+    }
+}
+
+pub fn write_diff(diff: &Diff, format: Format, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    match format {
+        Format::Text => comparison::as_text(diff, layout, out),
+        Format::Json => write_json(diff, out),
+        Format::Csv => Err(io::ErrorKind::Unsupported.into()),
+        Format::Markdown => comparison::as_markdown(diff, layout, out),
+        Format::Html => html::diff(diff, out),
     }
 }
 

@@ -70,7 +70,8 @@ impl<Row: HasFigures> SheetOf<'_, Row> {
 pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
     let most = if brief { BRIEF } else { usize::MAX };
     let is_single_key = report.key_table.distinct_keys == 1 && report.sizes.is_some();
-    let other_rankings = Ranking::ALL.into_iter().filter(|&ranking| ranking != report.sort);
+    let other_rankings =
+        Ranking::ALL.into_iter().filter(|&ranking| ranking != report.sort && !(brief && is_single_key));
     let is_timed = |ranking: &Ranking| *ranking != Ranking::Time || report.totals.figures.latency_us.is_some();
     let mut sheets = vec![keys(
         report.keys.iter().take(if report.findings.is_empty() { most.max(BRIEF_KEYS) } else { most }),

@@ -3,10 +3,12 @@
 use super::sheet::visible;
 use crate::endpoint::Endpoint;
 use crate::key;
+use crate::redact::Redactor;
 use crate::session::{Exchange, Grade, Label, Outcome};
 use crate::time::{Nanos, SECOND, rfc3339};
 use crate::units;
 use hashbrown::HashMap;
+use std::borrow::Cow;
 
 const MOST_ADDRESSES_REMEMBERED: usize = 1 << 14;
 
@@ -14,8 +16,16 @@ const MOST_ADDRESSES_REMEMBERED: usize = 1 << 14;
 #[derive(Default)]
 pub struct Lines {
     pub out: Vec<u8>,
-    addresses: HashMap<Endpoint, String>,
+    pub redactor: Option<Redactor>,
+    /// Each with whether it is a client's.
+    addresses: HashMap<(Endpoint, bool), String>,
     second: (Nanos, String),
+}
+
+/// A key or a channel as text.
+#[inline]
+pub fn shown<'a>(name: &'a [u8], redactor: Option<&Redactor>) -> Cow<'a, str> {
+    redactor.map_or_else(|| key::text(name), |redactor| redactor.key(name).into())
 }
 
 pub fn outcome(exchange: &Exchange) -> &'static str {
@@ -35,13 +45,13 @@ impl Lines {
         self.push("{\"time\":\"");
         self.time(request.time);
         self.push("\",\"client\":\"");
-        self.address(exchange.link.client);
+        self.address(exchange.link.client, true);
         self.push("\",\"server\":\"");
-        self.address(exchange.link.server);
+        self.address(exchange.link.server, false);
         self.push("\",\"db\":");
         self.number(exchange.db.map(u64::from));
         self.push(",\"command\":");
-        self.string(request.command.name.as_bytes());
+        self.string(&request.command.name);
         self.push(",\"keys\":");
         match request.keys_lost {
             true => self.push("null"),
@@ -49,7 +59,7 @@ impl Lines {
         }
         if let Some(script) = request.script() {
             self.push(",\"script\":");
-            self.string(script);
+            self.string(&key::text(script));
         }
         if request.names.key_count() == 0 && request.names.labels(Label::Channel).next().is_some() {
             self.push(",\"channels\":");
@@ -75,19 +85,20 @@ impl Lines {
         let request = &exchange.request;
         self.time(request.time);
         self.push(" ");
-        self.address(exchange.link.client);
+        self.address(exchange.link.client, true);
         self.push(" > ");
-        self.address(exchange.link.server);
+        self.address(exchange.link.server, false);
         self.push(" ");
         self.push(&request.command.name);
         let names = request
-            .script()
-            .into_iter()
-            .chain(request.names.keys().map(|key| key.name))
-            .chain(request.names.labels(Label::Channel));
-        for name in names {
+            .names
+            .keys()
+            .map(|key| key.name)
+            .chain(request.names.labels(Label::Channel))
+            .map(|name| shown(name, self.redactor.as_ref()));
+        for name in request.script().map(key::text).into_iter().chain(names).collect::<Vec<_>>() {
             self.push(" \"");
-            self.push(&visible(&key::text(name)).replace('"', "\\\""));
+            self.push(&visible(&name).replace('"', "\\\""));
             self.push("\"");
         }
         let outcome = exchange.error().map_or(outcome(exchange).into(), |code| format!("error {code}"));
@@ -110,15 +121,15 @@ impl Lines {
         }
     }
 
-    fn string(&mut self, name: &[u8]) {
-        serde_json::to_writer(&mut self.out, &*key::text(name)).expect("a vector takes any write");
+    fn string(&mut self, text: &str) {
+        serde_json::to_writer(&mut self.out, text).expect("a vector takes any write");
     }
 
     fn list<'a>(&mut self, names: impl Iterator<Item = &'a [u8]>) {
         self.push("[");
         for (index, name) in names.enumerate() {
             self.push(if index > 0 { "," } else { "" });
-            self.string(name);
+            self.string(&shown(name, self.redactor.as_ref()));
         }
         self.push("]");
     }
@@ -132,10 +143,16 @@ impl Lines {
         self.push("Z");
     }
 
-    fn address(&mut self, address: Endpoint) {
+    fn address(&mut self, address: Endpoint, is_client: bool) {
         if self.addresses.len() > MOST_ADDRESSES_REMEMBERED {
             self.addresses.clear();
         }
-        self.out.extend_from_slice(self.addresses.entry(address).or_insert_with(|| address.to_string()).as_bytes());
+        let text = || {
+            self.redactor
+                .as_ref()
+                .filter(|_| is_client)
+                .map_or_else(|| address.to_string(), |redactor| redactor.client(address))
+        };
+        self.out.extend_from_slice(self.addresses.entry((address, is_client)).or_insert_with(text).as_bytes());
     }
 }

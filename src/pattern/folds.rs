@@ -64,7 +64,7 @@ impl Folds {
         parts.text_before(parts.parts.len())
     }
 
-    pub fn learn(&mut self, patterns: Vec<(String, u64)>) {
+    pub fn learn(&mut self, patterns: Vec<(&str, u64)>, is_wary: bool) {
         let mut patterns: Vec<_> = patterns.iter().map(|(pattern, keys)| (Parts::of(pattern), *keys)).collect();
         for index in 0..MOST_PARTS {
             patterns.retain(|(parts, _)| index < parts.parts.len());
@@ -73,7 +73,10 @@ impl Folds {
                 *places.entry(parts.place(index)).or_default().entry(&parts.parts[index]).or_default() += keys;
             }
             for (place, values) in places {
-                let fold = Fold::learn(&values, if index == 0 { FIRST_PART_FACTOR } else { 1 });
+                let mut fold = Fold::learn(&values, if index == 0 { FIRST_PART_FACTOR } else { 1 });
+                if is_wary {
+                    fold.absorb(&Fold::warily(&values, index));
+                }
                 if fold != Fold::default() && self.0.len() < MOST_FOLDS {
                     self.0.entry(place).or_default().absorb(&fold);
                 }
@@ -122,6 +125,14 @@ impl Fold {
         // Among many identifiers that were recognised, a few always are not.
         let identifiers = factor == 1 && values.get("*").is_some_and(|&keys| keys >= MANY_VALUES as u64);
         Fold { all_but: None, identifiers: identifiers && others.iter().any(|(value, _)| is_identifier(value)), stems }
+    }
+
+    /// A first part needs more company, because every key with a fixed name has one of its own.
+    fn warily(values: &BTreeMap<&str, u64>, index: usize) -> Fold {
+        let heavy: BTreeSet<_> =
+            values.iter().filter(|(_, keys)| **keys > FEW_KEYS).map(|(value, _)| value.to_string()).collect();
+        let company = values.len() - heavy.len() + usize::from(heavy.contains("*"));
+        Fold { all_but: (company >= if index == 0 { MANY_VALUES } else { 2 }).then_some(heavy), ..Fold::default() }
     }
 
     fn apply(&self, value: &str) -> Option<String> {

@@ -70,9 +70,16 @@ impl Rules {
 
     /// Learns from patterns and their numbers of distinct keys.
     pub fn learn<'a>(&mut self, patterns: impl Iterator<Item = (&'a str, u64)>) {
-        let open =
-            patterns.filter(|(pattern, _)| !self.is_fixed(pattern)).map(|(pattern, keys)| (pattern.to_owned(), keys));
-        self.folds.learn(open.collect());
+        self.folds.learn(self.open(patterns), false);
+    }
+
+    /// For redaction: two values with few keys each already make a part vary.
+    pub fn learn_warily<'a>(&mut self, patterns: impl Iterator<Item = (&'a str, u64)>) {
+        self.folds.learn(self.open(patterns), true);
+    }
+
+    fn open<'a>(&self, patterns: impl Iterator<Item = (&'a str, u64)>) -> Vec<(&'a str, u64)> {
+        patterns.filter(|(pattern, _)| !self.is_fixed(pattern)).collect()
     }
 
     pub fn absorb(&mut self, other: &Rules) {

@@ -17,9 +17,6 @@ pub struct ClusterView {
     pub nodes: Vec<NodeRow>,
     /// In a preview, the commands whose keys lie in several slots. A transaction counts as its `EXEC`.
     pub cross_slot_commands: BTreeMap<String, u64>,
-    /// The owner and the uses of every slot.
-    #[serde(skip)]
-    pub slot_map: Vec<(usize, u64)>,
 }
 
 /// Shares are of the uses of keys that the captured nodes served.
@@ -72,17 +69,25 @@ impl ClusterView {
         let mut nodes: Vec<_> = nodes.collect();
         nodes.sort_by_key(|node| std::cmp::Reverse(node.count));
         let loads: Option<Vec<_>> = cluster.nodes.iter().map(|node| node.load.map(|load| load as f64)).collect();
-        let row_of: Vec<_> =
-            cluster.nodes.iter().filter_map(|node| nodes.iter().position(|row| row.node == node.name)).collect();
-        let slot = |slot| {
-            (row_of[cluster.owner(slot)], cluster.nodes[cluster.owner(slot)].slots.get(&slot).copied().unwrap_or(0))
-        };
         ClusterView {
             is_preview: cluster.is_preview,
             ceiling_nodes: loads.filter(|loads| loads.len() > 1 && total > 0).map(|loads| ceiling(&shares(&loads))),
             cross_slot_commands: if cluster.is_preview { summary.cross_slot.clone() } else { BTreeMap::new() },
-            slot_map: (0..crate::key::SLOTS as u16).map(slot).collect(),
+
             nodes,
         }
     }
+}
+
+pub(super) fn slot_map(summary: &Summary, cluster: Option<(&Cluster, &ClusterView)>) -> Vec<(usize, u64)> {
+    let mut map = vec![(0, 0); crate::key::SLOTS];
+    for (&slot, load) in summary.slots.values().flatten() {
+        map[usize::from(slot) % crate::key::SLOTS].1 += load.served();
+    }
+    if let Some((cluster, view)) = cluster {
+        let places: Vec<_> =
+            cluster.nodes.iter().filter_map(|node| view.nodes.iter().position(|row| row.node == node.name)).collect();
+        map.iter_mut().zip(0..).for_each(|((node, _), slot)| *node = places[cluster.owner(slot)]);
+    }
+    map
 }

@@ -67,6 +67,9 @@ pub struct Report {
     pub slowest: Vec<SlowRow>,
     pub timeline: Timeline,
     pub sizes: Option<SizeSpreads>,
+    /// For every slot, its node's place in `cluster` and its uses.
+    #[serde(skip)]
+    pub slot_map: Vec<(usize, u64)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -91,13 +94,15 @@ pub struct Totals {
 
 impl Report {
     pub fn new(analysis: &mut Analysis, topology: &Topology, options: Options) -> Report {
-        analysis.selected.iter_mut().chain([&mut analysis.whole]).for_each(|summary| summary.fold_patterns());
+        analysis.fold_patterns();
         let (summary, totals, cluster) =
             (analysis.shown(), analysis.shown().totals(), Cluster::new(&analysis.whole, topology));
         let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
         // A command can name many keys, and no key's share may pass the whole.
-        let key_uses: u64 = summary.patterns.values().map(|pattern| pattern.usage.counts.count).sum();
-        let by_key = Scale { whole: [key_uses.max(scale.whole[0]), scale.whole[1], scale.whole[2]], ..scale };
+
+        let by_key = Scale { whole: [summary.key_uses().max(scale.whole[0]), scale.whole[1], scale.whole[2]], ..scale };
+        let view =
+            cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
         let (keys, more_keys) = keys::keys(summary, by_key, options);
         Report {
             schema_version: SCHEMA_VERSION,
@@ -109,14 +114,15 @@ impl Report {
                 origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
             },
             findings: diagnose::findings(&Context::new(&analysis.whole, &analysis.incidents, cluster.as_ref())),
-            cluster: cluster.filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, &cluster)),
+            slot_map: cluster::slot_map(summary, cluster.as_ref().zip(view.as_ref())),
+            cluster: view,
             sort: options.sort,
             totals: Totals {
                 commands: totals.counts.count,
                 peak_rate: timeline::peak_rate(summary),
                 figures: scale.figures(&totals),
             },
-            quality: Trust::new(summary),
+            quality: Trust::new(summary, options.top),
             key_table: KeyTable::new(summary),
             keys,
             more_keys,

@@ -18,7 +18,7 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub(super) fn new(summary: &Summary) -> Self {
+    pub(super) fn new(summary: &Summary, top: usize) -> Self {
         let (quality, grades) = (&summary.quality, summary.grades);
         let commands = grades.exact + grades.inferred + grades.unpaired;
         let mut notes: Vec<_> = quality
@@ -30,6 +30,15 @@ impl Trust {
             notes.push(why_empty(summary));
         }
         notes.extend(advice(summary));
+        if let unlisted @ 1.. = summary.keys.unlisted[0]
+            && summary.keys.rows.len() < top
+        {
+            notes.push(format!(
+                "Only {} are listed. No other key was used more than {}.",
+                counted(summary.keys.rows.len() as u64, "key"),
+                counted(unlisted, "time")
+            ));
+        }
         notes.extend(
             quality
                 .limits_passed

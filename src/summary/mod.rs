@@ -93,6 +93,11 @@ impl Summary {
         totals
     }
 
+    /// A command counts once for each key that it names.
+    pub fn key_uses(&self) -> u64 {
+        self.patterns.values().map(|pattern| pattern.usage.counts.count).sum()
+    }
+
     /// Each slot's load on all servers, and the server that ran most of it.
     pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
         let mut totals = vec![(Load::default(), 0, None); crate::key::SLOTS];
@@ -115,6 +120,11 @@ impl Summary {
     /// Learns the patterns' last folds, and applies them. Merging comes first, because folding loses detail.
     pub fn fold_patterns(&mut self) {
         self.rules.learn(self.patterns.iter().map(|(name, pattern)| (name.as_str(), pattern.keys.count())));
+        self.refold();
+    }
+
+    /// Joins the patterns that the rules fold into one.
+    pub fn refold(&mut self) {
         let mut names = BTreeMap::new();
         for (name, pattern) in std::mem::take(&mut self.patterns) {
             let folded = self.rules.refold(&name);

@@ -54,6 +54,11 @@ impl<K: Hash + Eq, V> Top<K, V> {
         self.floor
     }
 
+    /// The most by which a name's count can exceed its row, or zero if it has none.
+    pub fn missed(&self, name: &K) -> u64 {
+        self.rows.get(name).map_or(self.floor, |(_, missed)| *missed)
+    }
+
     pub fn get<Q: Hash + Equivalent<K> + ?Sized>(&self, name: &Q) -> Option<&V> {
         self.rows.get(name).map(|(row, _)| row)
     }

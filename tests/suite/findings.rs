@@ -18,7 +18,8 @@ pub fn named(report: &Value) -> Vec<String> {
 }
 
 pub fn analyzed(traffic: impl FnOnce()) -> Value {
-    json(&format!("analyze {}", Scratch::new().record("capture", traffic)))
+    let scratch = Scratch::new();
+    json(&format!("analyze {}", scratch.record("capture", traffic)))
 }
 
 pub fn finding<'a>(report: &'a Value, kind: &str) -> &'a Value {

@@ -7,6 +7,7 @@ mod run;
 mod bad_input;
 mod command_table;
 mod cuts;
+mod diff;
 mod findings;
 mod framings;
 #[cfg(feature = "live")]
@@ -14,5 +15,7 @@ mod live;
 mod loss;
 mod neighbours;
 mod outputs;
+mod page;
 mod predictions;
 mod protocol;
+mod summaries;

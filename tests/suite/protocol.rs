@@ -183,8 +183,10 @@ fn no_value_password_or_error_text_reaches_any_output() {
             ]);
         });
         assert_eq!(trace(&capture).len(), 14);
+        let summary = with_input("analyze - -o /dev/null --save -", &capture).stdout;
+        assert!(!String::from_utf8_lossy(&zstd::decode_all(&summary[12..]).unwrap()).contains("canary"));
         let formats =
-            ["text", "json", "csv", "markdown"].map(|format| format!("analyze - --top all --format {format}"));
+            ["text", "json", "csv", "markdown", "html"].map(|format| format!("analyze - --top all --format {format}"));
         for args in formats.iter().map(String::as_str).chain(["trace -", "trace - --format jsonl"]) {
             assert!(!stdout(with_input(args, &capture)).to_lowercase().contains("canary"), "{args}");
         }

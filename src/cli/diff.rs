@@ -1,0 +1,152 @@
+//! `resptap diff`
+
+use super::destination::Destination;
+use super::filters::Filters;
+use super::inputs::{self, Inputs, Reading};
+use super::options::{ClusterOptions, Decoding, Presentation};
+use super::redaction::{Redaction, redact};
+use super::values;
+use crate::analysis::Analysis;
+use crate::diagnose::Severity;
+use crate::diff::{self, Limits};
+use crate::output::{self, Format};
+use crate::select::{Selection, When};
+use anyhow::{Result, bail, ensure};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+/// The top so many keys of each ranking are compared.
+const KEYS: usize = 1000;
+
+type Parts = Vec<(String, Analysis)>;
+
+/// Compare before and after: what got better, what got worse, which findings are resolved
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  resptap diff before.pcap after.pcap
+  resptap diff --before monday/*.resptap --after tuesday/*.resptap -o diff.html
+  resptap diff deploy.pcap --split-at 14:03:20 --fail-on-regression")]
+pub struct Diff {
+    /// BEFORE and AFTER, each a capture or a saved summary; with --split-at, the files of one capture
+    #[arg(value_name = "FILE", conflicts_with_all = ["before", "after"])]
+    files: Vec<PathBuf>,
+
+    /// Several files for the earlier side
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "after")]
+    before: Vec<PathBuf>,
+
+    /// Several files for the later side
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
+    after: Vec<PathBuf>,
+
+    /// Compare the parts of one capture before and after a time, written as for --since
+    #[arg(long, value_name = "TIME", value_parser = values::when, conflicts_with = "before")]
+    split_at: Option<When>,
+
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    presentation: Presentation,
+    #[command(flatten)]
+    redaction: Redaction,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    decoding: Decoding,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Regressions")]
+struct Gate {
+    /// Exit with 1 on a new finding, or a significant rise in the error rate, p50 or p99
+    #[arg(long)]
+    fail_on_regression: bool,
+
+    /// A percentile must rise by more than this share
+    #[arg(long, value_name = "PERCENT", default_value = "25%", value_parser = values::percent)]
+    latency_rise: f64,
+
+    /// ... and by more than this time
+    #[arg(long, value_name = "TIME", default_value = "0.5ms", value_parser = values::duration_with_unit)]
+    latency_floor: Duration,
+
+    /// The error rate must rise by more than this many percentage points
+    #[arg(long, value_name = "PERCENT", default_value = "0%", value_parser = values::percent)]
+    error_rise: f64,
+
+    /// A new finding must be at least this severe
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "notice", ignore_case = true)]
+    new_finding: Severity,
+}
+
+impl Diff {
+    pub fn run(self) -> Result<ExitCode> {
+        let Diff { gate, presentation, decoding, .. } = &self;
+        let (format, layout, options) = (presentation.format(), presentation.layout(), presentation.options());
+        ensure!(format != Format::Csv, "a diff comes as text, json, markdown or html");
+        decoding.start_pool()?;
+        let tables =
+            [&decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file].into_iter().flatten();
+        let destination = Destination::new(
+            presentation.output.as_deref(),
+            self.files.iter().chain(&self.before).chain(&self.after).chain(tables),
+        )?;
+        let (selection, topology, secret) =
+            (self.filters.selection()?, self.cluster.topology()?, self.redaction.secret()?);
+        let reading = Reading {
+            decoding,
+            selection: &selection,
+            budget: decoding.budget()?.divided(2),
+            keys: options.top.max(KEYS),
+            threaded: false,
+            shows_progress: true,
+        };
+
+        let (mut before, mut after) = match (self.split_at, &self.files[..]) {
+            (Some(split), [_, ..]) => {
+                halves(&self.files, split, Reading { threaded: decoding.is_threaded(), ..reading })?
+            }
+            (None, [before, after]) => sides(std::slice::from_ref(before), std::slice::from_ref(after), reading)?,
+            (None, []) if !self.before.is_empty() => sides(&self.before, &self.after, reading)?,
+            _ => bail!(
+                "name BEFORE and AFTER, or use --before FILE... --after FILE..., or one capture with --split-at TIME"
+            ),
+        };
+        redact(secret.as_ref(), before.iter_mut().chain(&mut after).map(|(_, part)| part));
+        inputs::check_alike(&before[0], &after[0])?;
+        let (before, after) = (inputs::merge(before)?, inputs::merge(after)?);
+        for (side, analysis) in [("before", &before), ("after", &after)] {
+            ensure!(
+                !analysis.whole.commands.is_empty(),
+                "there are no commands {side}, so there is nothing to compare"
+            );
+        }
+
+        let limits =
+            Limits::new(gate.latency_rise, gate.latency_floor.as_micros() as u64, gate.error_rise, gate.new_finding);
+        let diff = diff::Diff::new(before, after, &topology, &limits, options);
+        destination.write(format == Format::Text, |out| output::write_diff(&diff, format, layout, out))?;
+        Ok(ExitCode::from(u8::from(gate.fail_on_regression && diff.verdict.is_regression)))
+    }
+}
+
+fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading) -> Result<(Parts, Parts)> {
+    let read = |paths, shows_progress| Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading });
+    let (before, after) = rayon::join(|| read(before, false), || read(after, true));
+    Ok((before?, after?))
+}
+
+fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Parts)> {
+    let captures = Inputs::open(files, reading.threaded)?.packets("--split-at")?;
+    let mut before = reading.analyzer(Selection { until: Some(split), ..reading.selection.clone() });
+    let mut after = reading.analyzer(Selection { since: Some(split), ..reading.selection.clone() });
+    reading.run(captures, |batch| {
+        before.add(&mut batch.clone());
+        after.add(batch);
+    })?;
+    let [before, after] = [before, after].map(|half| vec![(String::new(), half.finish(reading.keys))]);
+    Ok((before, after))
+}

@@ -1,0 +1,141 @@
+//! A diff as text or Markdown.
+
+use super::sheet::{Sheet, SheetOf};
+use super::text::{BAD, GOOD, HEADING, WARNING};
+use super::{Layout, charts, markdown, text};
+use crate::diff::{Diff, Measures, Row, Side, Trend};
+use crate::time::rfc3339;
+use crate::units::{self, bandwidth, micros, percent, rate};
+use std::io::{self, Write};
+
+const BRIEF: usize = 5;
+
+pub fn as_text(diff: &Diff, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    let style = if diff.verdict.worse.is_empty() { GOOD } else { BAD };
+    writeln!(out, "{style}{}{style:#}\n", diff.verdict.headline)?;
+    for (label, line) in lines(diff) {
+        let style = [("Better", GOOD), ("Worse", BAD), ("Caution", WARNING)]
+            .iter()
+            .find(|it| it.0 == label)
+            .map_or(HEADING, |it| it.1);
+        text::labelled(label, style, &line, layout, out)?;
+    }
+    for finding in &diff.findings.new {
+        writeln!(out)?;
+        text::headline(finding, layout, out)?;
+        text::explanation(finding, &diff.after.capture.origin, layout, out)?;
+    }
+    tables(diff, layout.brief)
+        .iter()
+        .chain(&latencies(diff, layout.width))
+        .try_for_each(|sheet| text::table(sheet, layout, out))
+}
+
+pub fn as_markdown(diff: &Diff, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "# resptap diff: {}\n", diff.verdict.headline)?;
+    lines(diff).into_iter().try_for_each(|(label, line)| writeln!(out, "- **{label}**: {}", markdown::prose(&line)))?;
+    diff.findings.new.iter().try_for_each(|finding| writeln!(out).and_then(|()| markdown::finding(finding, out)))?;
+    tables(diff, layout.brief).iter().try_for_each(|sheet| markdown::table(sheet, out))?;
+    latencies(diff, layout.width).iter().try_for_each(|sheet| markdown::chart(sheet, layout, out))
+}
+
+pub fn lines(diff: &Diff) -> Vec<(&'static str, String)> {
+    let verdict = &diff.verdict;
+    let side = |side: &Side| {
+        let start =
+            side.capture.start.map_or("no packets".into(), |start| rfc3339(start.0)[..19].replace('T', " ") + " UTC");
+        let paired = side.quality.paired_share.map_or("no commands".into(), |share| percent(share) + " paired");
+        format!("{start}, {}, {paired}", units::seconds(side.capture.duration_s))
+    };
+    let lists = [
+        ("Better", &verdict.better),
+        ("Worse", &verdict.worse),
+        ("Also", &verdict.other),
+        ("Caution", &verdict.cautions),
+    ];
+    let lines = lists.into_iter().flat_map(|(label, lines)| lines.iter().map(move |line| (label, line.clone())));
+    lines.chain([("Before", side(&diff.before)), ("After", side(&diff.after))]).collect()
+}
+
+fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
+    let sections = [
+        ("KEYS", &diff.keys),
+        ("PATTERNS", &diff.patterns),
+        ("COMMANDS", &diff.commands),
+        ("CLIENTS", &diff.clients),
+        ("NODES", &diff.nodes),
+        ("SLOTS", &diff.slots),
+    ];
+    // With one server, its row is the totals, and slots follow the keys.
+    let sections = sections.into_iter().take(if brief && diff.nodes.len() < 2 { 4 } else { 6 });
+    let shown = sections.map(|(title, rows)| {
+        table(
+            title,
+            rows.iter().filter(|row| !brief || !row.changes.is_empty()).take(if brief { BRIEF } else { usize::MAX }),
+        )
+    });
+    [totals(&diff.totals)].into_iter().chain(shown).flatten().collect()
+}
+
+type Cell = fn(&Measures) -> Option<String>;
+
+const RATE: Cell = |side| side.rate.map(rate).or_else(|| Some(format!("below {}", rate(side.rate_below?))));
+/// Each measure with its name among a row's changes, and its heading.
+const MEASURES: [(&str, &str, Cell); 6] = [
+    ("rate", "rate", RATE),
+    ("size", "bytes", |side| side.bytes_per_second.map(bandwidth)),
+    ("p50", "p50", |side| side.latency_us.as_ref().map(|latency| micros(latency.p50))),
+    ("p99", "p99", |side| side.latency_us.as_ref().map(|latency| micros(latency.p99))),
+    ("miss_rate", "misses", |side| side.miss_rate.map(percent)),
+    ("error_rate", "errors", |side| side.error_rate.map(percent)),
+];
+
+fn arrow(row: &Row, measure: &str) -> Option<&'static str> {
+    row.changes.get(measure).map(|&trend| if trend == Trend::Rose { "▲" } else { "▼" })
+}
+
+fn totals(row: &Row) -> Option<Sheet> {
+    SheetOf::new(&MEASURES)
+        .word("TOTALS", |measure| measure.1.to_owned())
+        .number("before", |measure| measure.2(&row.before))
+        .number("after", |measure| measure.2(&row.after))
+        .word("", |measure| arrow(row, measure.0).map(str::to_owned))
+        .done()
+}
+
+/// Rate and share are always shown, and the other measures where they changed.
+fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) -> Option<Sheet> {
+    let both = |row: &Row, cell: Cell| {
+        Some(format!("{} → {}", cell(&row.before).unwrap_or("-".into()), cell(&row.after).unwrap_or("-".into())))
+    };
+    let sheet = SheetOf::new(rows)
+        .name(title, |row| row.name.clone())
+        .number("rate", |row| both(row, RATE))
+        .word("", |row| arrow(row, "rate").map(str::to_owned))
+        .number("share", |row| both(row, |side| side.share.map(percent)));
+    let changed = |sheet: SheetOf<'a, Row>, &(measure, heading, cell): &(&str, &str, Cell)| {
+        sheet.number(heading, |row| Some(format!("{} {}", both(row, cell)?, arrow(row, measure)?)))
+    };
+    MEASURES[1..]
+        .iter()
+        .fold(sheet, changed)
+        .number("traffic", |row| both(row, MEASURES[1].2).filter(|_| !row.changes.contains_key("size")))
+        .done()
+}
+
+fn latencies(diff: &Diff, width: usize) -> Option<Sheet> {
+    let (before, after) = (diff.totals.before.latency_us.as_ref()?, diff.totals.after.latency_us.as_ref()?);
+    let range = (before.range().0.min(after.range().0), before.range().1.max(after.range().1));
+    let pairs = charts::bars(before, range).into_iter().zip(charts::bars(after, range));
+    let rows: Vec<_> = pairs
+        .map(|(old, new)| (old.0, [units::share(old.1, before.count), units::share(new.1, after.count)]))
+        .collect();
+    let tallest = rows.iter().flat_map(|row| row.1).fold(0.0, f64::max);
+    let sheet = SheetOf::new(&rows).word("LATENCY", |row| row.0.clone());
+    sheet
+        .number("before", |row| percent(row.1[0]))
+        .word("", |row| charts::bar(row.1[0] / tallest, width / 4))
+        .number("after", |row| percent(row.1[1]))
+        .word("", |row| charts::bar(row.1[1] / tallest, width / 4))
+        .done()
+}

@@ -1,0 +1,37 @@
+//! The `.resptap` file: a magic word, a version, and an [`Analysis`] as MessagePack in a checksummed zstd frame.
+
+use crate::analysis::Analysis;
+use anyhow::{Context, Result, ensure};
+use std::io::{self, Read, Write};
+
+pub const MAGIC: &[u8; 8] = b"RESPTAP\0";
+/// Every change to a type inside [`Analysis`] needs a new version, a migration here, and a file in `fixtures/`.
+pub const VERSION: u32 = 1;
+/// The top so many keys of each ranking are saved.
+pub const KEYS: usize = 10_000;
+const LARGEST_CONTENT: u64 = 2 << 30;
+
+pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(MAGIC)?;
+    out.write_all(&VERSION.to_le_bytes())?;
+    let mut frame = zstd::Encoder::new(out, 6)?;
+    frame.include_checksum(true)?;
+    let mut content = io::BufWriter::new(frame);
+    rmp_serde::encode::write_named(&mut content, analysis).map_err(io::Error::other)?;
+    content.into_inner()?.finish().map(drop)
+}
+
+pub fn read(mut file: impl Read) -> Result<Analysis> {
+    const DAMAGED: &str = "the summary is damaged";
+    let (mut magic, mut version, mut content) = ([0; 8], [0; 4], Vec::new());
+    file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut version)).context(DAMAGED)?;
+    let version = u32::from_le_bytes(version);
+    ensure!(magic == *MAGIC && version > 0, DAMAGED);
+    ensure!(
+        version <= VERSION,
+        "the summary has format version {version}, and this resptap reads up to {VERSION}; use a newer one"
+    );
+    // The checksum is at the end, so nothing is parsed before all is read.
+    zstd::Decoder::new(file)?.take(LARGEST_CONTENT).read_to_end(&mut content).context(DAMAGED)?;
+    rmp_serde::from_slice(&content).context(DAMAGED)
+}
