@@ -53,6 +53,9 @@ pub struct Analyzer {
     diagnosis: Diagnosis,
     selected: Option<Stats>,
     latest: i64,
+    incidents: Incidents,
+    /// Those since they were last taken.
+    new_incidents: Incidents,
 }
 
 impl Default for Analyzer {
@@ -70,7 +73,15 @@ impl Analyzer {
             if has_subject { budget.for_tables(0.2) } else { budget },
             description.filter(|_| !has_subject),
         );
-        Analyzer { selection, whole, diagnosis: Diagnosis::default(), selected, latest: 0 }
+        Analyzer {
+            selection,
+            whole,
+            diagnosis: Diagnosis::default(),
+            selected,
+            latest: 0,
+            incidents: Incidents::default(),
+            new_incidents: Incidents::default(),
+        }
     }
 
     /// Leaves in the batch what passed the filters.
@@ -84,6 +95,7 @@ impl Analyzer {
             self.latest = end;
             self.diagnosis.watch_until(end, self.whole.names());
         }
+        self.collect_incidents();
         if let Some(selected) = &mut self.selected {
             self.selection.narrow_subject(batch);
             selected.add(batch, |_| ());
@@ -94,11 +106,31 @@ impl Analyzer {
     pub fn snapshot(&self, keys: usize) -> Analysis {
         let selected = self.selected.as_ref().map(|stats| stats.summary(keys));
         let whole = self.whole.summary(if selected.is_some() { 0 } else { keys });
-        Analysis { origin: None, redacted_with: None, whole, selected, incidents: self.diagnosis.found().clone() }
+        Analysis { origin: None, redacted_with: None, whole, selected, incidents: self.incidents.clone() }
+    }
+
+    /// Judges the last second, at the end of the capture.
+    pub fn end(&mut self) {
+        self.diagnosis.finish(self.latest, self.whole.names());
+        self.collect_incidents();
     }
 
     pub fn finish(mut self, keys: usize) -> Analysis {
-        self.diagnosis.finish(self.latest, self.whole.names());
+        self.end();
         self.snapshot(keys)
+    }
+
+    pub fn rules(&self) -> &Rules {
+        self.whole.rules()
+    }
+
+    pub fn take_new_incidents(&mut self) -> Incidents {
+        std::mem::take(&mut self.new_incidents)
+    }
+
+    fn collect_incidents(&mut self) {
+        let found = self.diagnosis.take();
+        self.incidents.absorb(&found);
+        self.new_incidents.absorb(&found);
     }
 }

@@ -4,7 +4,7 @@ use crate::capture::{Packet, Receiver};
 use crate::command::CommandTable;
 use crate::ports::Ports;
 use crate::quality::Quality;
-use crate::session::{Event, Redis};
+use crate::session::{Event, Exchange, Redis};
 use crate::tcp::Connections;
 use crate::time::Nanos;
 use crate::wire::Wire;
@@ -22,6 +22,12 @@ pub struct Batch {
     pub span: Option<(Nanos, Nanos)>,
     /// The most memory that connections have held so far.
     pub footprint: usize,
+}
+
+impl Batch {
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.events.iter().filter_map(|event| if let Event::Exchange(exchange) = event { Some(exchange) } else { None })
+    }
 }
 
 /// Takes a batch, and returns whether it wants more. It may leave an old batch, whose memory is used again.
@@ -130,12 +136,8 @@ impl Receiver for Decoder<'_> {
         self.hand_over();
     }
 
-    fn dropped(&mut self, packets: u64) {
-        self.connections.protocol.output.quality.add_drops(Some(packets));
-    }
-
-    fn interrupted(&mut self, reason: String) {
-        self.connections.protocol.output.quality.interruptions.insert(reason);
+    fn quality(&mut self) -> &mut Quality {
+        &mut self.connections.protocol.output.quality
     }
 
     #[inline]

@@ -25,4 +25,5 @@ pub mod summary;
 pub mod tcp;
 pub mod time;
 pub mod units;
+pub mod watch;
 pub mod wire;

@@ -41,6 +41,18 @@ impl Budget {
         Budget { table_share: self.table_share * share, ..self }
     }
 
+    /// What is left beside the kernel's capture buffer, which counts as resident memory too.
+    pub fn less(self, buffer_bytes: usize) -> anyhow::Result<Budget> {
+        let bytes = self.bytes.checked_sub(buffer_bytes).filter(|&rest| rest >= Budget::LEAST_BYTES);
+        let needed = (buffer_bytes + Budget::LEAST_BYTES) >> 20;
+        Ok(Budget {
+            bytes: bytes.ok_or_else(|| {
+                anyhow::anyhow!("--memory includes the capture buffer; give it at least {needed}M, or lower --buffer")
+            })?,
+            ..self
+        })
+    }
+
     /// The budget of each of several analyses that run side by side.
     pub fn divided(self, parts: usize) -> Budget {
         Budget { bytes: self.bytes / parts, ..self }

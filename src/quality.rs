@@ -59,11 +59,20 @@ pub enum Limit {
     Connections,
 }
 
+/// Only a share of the connections was watched.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub share: f64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Quality {
     pub counters: Counters,
     /// Packets that the capture says it dropped. A pcap file does not say.
     pub dropped_packets: Option<u64>,
+    pub sample: Option<Sample>,
+    /// The sum of each ended connection's commands, squared: what a sample's error follows from.
+    pub commands_squared: f64,
     pub limits_passed: BTreeMap<Limit, u64>,
     /// Server ports of connections that carry neither Redis nor TLS.
     pub other_ports: BTreeSet<u16>,
@@ -83,6 +92,8 @@ impl Quality {
     pub fn absorb(&mut self, other: &Quality) {
         self.counters += other.counters;
         self.add_drops(other.dropped_packets);
+        self.sample = self.sample.or(other.sample);
+        self.commands_squared += other.commands_squared;
         for (&limit, times) in &other.limits_passed {
             *self.limits_passed.entry(limit).or_default() += times;
         }

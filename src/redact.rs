@@ -92,6 +92,18 @@ impl Redactor {
         parts(name).enumerate().map(part).collect()
     }
 
+    pub fn pattern(&self, name: &[u8]) -> String {
+        let pattern = self.rules.pattern(name);
+        if self.patterns.contains(&pattern) {
+            return pattern;
+        }
+        // Of an unknown pattern, as of its keys, only the first part stays.
+        let part = |(index, (word, separator))| {
+            key::text(if index == 0 && !<[u8]>::is_empty(separator) { word } else { b"*" }) + key::text(separator)
+        };
+        parts(pattern.as_bytes()).enumerate().map(part).collect()
+    }
+
     pub fn host(&self, host: &str) -> String {
         format!("host-{}", self.secret.hash(host.as_bytes()))
     }

@@ -93,12 +93,10 @@ impl Source for Files {
                 continue;
             }
             reader.check_links().context(member.name.clone())?;
-            if let Some(dropped) = reader.dropped {
-                receiver.dropped(dropped);
-            }
+            receiver.quality().add_drops(reader.dropped);
             if let Some(damage) = &reader.damage {
                 let name = member.path.as_ref().and_then(|path| path.file_name()?.to_str()).unwrap_or(&member.name);
-                receiver.interrupted(format!("{} {damage}", crate::key::text(name.as_bytes())));
+                receiver.quality().interruptions.insert(format!("{} {damage}", crate::key::text(name.as_bytes())));
             }
             member.reader = None;
             open -= 1;

@@ -1,9 +1,12 @@
 //! Packets from a network interface.
 
+use super::clock::Clock;
 use super::{LinkType, Packet, Receiver, Source};
 use crate::ports::Ports;
+use crate::quality::Sample;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use anyhow::{Context, Result, anyhow, bail};
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -18,6 +21,8 @@ pub struct Settings {
     pub ports: Ports,
     pub filter: Option<String>,
     pub buffer_bytes: usize,
+    /// The share of connections to watch.
+    pub sample: Option<f64>,
     pub promiscuous: bool,
     pub duration: Option<Duration>,
     pub stop: Arc<AtomicBool>,
@@ -28,6 +33,7 @@ pub struct Live {
     link: LinkType,
     settings: Settings,
     dropped: u32,
+    clock: Clock,
 }
 
 impl Settings {
@@ -35,7 +41,12 @@ impl Settings {
         let ranges = self.ports.0.iter().map(|range| format!("tcp portrange {}-{}", range.start(), range.end()));
         let ports = Some(ranges.collect::<Vec<_>>().join(" or ")).filter(|ports| !ports.is_empty());
         // The user's part comes first, because `vlan` shifts the offsets of all that follows it.
-        let parts = self.filter.iter().cloned().chain(ports);
+        // The sum of the ports is the same both ways. Fibonacci hashing evens it out, as Linux prefers even ports.
+        let sample = self.sample.map(|share| {
+            let test = |ports| format!("((({ports}) * 40503) & 65535) < {}", (share * 65_536.0).round());
+            format!("(ip and {}) or (ip6 and {})", test("tcp[0:2] + tcp[2:2]"), test("ip6[40:2] + ip6[42:2]"))
+        });
+        let parts = self.filter.iter().cloned().chain(ports).chain(sample);
         parts.map(|part| format!("({part})")).collect::<Vec<_>>().join(" and ")
     }
 }
@@ -57,14 +68,16 @@ impl Live {
         }
         let program = settings.program();
         capture.filter(&program, true).with_context(|| format!("bad capture filter '{program}'"))?;
-        Ok(Live { capture, link, settings, dropped: 0 })
+        super::loopback::discard_leaving_copies(capture.as_raw_fd()).context("cannot set the capture filter")?;
+        Ok(Live { capture, link, settings, dropped: 0, clock: Clock::default() })
     }
 
     /// Hands on the packets that are ready and no later than `end`, and returns the time of the last one read.
     fn drain(&mut self, receiver: &mut impl Receiver, end: Nanos) -> Result<Option<Nanos>, pcap::Error> {
         let mut latest = None;
         self.capture.dispatch(Some(4096), |packet| {
-            let time = packet.header.ts.tv_sec as Nanos * SECOND + packet.header.ts.tv_usec as Nanos;
+            let time =
+                self.clock.steadied(packet.header.ts.tv_sec as Nanos * SECOND + packet.header.ts.tv_usec as Nanos);
             latest = Some(time);
             if time <= end {
                 receiver.packet(Packet {
@@ -79,8 +92,9 @@ impl Live {
     }
 
     fn report_drops(&mut self, receiver: &mut impl Receiver) {
+        receiver.quality().sample = self.settings.sample.map(|share| Sample { share });
         if let Ok(stats) = self.capture.stats() {
-            receiver.dropped(stats.dropped.wrapping_sub(self.dropped).into());
+            receiver.quality().add_drops(Some(stats.dropped.wrapping_sub(self.dropped).into()));
             self.dropped = stats.dropped;
         }
     }
@@ -88,11 +102,13 @@ impl Live {
 
 impl Source for Live {
     fn feed(mut self, receiver: &mut impl Receiver) -> Result<()> {
-        let started = Instant::now();
-        let (mut end, mut reported) = (Nanos::MAX, now());
-        receiver.idle(reported);
+        let (started, origin) = (Instant::now(), system_time());
+        let (mut end, mut reported) = (Nanos::MAX, origin);
+        self.report_drops(receiver);
+        receiver.idle(origin);
         while receiver.wants_more() {
-            let now = now();
+            let now = origin + started.elapsed().as_nanos() as Nanos;
+            receiver.quality().counters.clock_steps += u64::from(self.clock.compare(system_time(), now));
             let is_over = self.settings.duration.is_some_and(|duration| started.elapsed() >= duration);
             if is_over || self.settings.stop.load(Ordering::Relaxed) {
                 end = end.min(now);
@@ -104,7 +120,10 @@ impl Source for Live {
                     now - DELIVERED
                 }
                 Err(error) => {
-                    receiver.interrupted(format!("capture on {} ended: {error}", self.settings.interface));
+                    receiver
+                        .quality()
+                        .interruptions
+                        .insert(format!("capture on {} ended: {error}", self.settings.interface));
                     break;
                 }
             };
@@ -112,7 +131,7 @@ impl Source for Live {
                 receiver.idle(end);
                 break;
             }
-            if (now - reported).abs() >= BLOCK_TIMEOUT {
+            if now - reported >= BLOCK_TIMEOUT {
                 reported = now;
                 self.report_drops(receiver);
                 receiver.idle(clock);
@@ -123,7 +142,7 @@ impl Source for Live {
     }
 }
 
-fn now() -> Nanos {
+fn system_time() -> Nanos {
     jiff::Timestamp::now().as_nanosecond() as Nanos
 }
 

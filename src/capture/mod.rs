@@ -1,17 +1,24 @@
 //! Sources of packets: files, pipes and interfaces.
 
 mod buffer;
+#[cfg(feature = "live")]
+mod clock;
 mod files;
 mod input;
 #[cfg(feature = "live")]
 pub mod listeners;
 #[cfg(feature = "live")]
 pub mod live;
+#[cfg(feature = "live")]
+mod loopback;
 mod reader;
+mod replay;
 
 pub use files::Files;
 pub use input::Input;
+pub use replay::Replay;
 
+use crate::quality::Quality;
 use crate::time::Nanos;
 
 #[derive(Clone, Copy, Debug)]
@@ -52,10 +59,8 @@ pub trait Receiver {
     fn packet(&mut self, packet: Packet);
     /// The source has nothing more for now, and its clock says `now`.
     fn idle(&mut self, now: Nanos);
-    /// The source has dropped this many more packets.
-    fn dropped(&mut self, packets: u64);
-    /// Part of the input is unreadable, for the given reason.
-    fn interrupted(&mut self, reason: String);
+    /// Where the source notes its drops, and why it ended early.
+    fn quality(&mut self) -> &mut Quality;
     fn wants_more(&self) -> bool;
 }
 

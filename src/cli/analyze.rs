@@ -27,10 +27,10 @@ impl Analyze {
     pub fn run(self) -> Result<ExitCode> {
         let Analyze { files, reporting } = &self;
         reporting.decoding.start_pool()?;
-        let prepared = reporting.prepare(files)?;
+        let prepared = reporting.prepare(files, false)?;
         let reading = reporting.reading(&prepared)?;
         let mut parts = Inputs::open(files, reading.threaded)?.analyze(reading)?;
         redact(prepared.secret.as_ref(), parts.iter_mut().map(|(_, part)| part));
-        reporting.deliver(inputs::merge(parts)?, prepared)
+        reporting.deliver(inputs::merge(parts)?, prepared, false)
     }
 }

@@ -1,5 +1,6 @@
 //! Where output goes. A file is checked before the work starts, and appears whole or not at all.
 
+use super::store::{Place, Store};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -9,11 +10,15 @@ pub enum Destination {
     Stdout,
     /// A device or a pipe.
     Stream(File, PathBuf),
-    File(PathBuf),
+    File(Store, PathBuf),
 }
 
 impl Destination {
-    pub fn new<'a>(path: Option<&Path>, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<Self> {
+    pub fn new<'a>(
+        path: Option<&Path>,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        with_clerk: bool,
+    ) -> Result<Self> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else { return Ok(Destination::Stdout) };
         let cannot_write = || format!("cannot write {}", path.display());
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
@@ -33,14 +38,13 @@ impl Destination {
         // Through a symbolic link, it is the target that is replaced.
         let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
         ensure!(!path.as_os_str().to_string_lossy().ends_with('/'), "{}: it names a folder", cannot_write());
-        beside(&target).with_context(cannot_write)?;
-        Ok(Destination::File(target))
+        Ok(Destination::File(Store::open(Place::File(target.clone()), with_clerk).with_context(cannot_write)?, target))
     }
 
     pub fn is_same(&self, other: &Destination) -> bool {
         match (self, other) {
             (Destination::Stdout, Destination::Stdout) => true,
-            (Destination::File(ours), Destination::File(theirs)) => ours == theirs,
+            (Destination::File(_, ours), Destination::File(_, theirs)) => ours == theirs,
             _ => false,
         }
     }
@@ -67,26 +71,11 @@ impl Destination {
         let (written, name) = match self {
             Destination::Stdout => (content(&mut io::stdout()), "standard output".into()),
             Destination::Stream(mut file, path) => (content(&mut file), path),
-            Destination::File(path) => (replace(&path, content), path),
+            Destination::File(mut store, path) => (content(&mut store).and_then(|()| store.commit("")), path),
         };
         match written {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             written => written.with_context(|| format!("cannot write {}", name.display())),
         }
     }
-}
-
-/// A new file in the same folder, readable by its owner only: key names can hold tokens.
-fn beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".resptap-")
-        .tempfile_in(path.parent().unwrap_or(path))
-        .map_err(|error| error.kind().into())
-}
-
-fn replace(path: &Path, content: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> io::Result<()> {
-    let mut file = beside(path)?;
-    content(file.as_file_mut())?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
 }

@@ -93,6 +93,7 @@ impl Diff {
         let destination = Destination::new(
             presentation.output.as_deref(),
             self.files.iter().chain(&self.before).chain(&self.after).chain(tables),
+            false,
         )?;
         let (selection, topology, secret) =
             (self.filters.selection()?, self.cluster.topology()?, self.redaction.secret()?);

@@ -61,9 +61,7 @@ impl Inputs {
                 Opened::CaptureStream(input) => captures.push(Ok(input)),
             }
         }
-        let names: Vec<_> = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect();
-        let origin = (paths.len() <= 3 && summaries.is_empty() && captures.iter().all(Result::is_err))
-            .then(|| format!("resptap analyze {}", names.join(" ")));
+        let origin = origin(paths).filter(|_| summaries.is_empty());
         let has_captures = !captures.is_empty();
         let inputs = captures.into_par_iter().map(|capture| capture.or_else(|path| Input::open(&path)));
         Ok(Inputs { captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?, summaries, origin })
@@ -120,6 +118,13 @@ impl Reading<'_> {
     }
 }
 
+/// The command that reads these files again, if it is short and they can be.
+pub fn origin(paths: &[PathBuf]) -> Option<String> {
+    let names: Vec<_> = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect();
+    (paths.len() <= 3 && paths.iter().all(|path| path.is_file()))
+        .then(|| format!("resptap analyze {}", names.join(" ")))
+}
+
 /// Refuses analyses that do not describe traffic in the same terms.
 pub fn check_alike((name, one): &(String, Analysis), (other_name, other): &(String, Analysis)) -> Result<()> {
     ensure!(
@@ -145,6 +150,12 @@ pub fn merge(mut parts: Vec<(String, Analysis)>) -> Result<Analysis> {
     parts.sort_by_cached_key(identity);
     for pair in parts.windows(2) {
         check_alike(&pair[0], &pair[1])?;
+        ensure!(
+            pair[0].1.whole.quality.sample == pair[1].1.whole.quality.sample,
+            "{} and {} were made with different --sample",
+            pair[0].0,
+            pair[1].0
+        );
         ensure!(
             identity(&pair[0]) != identity(&pair[1]) || pair[0].1.whole.commands.is_empty(),
             "{} and {} hold the same traffic",

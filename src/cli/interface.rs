@@ -1,11 +1,8 @@
 //! The options of live capture, and opening it.
 
-use super::{say, values};
-use crate::capture::listeners;
-use crate::capture::live::{Live, Settings};
+use super::values;
 use crate::ports::Ports;
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -23,47 +20,71 @@ pub struct Interface {
 
     /// Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]
     #[arg(short, long, value_name = "TIME", value_parser = values::duration)]
-    pub duration: Option<Duration>,
+    duration: Option<Duration>,
 
-    /// The kernel's capture buffer
-    #[arg(short = 'B', long, value_name = "SIZE", default_value = "64M", value_parser = values::size)]
-    buffer: usize,
+    /// The kernel's capture buffer; a bare number is KiB, as in tcpdump
+    #[arg(short = 'B', long, value_name = "SIZE", default_value = "64M", value_parser = values::buffer_size)]
+    pub buffer: usize,
+
+    /// Watch only this share of the connections, such as 10% or 1/8; figures become estimates
+    #[arg(long, value_name = "SHARE", value_parser = values::fraction)]
+    sample: Option<f64>,
 
     /// Also take packets addressed to other hosts, as from a mirror port
     #[arg(long)]
     promiscuous: bool,
 }
 
+/// The options that make no sense without an interface.
+pub const OPTIONS: [&str; 6] = ["interface", "filter", "duration", "buffer", "sample", "promiscuous"];
+
 /// A running capture.
-pub struct Listening {
-    pub source: Live,
+pub struct Listening<Source> {
+    pub source: Source,
     pub ports: Ports,
+    pub description: String,
+    pub stop: Arc<AtomicBool>,
 }
 
 impl Interface {
-    pub fn open(&self, given_ports: Option<&Ports>) -> Result<Listening> {
-        let (ports, origin) = match (given_ports, listeners::local_ports) {
-            (Some(ports), _) => (ports.clone(), ""),
-            (None, find) => find()
+    /// Opens the capture and gives up all privileges. In between, `prepare` opens files and sockets, with a clerk if told so.
+    #[cfg(feature = "live")]
+    pub fn open<T>(
+        &self,
+        ports: Option<&Ports>,
+        prepare: impl FnOnce(bool) -> Result<T>,
+    ) -> Result<(Listening<crate::capture::live::Live>, T)> {
+        use crate::capture::{listeners, live};
+        let (ports, origin) = match ports {
+            Some(ports) => (ports.clone(), ""),
+            None => listeners::local_ports()
                 .map_or((Ports(vec![6379..=6379]), " (no local server found)"), |ports| (ports, " (of local servers)")),
         };
-        let interface = self.interface.clone().unwrap_or("any".into());
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, stop.clone())?;
-        }
-        let description = format!("listening on {interface}, port {ports}{origin}");
-        let Interface { ref filter, duration, buffer, promiscuous, .. } = *self;
-        let source = Live::open(Settings {
+        let (interface, stop) = (self.interface.clone().unwrap_or("any".into()), super::stop_on_signals()?);
+        let description = format!("{interface}, port {ports}{origin}");
+        let Interface { ref filter, duration, buffer: buffer_bytes, sample, promiscuous, .. } = *self;
+        let settings = live::Settings {
             interface,
             ports: ports.clone(),
             filter: filter.clone(),
-            buffer_bytes: buffer,
+            buffer_bytes,
+            sample,
             promiscuous,
             duration,
-            stop,
-        })?;
-        say(&description);
-        Ok(Listening { source, ports })
+            stop: stop.clone(),
+        };
+        let source = live::Live::open(settings)?;
+        let prepared = super::privileges::shed(prepare)?;
+        super::say(&format!("listening on {description}"));
+        Ok((Listening { source, ports, description, stop }, prepared))
+    }
+
+    #[cfg(not(feature = "live"))]
+    pub fn open<T>(
+        &self,
+        _: Option<&Ports>,
+        _: impl FnOnce(bool) -> Result<T>,
+    ) -> Result<(Listening<crate::capture::Files>, T)> {
+        anyhow::bail!("this build reads files only; pipe a capture in: tcpdump -U -w - port 6379 | resptap analyze -")
     }
 }

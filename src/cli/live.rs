@@ -1,15 +1,34 @@
 //! `resptap live`
 
-use super::interface::Interface;
-use super::reporting::Reporting;
+use super::inputs::Inputs;
+use super::interface::{self, Interface, Listening};
+use super::reporting::{Prepared, Reporting};
+use super::store::{Place, Store};
+use super::terminal::Terminal;
+use super::{redaction, say, values};
 use crate::analysis::Analysis;
+use crate::capture::{Replay, Source};
 use crate::{decoder, pipeline};
 use anyhow::Result;
+use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Watch an interface, then report
+/// Watch an interface: a live view on a terminal, and a report at the end
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sudo resptap live
+  sudo resptap live -i eth0 -p 7000-7005 --duration 30s --format text --save before.resptap
+  resptap live --replay redis.pcap --speed 4")]
 pub struct Live {
+    /// Play capture files through the view instead; this needs no privileges
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = interface::OPTIONS)]
+    replay: Vec<PathBuf>,
+
+    /// How many times faster than it was captured
+    #[arg(long, value_name = "FACTOR", default_value = "1", requires = "replay", value_parser = values::speed)]
+    speed: f64,
+
     #[command(flatten)]
     interface: Interface,
     #[command(flatten)]
@@ -18,22 +37,62 @@ pub struct Live {
 
 impl Live {
     pub fn run(self) -> Result<ExitCode> {
-        let (Live { interface, reporting }, decoding) = (&self, &self.reporting.decoding);
-        let (prepared, settings) = (reporting.prepare(&[])?, decoding.settings()?);
-        let reading = reporting.reading(&prepared)?;
-        let mut analyzer = reading.analyzer(prepared.selection.clone());
-        let listening = interface.open(decoding.port.as_ref())?;
-        pipeline::run(
-            listening.source,
-            decoder::Settings { ports: listening.ports, ..settings },
-            decoding.is_threaded(),
-            |batch| {
-                analyzer.add(batch);
-                true
-            },
-        )?;
-        let mut analysis = Analysis { origin: Some("resptap live".into()), ..analyzer.finish(reading.keys) };
-        super::redaction::redact(prepared.secret.as_ref(), [&mut analysis]);
-        reporting.deliver(analysis, prepared)
+        let decoding = &self.reporting.decoding;
+        let prepare = |with_clerk| {
+            let here = Place::Folder { path: ".".into(), extension: "resptap".into(), most_bytes: None };
+            let has_view = std::io::stdout().is_terminal() && self.reporting.presentation.format.is_none();
+            Ok((
+                self.reporting.prepare(&self.replay, with_clerk)?,
+                decoding.settings()?,
+                has_view.then(|| Store::open(here, with_clerk)),
+            ))
+        };
+        if self.replay.is_empty() {
+            let (listening, prepared) = self.interface.open(decoding.port.as_ref(), prepare)?;
+            return self.watch(listening, prepared);
+        }
+        decoding.start_pool()?;
+        let (files, stop) = (Inputs::open(&self.replay, false)?.packets("--replay")?, super::stop_on_signals()?);
+        let source = Replay { files, speed: self.speed, stop: stop.clone() };
+        let description = format!("replay of {} at {}×", self.replay[0].display(), self.speed);
+        self.watch(
+            Listening { source, ports: decoding.port.clone().unwrap_or_default(), description, stop },
+            prepare(false)?,
+        )
+    }
+
+    fn watch(
+        &self,
+        listening: Listening<impl Source + Send>,
+        prepared: (Prepared, decoder::Settings, Option<std::io::Result<Store>>),
+    ) -> Result<ExitCode> {
+        let (prepared, settings, view_store) = prepared;
+        let is_replay = !self.replay.is_empty();
+        let mut reading = self.reporting.reading(&prepared)?;
+        reading.budget = reading.budget.less(if is_replay { 0 } else { self.interface.buffer })?;
+        let settings =
+            decoder::Settings { ports: listening.ports.clone(), memory: reading.budget.connections(), ..settings };
+        let mut analysis = match view_store {
+            Some(store) => {
+                Terminal { prepared: &prepared, store, stays_open: is_replay }.run(listening, settings, reading)?
+            }
+            None => {
+                let mut analyzer = reading.analyzer(prepared.selection.clone());
+                pipeline::run(listening.source, settings, reading.threaded, |batch| {
+                    analyzer.add(batch);
+                    true
+                })?;
+                analyzer.finish(reading.keys)
+            }
+        };
+        let failures = analysis.whole.quality.interruptions.clone();
+        analysis = Analysis {
+            origin: if is_replay { super::inputs::origin(&self.replay) } else { Some("resptap live".into()) },
+            ..analysis
+        };
+        redaction::redact(prepared.secret.as_ref(), [&mut analysis]);
+        let status = self.reporting.deliver(analysis, prepared, !is_replay)?;
+        failures.iter().for_each(|failure| say(failure));
+        Ok(if failures.is_empty() || is_replay { status } else { ExitCode::from(2) })
     }
 }

@@ -5,26 +5,38 @@ mod destination;
 mod diff;
 mod filters;
 mod inputs;
-#[cfg(feature = "live")]
 mod interface;
-#[cfg(feature = "live")]
 mod live;
 mod options;
+#[cfg(feature = "live")]
+mod privileges;
 mod progress;
 mod redaction;
 mod reporting;
+mod rotation;
+mod serve;
+mod store;
+mod terminal;
 mod trace;
 mod values;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-/// Finds the key, pattern, slot, command or client behind a Redis or Valkey incident, from packets alone.
+/// Finds the key, pattern, slot, command or client behind a Redis or Valkey incident, from packets alone
 ///
 /// resptap never connects to the server, and never prints a value or a password.
 #[derive(Parser)]
-#[command(name = "resptap", version, max_term_width = 100)]
+#[command(name = "resptap", version, max_term_width = 100, disable_help_subcommand = true)]
+#[command(after_help = "Examples:
+  sudo resptap live                        # on the Redis host
+  resptap analyze redis.pcap
+  resptap diff before.pcap after.pcap
+
+Exit status: 0 done, 1 a gate that you asked for has tripped, 2 error.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -33,20 +45,27 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Analyze(analyze::Analyze),
-    #[cfg(feature = "live")]
     Live(live::Live),
     Diff(diff::Diff),
     Trace(trace::Trace),
+    Serve(serve::Serve),
 }
 
-/// Exits with 0 when done, 1 when a gate that the user asked for has tripped, and 2 on an error.
+/// The grammar, for man pages and shell completions.
+pub fn grammar() -> clap::Command {
+    Cli::command()
+}
+
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Analyze(command) => command.run(),
-        #[cfg(feature = "live")]
-        Command::Live(command) => command.run(),
-        Command::Diff(command) => command.run(),
-        Command::Trace(command) => command.run(),
+    let result = match std::env::var(store::CLERK).ok().filter(|_| std::env::args_os().skip(1).eq(["clerk"])) {
+        Some(place) => store::serve_as_clerk(&place),
+        None => match Cli::parse().command {
+            Command::Analyze(command) => command.run(),
+            Command::Live(command) => command.run(),
+            Command::Diff(command) => command.run(),
+            Command::Trace(command) => command.run(),
+            Command::Serve(command) => command.run(),
+        },
     };
     result.unwrap_or_else(|error| {
         say(&format!("{error:#}"));
@@ -57,4 +76,19 @@ pub fn main() -> ExitCode {
 /// A line for the person, on standard error. Nothing can be done if that is closed.
 fn say(message: &str) {
     writeln!(io::stderr(), "resptap: {message}").ok();
+}
+
+/// A flag that rises when the program is asked to end.
+fn stop_on_signals() -> io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for &signal in signal_hook::consts::TERM_SIGNALS {
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, stop.clone())?;
+    Ok(stop)
+}
+
+fn time_for_file_name() -> String {
+    jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string()
 }

@@ -50,9 +50,10 @@ pub struct Prepared {
 }
 
 impl Reporting {
-    pub fn prepare(&self, captures: &[PathBuf]) -> Result<Prepared> {
+    pub fn prepare(&self, captures: &[PathBuf], with_clerk: bool) -> Result<Prepared> {
         let tables = [&self.decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file];
-        let destination = |path| Destination::new(path, captures.iter().chain(tables.into_iter().flatten()));
+        let destination =
+            |path| Destination::new(path, captures.iter().chain(tables.into_iter().flatten()), with_clerk);
         let (report, summary) = (
             destination(self.presentation.output.as_deref())?,
             self.save.as_deref().map(Some).map(destination).transpose()?,
@@ -81,15 +82,17 @@ impl Reporting {
         })
     }
 
-    pub fn deliver(&self, mut analysis: Analysis, prepared: Prepared) -> Result<ExitCode> {
+    /// What was `gathered_live` cannot be read again, so if a file cannot be written, the report is printed.
+    pub fn deliver(&self, mut analysis: Analysis, prepared: Prepared, gathered_live: bool) -> Result<ExitCode> {
         // If one of the two cannot be written, the other still is.
         let saved = prepared.summary.map_or(Ok(()), |file| file.write(false, |out| saved::write(&analysis, out)));
         let (format, layout) = (self.presentation.format(), self.presentation.layout());
         let report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
-        prepared
-            .report
-            .write(format == Format::Text, |out| output::write_report(&report, format, layout, out))
-            .and(saved)?;
+        let print = |destination: Destination| {
+            destination.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))
+        };
+        let has_fallback = gathered_live && self.presentation.output.is_some();
+        print(prepared.report).inspect_err(|_| drop(has_fallback.then(|| print(Destination::Stdout)))).and(saved)?;
         let has_tripped =
             self.fail_on.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least));
         Ok(ExitCode::from(u8::from(has_tripped)))

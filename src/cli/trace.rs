@@ -3,45 +3,62 @@
 use super::destination::Destination;
 use super::filters::Filters;
 use super::inputs::{self, Inputs, Reading};
+use super::interface::{self, Interface};
 use super::options::Decoding;
 use super::redaction::Redaction;
-use super::say;
+use super::rotation::Rotation;
+use super::{say, values};
 use crate::capture::Source;
+use crate::decoder::{self, Batch};
+use crate::output::parquet::Table;
 use crate::output::trace::Lines;
+use crate::pattern::Rules;
 use crate::quality::Quality;
-use crate::redact::Redactor;
+use crate::redact::{Redactor, Secret};
 use crate::select::Selection;
-use crate::session::Event;
-use crate::{decoder, pipeline, units};
-use anyhow::{Result, bail};
+use crate::stats::Stats;
+use crate::{pipeline, units};
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
     #[value(alias = "json")]
     Jsonl,
+    Parquet,
 }
 
 /// Print each command, as MONITOR does, without touching the server
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  resptap trace redis.pcap --slower-than 5ms
+  sudo resptap trace -i any --key 'session:*' --format jsonl
+  resptap trace redis.pcap -o commands.parquet
+  sudo resptap trace -i any --format parquet -o /var/lib/resptap/commands")]
 pub struct Trace {
     /// Capture files; - is standard input
-    #[arg(value_name = "FILE")]
-    #[cfg_attr(feature = "live", arg(conflicts_with_all = ["interface", "filter", "duration"]))]
+    #[arg(value_name = "FILE", conflicts_with_all = interface::OPTIONS)]
     files: Vec<PathBuf>,
 
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    /// [default: by the extension of --output, else text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
 
-    /// Write to FILE instead of standard output
-    #[arg(short, long, value_name = "FILE")]
+    /// Write to FILE instead of standard output; for Parquet from an interface, a folder
+    #[arg(short, short_alias = 'w', long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    #[cfg(feature = "live")]
+    /// In that folder, start a new file this often, and at each full hour
+    #[arg(long, value_name = "TIME", default_value = "5m", conflicts_with = "files", value_parser = values::duration)]
+    rotate: Duration,
+
     #[command(flatten)]
-    interface: super::interface::Interface,
+    interface: Interface,
     #[command(flatten)]
     redaction: Redaction,
     #[command(flatten)]
@@ -50,28 +67,61 @@ pub struct Trace {
     decoding: Decoding,
 }
 
+enum Target {
+    One(Destination),
+    Rotating(Box<Rotation>),
+}
+
 impl Trace {
     pub fn run(self) -> Result<ExitCode> {
-        let settings = self.decoding.settings()?;
-        let destination =
-            Destination::new(self.output.as_deref(), self.files.iter().chain(&self.decoding.command_table))?;
-        #[cfg(feature = "live")]
-        if self.interface.interface.is_some() {
-            let listening = self.interface.open(self.decoding.port.as_ref())?;
-            return self.print(listening.source, decoder::Settings { ports: listening.ports, ..settings }, destination);
-        }
+        ensure!(
+            !self.files.is_empty() || self.interface.interface.is_some(),
+            "name capture files, or an interface with -i (-i any for all)"
+        );
+        let is_terminal = self.output.is_none() && io::stdout().is_terminal();
+        ensure!(
+            self.format() != Format::Parquet || !is_terminal,
+            "Parquet is not for a terminal; name a place for it with -o"
+        );
+        let prepare = |with_clerk| Ok((self.target(with_clerk)?, self.decoding.settings()?, self.redaction.secret()?));
         if self.files.is_empty() {
-            bail!("name capture files, or an interface with -i (-i any for all)");
+            let (listening, (target, settings, secret)) = self.interface.open(self.decoding.port.as_ref(), prepare)?;
+            return self.print(
+                listening.source,
+                decoder::Settings { ports: listening.ports, ..settings },
+                target,
+                secret,
+            );
         }
         self.decoding.start_pool()?;
-        self.print(Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?, settings, destination)
+        let (target, settings, secret) = prepare(false)?;
+        self.print(Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?, settings, target, secret)
     }
 
-    /// Files are read twice, to learn first which parts of keys vary. A stream cannot be.
-    fn redactor(&self) -> Result<Option<Redactor>> {
-        let Some(secret) = self.redaction.secret()? else { return Ok(None) };
-        if self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
-            return Ok(Some(Redactor::blind(secret)));
+    fn format(&self) -> Format {
+        let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        self.format.or_else(by_extension).unwrap_or(Format::Text)
+    }
+
+    fn target(&self, with_clerk: bool) -> Result<Target> {
+        let inputs = self.files.iter().chain(&self.decoding.command_table).chain(&self.redaction.secret_file);
+        Ok(match &self.output {
+            Some(folder)
+                if self.format() == Format::Parquet
+                    && self.files.is_empty()
+                    && folder.extension().is_none_or(|it| it != "parquet") =>
+            {
+                Target::Rotating(Rotation::new(folder, self.rotate, with_clerk)?.into())
+            }
+            output => Target::One(Destination::new(output.as_deref(), inputs, with_clerk)?),
+        })
+    }
+
+    /// Files are read twice if need be, to learn first which parts of keys vary. A stream cannot be.
+    fn learn(&self, secret: Option<Secret>) -> Result<(Option<Rules>, Option<Redactor>)> {
+        let is_needed = secret.is_some() || self.format() == Format::Parquet;
+        if !is_needed || self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
+            return Ok((None, secret.map(Redactor::blind)));
         }
         let (decoding, threaded) = (&self.decoding, self.decoding.is_threaded());
         let reading = Reading {
@@ -80,40 +130,71 @@ impl Trace {
             budget: decoding.budget()?,
             keys: 0,
             threaded,
-            shows_progress: false,
+            shows_progress: true,
         };
-        Ok(Some(Redactor::new(secret, &inputs::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole)))
+        let mut summary = inputs::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole;
+        let redactor = secret.map(|secret| Redactor::new(secret, &summary));
+        summary.fold_patterns();
+        Ok((Some(summary.rules), redactor))
     }
 
-    fn print(&self, source: impl Source, settings: decoder::Settings, destination: Destination) -> Result<ExitCode> {
-        let (mut lines, mut quality, mut decoded) = (Lines::default(), Quality::default(), Ok(()));
-        lines.redactor = self.redactor()?;
-        let mut selection = self.filters.selection()?;
-        let line = if self.format == Format::Text { Lines::text } else { Lines::json };
-        destination.stream(|out| {
+    fn print(
+        &self,
+        source: impl Source,
+        settings: decoder::Settings,
+        target: Target,
+        secret: Option<Secret>,
+    ) -> Result<ExitCode> {
+        let ((learned, redactor), mut selection) = (self.learn(secret)?, self.filters.selection()?);
+        let is_learning = learned.is_none() && self.format() == Format::Parquet;
+        let (rules, mut learner) = (
+            learned.unwrap_or_else(|| self.decoding.rules()),
+            Stats::new(self.decoding.rules(), self.decoding.budget()?.for_tables(0.1), None),
+        );
+        let (mut quality, mut decoded) = (Quality::default(), Ok(()));
+        let run = |write: &mut (dyn FnMut(&Batch, &Rules) -> io::Result<()> + Send)| {
             let mut written = Ok(());
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
                 quality.absorb(&batch.quality);
+                if is_learning {
+                    learner.add(batch, |_| ());
+                }
                 selection.narrow_time(batch);
                 if selection.has_subject() {
                     selection.narrow_subject(batch);
                 }
-                for event in &batch.events {
-                    if let Event::Exchange(exchange) = event {
-                        line(&mut lines, exchange);
-                    }
-                }
-                written = out.write_all(&lines.out).and_then(|()| out.flush());
-                lines.out.clear();
+                written = write(batch, if is_learning { learner.rules() } else { &rules });
                 written.is_ok()
             });
             written
-        })?;
+        };
+        match (target, self.format()) {
+            (Target::Rotating(mut rotation), _) => {
+                let written = run(&mut |batch, rules| rotation.add(batch, rules, redactor.as_ref()));
+                rotation.finish(written)?;
+            }
+            (Target::One(destination), Format::Parquet) => destination.stream(|out| {
+                let mut table = Table::new(out)?;
+                run(&mut |batch, rules| {
+                    Ok(batch.exchanges().try_for_each(|exchange| table.add(exchange, rules, redactor.as_ref()))?)
+                })?;
+                table.finish()?.flush()
+            })?,
+            (Target::One(destination), format) => destination.stream(|out| {
+                let (mut lines, line) =
+                    (Lines::new(redactor), if format == Format::Text { Lines::text } else { Lines::json });
+                run(&mut |batch, _| {
+                    lines.out.clear();
+                    batch.exchanges().for_each(|exchange| line(&mut lines, exchange));
+                    out.write_all(&lines.out).and_then(|()| out.flush())
+                })
+            })?,
+        }
         decoded?;
         quality.interruptions.iter().for_each(|reason| say(reason));
         if let Some(dropped @ 1..) = quality.dropped_packets {
             say(&format!("the capture dropped {}", units::counted(dropped, "packet")));
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(ExitCode::from(if self.files.is_empty() && !quality.interruptions.is_empty() { 2 } else { 0 }))
     }
 }

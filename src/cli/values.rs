@@ -88,6 +88,39 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
     number.map(|number| number / 100.0).ok_or("expected a percentage such as 25%")
 }
 
+/// tcpdump's `-B` counts KiB.
+pub fn buffer_size(text: &str) -> Result<usize, String> {
+    let bytes = if text.parse::<u32>().is_ok() { size(&format!("{text}k")) } else { size(text) }?;
+    (1 << 20..1 << 31).contains(&bytes).then_some(bytes).ok_or_else(|| "expected a size from 1M to below 2G".into())
+}
+
+/// `10%`, `1/8` or `0.1`.
+pub fn fraction(text: &str) -> Result<f64, &'static str> {
+    let (part, whole) = text.split_once('/').or_else(|| Some((text.strip_suffix('%')?, "100"))).unwrap_or((text, "1"));
+    let share = part.trim().parse::<f64>().ok().zip(whole.trim().parse::<f64>().ok()).map(|(part, whole)| part / whole);
+    share
+        .filter(|share| (0.001..=1.0).contains(share))
+        .ok_or("expected a share from 0.1% to 100%, such as 10%, 1/8 or 0.1")
+}
+
+pub fn speed(text: &str) -> Result<f64, &'static str> {
+    text.trim_end_matches(['x', '×'])
+        .parse()
+        .ok()
+        .filter(|speed| (0.001..=1e6).contains(speed))
+        .ok_or("expected a factor such as 0.5 or 10")
+}
+
+/// `:9379` is every address, as for other exporters. A bare port stays on this host.
+pub fn listen_address(text: &str) -> Result<std::net::SocketAddr, &'static str> {
+    let full = match text.strip_prefix("localhost").unwrap_or(text).strip_prefix(':') {
+        Some(port) => format!("{}:{port}", if text.starts_with(':') { "0.0.0.0" } else { "127.0.0.1" }),
+        None if text.contains(':') => text.into(),
+        None => format!("127.0.0.1:{text}"),
+    };
+    full.parse().map_err(|_| "expected an IP address and a port, such as 127.0.0.1:9379")
+}
+
 /// `OLD=NEW`
 pub fn renaming(text: &str) -> Result<(String, String), String> {
     text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or_else(|| "expected COMMAND=NEW_NAME".into())

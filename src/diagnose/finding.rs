@@ -47,10 +47,16 @@ pub struct Finding {
     pub drill_down: String,
     /// Findings with the same cause are one, and a diff follows it from capture to capture.
     #[serde(skip)]
-    pub cause: String,
+    cause: String,
     /// Its measure, as a share of the critical level.
     #[serde(skip)]
     weight: f64,
+}
+
+impl Finding {
+    pub fn has_the_cause_of(&self, other: &Finding) -> bool {
+        (self.kind, &self.cause) == (other.kind, &other.cause)
+    }
 }
 
 /// What an incident is judged against.
@@ -147,7 +153,7 @@ pub fn findings(context: &Context) -> Vec<Finding> {
     judged.sort_by(|a, b| b.severity.cmp(&a.severity).then(a.kind.cmp(&b.kind)).then(b.weight.total_cmp(&a.weight)));
     let mut findings: Vec<Finding> = Vec::new();
     for finding in judged {
-        match findings.iter_mut().find(|first| (first.kind, &first.cause) == (finding.kind, &finding.cause)) {
+        match findings.iter_mut().find(|first| first.has_the_cause_of(&finding)) {
             Some(first) if first.subject == finding.subject || first.related.contains(&finding.subject) => {}
             Some(first) => first.related.push(finding.subject),
             None => findings.push(finding),

@@ -102,10 +102,6 @@ impl Diagnosis {
         std::mem::take(&mut self.found)
     }
 
-    pub fn found(&self) -> &Incidents {
-        &self.found
-    }
-
     fn close(&mut self, names: Names) {
         if self.window.end != 0 {
             self.detectors.iter_mut().for_each(|detector| detector.close(&self.window, names, &mut self.found));

@@ -180,9 +180,10 @@ impl Stampedes {
             return;
         }
         // A pool may refill on another connection than the one that missed, but no more often than it missed.
-        let has_refilled =
-            herd.members.get_mut(&link).is_some_and(|has_refilled| std::mem::replace(has_refilled, true));
-        if !has_refilled && herd.refills < herd.misses && herd.senders.includes(access.exchange.link.client.host) {
+        let is_first_refill = herd.members.get_mut(&link).map(|has_refilled| !std::mem::replace(has_refilled, true));
+        if is_first_refill.unwrap_or_else(|| herd.senders.includes(access.exchange.link.client.host))
+            && herd.refills < herd.misses
+        {
             herd.refills += 1;
             herd.first_refill.get_or_insert(request.time);
             herd.span.add(request.time);

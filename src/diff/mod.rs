@@ -99,9 +99,8 @@ fn fold_alike(before: &mut Analysis, after: &mut Analysis) {
 
 impl Findings {
     fn new(before: Vec<Finding>, after: Vec<Finding>) -> Self {
-        let is_among = |finding: &Finding, others: &[Finding]| {
-            others.iter().any(|other| (other.kind, &other.cause) == (finding.kind, &finding.cause))
-        };
+        let is_among =
+            |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.has_the_cause_of(finding));
         let resolved = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
         let (remaining, new) = after.into_iter().partition(|finding| is_among(finding, &before));
         Findings { resolved, new, remaining }

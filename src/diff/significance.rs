@@ -9,7 +9,7 @@ const SIGMAS: f64 = 5.0;
 pub const VERDICT_SIGMAS: f64 = 3.0;
 /// Real loads drift by more than counting noise.
 const LEAST_RATE_FACTOR: f64 = 1.25;
-const BLOCKS: usize = 10;
+const BLOCKS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,7 +90,7 @@ impl LatencyChange {
             blocks
                 .iter()
                 .enumerate()
-                .filter(|&(index, _)| index != skipped)
+                .filter(|&(index, _)| index != skipped && index != skipped + 1)
                 .flat_map(|(_, block)| *block)
                 .for_each(|(_, moment)| rest.absorb(&moment.latency));
             rest.quantiles([0.99])

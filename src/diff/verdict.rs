@@ -121,6 +121,10 @@ fn cautions(before: &Side, after: &Side) -> Vec<String> {
             "Only one capture was taken on the clients' side, where latency includes the network.".into(),
         ),
         (
+            before.quality.estimate.is_some() || after.quality.estimate.is_some(),
+            "A side watched only a sample of the connections, and its rates are that sample's.".into(),
+        ),
+        (
             before.capture.duration_s.min(after.capture.duration_s) < 1.0,
             "A side is shorter than a second, so its rates say little.".into(),
         ),

@@ -5,11 +5,14 @@ mod comparison;
 mod csv;
 mod html;
 mod markdown;
+pub mod metrics;
 mod overview;
+pub mod parquet;
 mod sheet;
 mod tables;
 mod text;
 pub mod trace;
+pub mod view;
 
 use crate::diff::Diff;
 use crate::report::Report;

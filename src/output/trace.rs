@@ -16,7 +16,7 @@ const MOST_ADDRESSES_REMEMBERED: usize = 1 << 14;
 #[derive(Default)]
 pub struct Lines {
     pub out: Vec<u8>,
-    pub redactor: Option<Redactor>,
+    redactor: Option<Redactor>,
     /// Each with whether it is a client's.
     addresses: HashMap<(Endpoint, bool), String>,
     second: (Nanos, String),
@@ -40,6 +40,9 @@ pub fn outcome(exchange: &Exchange) -> &'static str {
 }
 
 impl Lines {
+    pub fn new(redactor: Option<Redactor>) -> Self {
+        Lines { redactor, ..Lines::default() }
+    }
     pub fn json(&mut self, exchange: &Exchange) {
         let request = &exchange.request;
         self.push("{\"time\":\"");

@@ -15,7 +15,7 @@ pub use rows::{
     TagRow,
 };
 pub use timeline::{Point, Timeline};
-pub use trust::Trust;
+pub use trust::{Trust, why_empty};
 
 use crate::analysis::Analysis;
 use crate::cluster::{Cluster, Topology};

@@ -1,6 +1,6 @@
 //! How far the capture can be trusted, and what to change for a better one.
 
-use crate::quality::{Counters, Limit};
+use crate::quality::{Counters, Limit, Sample};
 use crate::summary::{Grades, Summary};
 use crate::units::{self, counted, share};
 use serde::Serialize;
@@ -13,8 +13,18 @@ pub struct Trust {
     pub counters: Counters,
     pub exchanges: Grades,
     pub paired_share: Option<f64>,
+    /// Set if only a sample of the connections was watched.
+    pub estimate: Option<Estimate>,
     pub limits_passed: BTreeMap<Limit, u64>,
     pub notes: Vec<String>,
+}
+
+/// All commands, judged from a sample, with two standard errors.
+#[derive(Debug, Serialize)]
+pub struct Estimate {
+    pub sample_share: f64,
+    pub commands: u64,
+    pub commands_error: u64,
 }
 
 impl Trust {
@@ -29,6 +39,12 @@ impl Trust {
         if commands == 0 {
             notes.push(why_empty(summary));
         }
+        let estimate = quality.sample.map(|Sample { share }| Estimate {
+            sample_share: share,
+            commands: (commands as f64 / share) as u64,
+            commands_error: (2.0 * ((1.0 - share) * quality.commands_squared).sqrt() / share).ceil() as u64,
+        });
+        notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
         if let unlisted @ 1.. = summary.keys.unlisted[0]
             && summary.keys.rows.len() < top
@@ -50,20 +66,21 @@ impl Trust {
             counters: quality.counters,
             exchanges: grades,
             paired_share: (commands > 0).then(|| share(commands - grades.unpaired, commands)),
+            estimate,
             limits_passed: quality.limits_passed.clone(),
             notes,
         }
     }
 }
 
-fn why_empty(summary: &Summary) -> String {
+pub fn why_empty(summary: &Summary) -> String {
     const UNIX_SOCKET: &str = "Check the interface and port; clients on a Unix socket cannot be seen.";
     let counters = &summary.quality.counters;
     let ports: Vec<_> = summary.quality.other_ports.iter().map(u16::to_string).collect();
     match &summary.selection {
         _ if counters.packets == 0 => format!("No commands: the capture holds no packets. {UNIX_SOCKET}"),
         Some(selection) if counters.connections > 0 => format!("No command matches {selection}."),
-        _ if counters.connections > 0 => "No commands: Redis connections were seen, but no request on them.".into(),
+        _ if counters.connections > 0 => "No commands: Redis connections were seen, and they are idle.".into(),
         _ if counters.tls_connections > 0 => {
             "No commands: the traffic is encrypted. Capture behind the point where TLS ends.".into()
         }
@@ -84,7 +101,7 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
     let is_mostly = |connections: u64| 2 * connections > it.connections;
     [
         (it.truncated_packets > 0, format!("The snap length cut {} short. Capture with tcpdump -s 0.", counted(it.truncated_packets, "packet"))),
-        (is_lossy, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M) or a narrower filter.".into()),
+        (is_lossy, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M --memory 512M) or a narrower filter.".into()),
         (it.one_way_connections > 0 && is_mostly(10 * it.one_way_connections), format!(
             "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'.",
             counted(it.one_way_connections, "connection")
@@ -93,7 +110,7 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
         (it.tls_connections > 0, format!("{} carried TLS and could not be read.", counted(it.tls_connections, "connection"))),
         (it.unreadable_packets > 0, format!("{} had an unsupported link type or a cut-off TCP header.", counted(it.unreadable_packets, "packet"))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
-        (it.clock_steps > 0, format!("The clock jumped {}, so rates, and latencies across a jump, are unreliable.", counted(it.clock_steps, "time"))),
+        (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),
         (summary.keys.are_bounded, format!(
             "Not every key was kept, so a key's figures are lower bounds: a count marked + can be up to {} higher.",
             units::count(summary.keys.rows.values().map(|key| key.missed[0]).max().unwrap_or(0))

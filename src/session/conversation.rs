@@ -343,6 +343,7 @@ impl Conversation {
         counters.client_side_connections += u64::from(path.near == Some(self.client));
         let link = self.pairing.link();
         let commands = self.pairing.close(path.ended && is_idle, out);
+        out.quality.commands_squared += (commands as f64).powi(2);
         if let (Some(opened), true) = (self.opened, path.ended) {
             out.events.push(Event::Closed { link, time: now, lifetime: now - opened, commands });
         }

@@ -543,10 +543,17 @@ impl Pairing {
             self.flush(if now - oldest >= PATIENCE { self.pending.len() } else { confirmed }, out);
         } else if let Some(last_reply) = last_reply {
             let is_drained = is_idle && now - last_reply >= QUIET;
-            let is_overdue = now - oldest >= PATIENCE;
+            // A request that waited long for its reply has used up none of the search's time.
+            let age = now
+                - self
+                    .search
+                    .as_ref()
+                    .and_then(|search| search.replies.first())
+                    .map_or(oldest, |first| first.arrival.stamp.time);
+            let is_overdue = age >= PATIENCE;
             if (is_drained || is_overdue)
                 && !self.conclude(if is_drained { Occasion::Drained } else { Occasion::Last }, out)
-                && now - oldest >= 2 * PATIENCE
+                && age >= 2 * PATIENCE
             {
                 self.flush_older(now - PATIENCE, out);
             }

@@ -160,7 +160,7 @@ impl Search {
     pub fn decide(&self, pending: &VecDeque<Pending>, history: &History, occasion: Occasion) -> Option<Alignment> {
         let bound = self.bound.filter(|_| self.reach() >= 0)?;
         let rounds_needed = match occasion {
-            Occasion::Drained if self.reach() + 1 == pending.len() as i64 => 0,
+            Occasion::Drained if self.leaves_nothing_owed(pending) => 0,
             Occasion::Routine => history.rounds_needed().max(PATIENT_ROUNDS),
             _ if self.met_after_quiet => 0,
             _ => history.rounds_needed(),
@@ -178,6 +178,14 @@ impl Search {
         let only =
             fitting.next().filter(|only| replies + only.offset.min(0) - only.first as i64 >= 2 * ENOUGH_PAIRS)?;
         fitting.next().is_none().then_some(only)
+    }
+
+    /// Whether the bound answers every request, but for one that was sent afterwards and waits on purpose.
+    fn leaves_nothing_owed(&self, pending: &VecDeque<Pending>) -> bool {
+        let mut unanswered = pending.iter().skip(self.reach() as usize + 1);
+        unanswered
+            .next()
+            .is_none_or(|next| next.request.blocking && next.position.turn != Turn::Goes && unanswered.next().is_none())
     }
 
     /// Whether no offset fits any more, so that waiting will not help.

@@ -168,6 +168,10 @@ impl Stats {
         }
     }
 
+    pub fn rules(&self) -> &Rules {
+        self.patterns.rules()
+    }
+
     pub fn names(&self) -> Names<'_> {
         Names { peers: &self.peers, patterns: &self.patterns }
     }

@@ -55,6 +55,27 @@ impl<Latency> Usage<Latency> {
     }
 }
 
+impl Keys {
+    /// Drops the keys that are among the first `count` of no ranking.
+    pub fn keep_leaders(&mut self, count: usize) {
+        let mut leaders = BTreeSet::new();
+        for ranking in 0..3 {
+            let mut names: Vec<_> =
+                self.rows.iter().map(|(name, key)| (std::cmp::Reverse(key.usage.weights()[ranking]), name)).collect();
+            names.sort_unstable();
+            leaders.extend(names.into_iter().take(count).map(|(_, name)| name.clone()));
+        }
+        self.rows.retain(|name, key| {
+            let (weights, is_leader) = (key.usage.weights(), leaders.contains(name));
+            if !is_leader {
+                self.unlisted =
+                    std::array::from_fn(|ranking| self.unlisted[ranking].max(weights[ranking] + key.missed[ranking]));
+            }
+            is_leader
+        });
+    }
+}
+
 impl Pattern {
     /// Ties go to the first name, so that the order of arrival does not matter.
     pub fn offer_top(&mut self, count: u64, key: &str) {

@@ -26,6 +26,7 @@ use std::collections::BTreeMap;
 pub const SLOWEST: usize = 100;
 /// Every summary has at least the top so many keys of each ranking.
 pub const LEAST_KEYS: usize = 200;
+const MOST_PATTERNS: usize = 512;
 
 /// Takes in another of its kind. The order of merging does not change the result.
 pub trait Merge {
@@ -115,6 +116,27 @@ impl Summary {
             .filter(|(_, (load, ..))| load.count > 0)
             .map(|(slot, (load, _, server))| (slot, (load, server)))
             .collect()
+    }
+
+    /// Shrinks a summary that keeps taking in others back to about the size of one.
+    pub fn trim(&mut self) {
+        self.keys.keep_leaders(LEAST_KEYS);
+        self.clients.trim();
+        self.tags.trim();
+        self.scripts.trim();
+        self.channels.trim();
+        if self.patterns.len() > MOST_PATTERNS {
+            self.fold_patterns();
+            let mut counts: Vec<_> = self.patterns.values().map(|pattern| pattern.usage.counts.count).collect();
+            counts.sort_unstable();
+            let least = counts.len().checked_sub(MOST_PATTERNS).map_or(0, |cut| counts[cut]);
+            let (rare, common): (BTreeMap<_, _>, _) = std::mem::take(&mut self.patterns)
+                .into_iter()
+                .partition(|(_, pattern)| pattern.usage.counts.count <= least);
+            self.patterns = common;
+            rare.values()
+                .for_each(|pattern| self.patterns.entry(crate::pattern::OTHER.into()).or_default().absorb(pattern));
+        }
     }
 
     /// Learns the patterns' last folds, and applies them. Merging comes first, because folding loses detail.

@@ -92,6 +92,10 @@ impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
         })
     }
 
+    pub fn trim(&mut self) {
+        self.keep_busiest(self.capacity / 8);
+    }
+
     #[cold]
     fn keep_busiest(&mut self, count: usize) {
         let mut most: Vec<u64> = self.rows.values().map(|(row, missed)| row.count() + missed).collect();

@@ -1,9 +1,12 @@
 //! Live capture against a real server.
 
+use crate::findings::number;
 use crate::lab::server::Server;
 use crate::lab::{self, Process, isolated};
-use crate::run::{BINARY, counts, refusal, resptap, stdout};
+use crate::run::{BINARY, Scratch, counts, json, notes, refusal, resptap, stdout};
 use serde_json::Value;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
 
 #[test]
 fn live_counts_what_the_server_counts() {
@@ -54,8 +57,176 @@ fn an_idle_link_ends_on_time_and_says_why_it_is_empty() {
 fn without_rights_the_error_gives_the_command() {
     isolated(|| {
         // A new user namespace has no rights over the network of the old one.
-        let output = std::process::Command::new("unshare").args(["--user", BINARY, "live"]).output().unwrap();
+        let output = Command::new("unshare").args(["--user", BINARY, "live"]).output().unwrap();
         assert_eq!(output.status.code(), Some(2));
         assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("sudo setcap cap_net_raw=ep {BINARY}")));
+    });
+}
+
+/// The fields of a process's status that say what it may do.
+fn rights(process: &Process) -> [String; 5] {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let field = |name| {
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .unwrap()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    ["Uid:", "CapPrm:", "CapEff:", "CapAmb:", "NoNewPrivs:"].map(field)
+}
+
+fn no_rights(user: u32) -> [String; 5] {
+    [format!("{user} {user} {user} {user}"), "0".repeat(16), "0".repeat(16), "0".repeat(16), "1".into()]
+}
+
+#[test]
+fn every_privilege_is_dropped_and_files_stay_the_user_s() {
+    isolated(|| {
+        let (server, scratch) = (Server::start(6379, ""), Scratch::new());
+        let me = std::fs::metadata(scratch.path("")).unwrap().uid();
+        let binary = scratch.path("resptap");
+        std::fs::copy(BINARY, &binary).unwrap();
+        // As root: plain root, root through sudo, and a user with one capability. Otherwise the lab's own user.
+        let ways = match lab::is_root() {
+            true => vec![
+                ("env -u SUDO_UID", 65_534, 0),
+                ("env SUDO_UID=1234 SUDO_GID=1234", 1234, 1234),
+                (
+                    "setpriv --reuid 1234 --regid 1234 --clear-groups --inh-caps +net_raw --ambient-caps +net_raw",
+                    1234,
+                    1234,
+                ),
+            ],
+            false => vec![("env", me, me)],
+        };
+        for (launcher, runs_as, owner) in ways {
+            std::os::unix::fs::chown(scratch.path(""), Some(owner), None).unwrap();
+            let line = format!(
+                "{launcher} {binary} live -o {} --save {}",
+                scratch.path("report.json"),
+                scratch.path("summary")
+            );
+            let live = Process::listening(Command::new(line.split(' ').next().unwrap()).args(line.split(' ').skip(1)));
+            assert_eq!(rights(&live), no_rights(runs_as), "{launcher}");
+            assert!(lab::run("ip", "-d link show lo").contains("promiscuity 0"));
+            server.client().call("GET a");
+            stdout(live.stop());
+            for file in ["report.json", "summary"] {
+                assert_eq!(std::fs::metadata(scratch.path(file)).unwrap().uid(), owner, "{launcher}");
+            }
+            assert_eq!(json(&format!("analyze {}", scratch.path("summary")))["totals"]["commands"], 1);
+        }
+        assert!(
+            server
+                .cli("INFO stats")
+                .contains(&format!("total_connections_received:{}", if lab::is_root() { 4 } else { 2 }))
+        );
+        assert!(refusal("live --save /no/such/folder/summary").contains("cannot write"));
+    });
+}
+
+#[test]
+fn drops_are_counted_truly() {
+    isolated(|| {
+        let server = Server::start(6379, "");
+        let sent = || {
+            std::fs::read_to_string("/proc/net/dev")
+                .unwrap()
+                .split_once("lo:")
+                .unwrap()
+                .1
+                .split_whitespace()
+                .nth(1)
+                .unwrap()
+                .parse::<f64>()
+                .unwrap()
+        };
+        for interface in ["lo", "any"] {
+            let (live, before) =
+                (Process::listening(&mut resptap(&format!("live -i {interface} --buffer 1M --format json"))), sent());
+            live.signal(libc::SIGSTOP);
+            server.benchmark("-t set -n 20000 -c 5");
+            lab::load::pause(0.5);
+            live.signal(libc::SIGCONT);
+            let report: Value = serde_json::from_str(&stdout(live.stop())).unwrap();
+            let [seen, dropped] = ["packets", "dropped_packets"].map(|field| number(&report["quality"][field]));
+            assert!(dropped > 1000.0 && notes(&report).contains("lower bounds"));
+            assert_eq!(seen + dropped, sent() - before, "{interface}");
+        }
+    });
+}
+
+#[test]
+fn a_sample_takes_whole_connections_and_says_that_it_estimates() {
+    isolated(|| {
+        let server = Server::start(6379, "");
+        let live = Process::listening(&mut resptap("live --sample 25% --format json"));
+        (0..800).for_each(|_| drop(server.client().pipeline(["GET a", "GET b"])));
+        let report: Value = serde_json::from_str(&stdout(live.stop())).unwrap();
+        let (quality, estimate) = (&report["quality"], &report["quality"]["estimate"]);
+        assert!(
+            quality["exchanges"]["exact"] == 2 * quality["connections"].as_u64().unwrap()
+                && notes(&report).contains("ESTIMATES")
+        );
+        let error = number(&estimate["commands_error"]);
+        assert!(
+            (100.0..300.0).contains(&error) && (number(&estimate["commands"]) - 1600.0).abs() <= 2.5 * error,
+            "{estimate}"
+        );
+    });
+}
+
+#[test]
+fn a_vanished_interface_or_a_full_disk_still_gives_the_report() {
+    isolated(|| {
+        let server = Server::start(6379, "");
+        for step in ["link add near type veth peer name far", "link set near up", "link set far up"] {
+            lab::run("ip", step);
+        }
+        let live = Process::listening(&mut resptap("live -i near"));
+        lab::run("ip", "link delete near");
+        let output = live.wait();
+        assert!(
+            output.status.code() == Some(2)
+                && String::from_utf8_lossy(&output.stderr).contains("capture on near ended"),
+            "{output:?}"
+        );
+        assert!(String::from_utf8_lossy(&output.stdout).contains("0 packets"));
+
+        let scratch = Scratch::new();
+        lab::run("mount", &format!("-t tmpfs -o size=4k none {}", scratch.path("")));
+        scratch.file("ballast", [0; 4096]);
+        let live = Process::listening(&mut resptap(&format!("live -o {}", scratch.path("report.txt"))));
+        server.client().call("GET kept");
+        let output = live.stop();
+        assert!(
+            output.status.code() == Some(2) && String::from_utf8_lossy(&output.stderr).contains("No space left"),
+            "{output:?}"
+        );
+        assert!(
+            String::from_utf8_lossy(&output.stdout).contains("kept")
+                && std::fs::read_dir(scratch.path("")).unwrap().count() == 1
+        );
+        lab::run("umount", &scratch.path(""));
+    });
+}
+
+#[test]
+fn the_view_ticks_on_an_idle_link_and_then_shows_traffic() {
+    isolated(|| {
+        let server = Server::start(6379, "");
+        let tmux = crate::view::Tmux::running(&format!("{BINARY} live"));
+        let clock = |screen: String| screen.lines().next().unwrap().to_owned();
+        let first = clock(tmux.sees("no packets"));
+        lab::wait_for("a tick", || (clock(tmux.sees("no packets")) != first).then_some(()));
+        server.client().call("GET first:key");
+        assert!(tmux.sees("first:key").contains("drops 0"));
+        tmux.run(&["send-keys", "s"]);
+        tmux.sees("Saved resptap-");
+        tmux.run(&["send-keys", "C-c"]);
+        tmux.assert_restored();
     });
 }

@@ -8,14 +8,20 @@ mod bad_input;
 mod command_table;
 mod cuts;
 mod diff;
+mod eviction;
+#[cfg(feature = "live")]
+mod exporter;
 mod findings;
 mod framings;
 #[cfg(feature = "live")]
 mod live;
 mod loss;
+mod manual;
 mod neighbours;
 mod outputs;
 mod page;
+mod parquet;
 mod predictions;
 mod protocol;
 mod summaries;
+mod view;

@@ -1,0 +1,54 @@
+groups:
+  - name: resptap
+    rules:
+      - alert: RedisCriticalFinding
+        expr: resptap_findings_active{severity="critical"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.kind }} on {{ $labels.instance }}"
+          description: resptap's log names the subject and the remedy, and its incident folder has the minute around it.
+
+      - alert: RedisHotKey
+        expr: sum by (instance, job, kind) (resptap_findings_active{kind=~"hot-(read|write)-key", severity!="notice"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "One key takes a large share of the commands on {{ $labels.instance }}"
+          description: resptap's log names the key and the remedy.
+
+      - alert: RedisLastingFinding
+        expr: resptap_findings_active{kind!~"hot-(read|write)-key", severity="warning"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.kind }} on {{ $labels.instance }} for two minutes"
+          description: resptap's log names the subject and the remedy.
+
+      - alert: RedisSlowReplies
+        expr: histogram_quantile(0.99, sum by (instance, job, server, le) (rate(resptap_latency_seconds_bucket[5m]))) > 0.025
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "p99 on {{ $labels.server }} is {{ $value | humanizeDuration }}"
+
+      - alert: RedisErrorReplies
+        expr: >
+          sum by (instance, job) (rate(resptap_errors_total{code!="ASK"}[5m]))
+          > 0.05 * sum by (instance, job) (rate(resptap_commands_total[5m])) > 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over 5% of the commands on {{ $labels.instance }} fail"
+
+      - alert: ResptapDropsPackets
+        expr: rate(resptap_dropped_packets_total[5m]) > 0.01 * rate(resptap_packets_total[5m])
+        for: 5m
+        labels:
+          severity: info
+        annotations:
+          summary: "resptap on {{ $labels.instance }} cannot keep up, so its counts are too low"
+          description: Raise --buffer and --memory, or use --sample.

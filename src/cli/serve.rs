@@ -1,0 +1,216 @@
+//! `resptap serve`
+
+use super::filters::Filters;
+use super::interface::Interface;
+use super::options::{ClusterOptions, Decoding};
+use super::redaction::{Redaction, redact};
+use super::store::{Place, Store};
+use super::{say, values};
+use crate::analysis::{Analysis, Analyzer};
+use crate::cluster::Topology;
+use crate::diagnose::Finding;
+use crate::output::metrics::Metrics;
+use crate::redact::Secret;
+use crate::time::{Nanos, SECOND};
+use crate::watch::{Alarms, Change, Recent, Slice, Slicer};
+use crate::{decoder, pipeline, saved};
+use anyhow::{Context, Result, anyhow};
+use std::io::Write;
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, mpsc};
+
+/// An incident's summary is saved this long after it starts, so that its minute lies around it.
+const AFTERMATH: Nanos = 30 * SECOND;
+const HTTP_THREADS: usize = 4;
+const WAITING_LINES: usize = 1024;
+
+/// Export Prometheus metrics, log findings as JSON lines, and keep summaries of incidents
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sudo resptap serve
+  sudo resptap serve --listen 0.0.0.0:9379 --incident-dir /var/lib/resptap --redact")]
+pub struct Serve {
+    /// Where /metrics is served; :9379 is every address
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9379", value_parser = values::listen_address)]
+    listen: SocketAddr,
+
+    /// Put the names of the N busiest keys into labels
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=200))]
+    export_top_keys: u8,
+
+    /// Patterns that get a label of their own; the rest are counted under (other)
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u16).range(..=2000))]
+    max_patterns: u16,
+
+    /// Save a summary of the minute around each finding in this folder
+    #[arg(long, value_name = "FOLDER")]
+    incident_dir: Option<PathBuf>,
+
+    /// The oldest of those summaries are deleted to stay within this size
+    #[arg(long, value_name = "SIZE", default_value = "100M", requires = "incident_dir", value_parser = values::size)]
+    incident_cap: usize,
+
+    #[command(flatten)]
+    interface: Interface,
+    #[command(flatten)]
+    redaction: Redaction,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    #[command(flatten)]
+    decoding: Decoding,
+}
+
+/// Turns slices into the metrics page, log lines and incident files.
+struct Publisher {
+    topology: Topology,
+    secret: Option<Secret>,
+    store: Option<Store>,
+    recent: Recent,
+    alarms: Alarms,
+    metrics: Metrics,
+    page: Arc<Mutex<String>>,
+    log: mpsc::SyncSender<String>,
+    /// When the next incident file is due, and its name.
+    due: Option<(Nanos, String)>,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<ExitCode> {
+        let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
+        let (listening, (listener, settings, mut publisher)) =
+            self.interface.open(self.decoding.port.as_ref(), |with_clerk| {
+                let listener =
+                    TcpListener::bind(self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
+                Ok((listener, self.decoding.settings()?, self.publisher(with_clerk, log)?))
+            })?;
+        let budget = self.decoding.budget()?.less(self.interface.buffer)?;
+        let settings = decoder::Settings { ports: listening.ports, memory: budget.connections(), ..settings };
+        say(&format!("metrics at http://{}/metrics", listener.local_addr()?));
+        serve_page(listener, &publisher.page)?;
+        let (logger_is_running, logger_has_ended) = mpsc::channel::<()>();
+        std::thread::spawn(move || {
+            let _running = logger_is_running;
+            lines.into_iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}"))
+        });
+
+        // Nobody reads the totals, so their key table gets only what the detectors need.
+        let (sender, slices) = mpsc::sync_channel(2);
+        let analyzer = Analyzer::new(self.decoding.rules(), budget.for_tables(0.1), self.filters.selection()?);
+        let (mut slicer, threaded) =
+            (Slicer::new(analyzer, budget.for_tables(0.3), sender), self.decoding.is_threaded());
+        let capture = std::thread::spawn(move || {
+            pipeline::run(listening.source, settings, threaded, |batch| {
+                slicer.add(batch, || None);
+                true
+            })
+            .map(|()| slicer.finish(0).0)
+        });
+        slices.into_iter().for_each(|Slice { analysis, .. }| publisher.publish(analysis, false));
+        let last = capture.join().expect("the capture does not panic")?;
+        let failures = last.whole.quality.interruptions.clone();
+        publisher.publish(last, true);
+        drop(publisher);
+        logger_has_ended.recv_timeout(std::time::Duration::from_secs(2)).ok();
+        failures.first().map_or(Ok(ExitCode::SUCCESS), |failure| Err(anyhow!("{failure}")))
+    }
+
+    fn publisher(&self, with_clerk: bool, log: mpsc::SyncSender<String>) -> Result<Publisher> {
+        let store = self.incident_dir.as_ref().map(|path| {
+            let place = Place::Folder {
+                path: path.clone(),
+                extension: "resptap".into(),
+                most_bytes: Some(self.incident_cap as u64),
+            };
+            Store::open(place, with_clerk).with_context(|| format!("cannot write in {}", path.display()))
+        });
+        let metrics = Metrics::new(self.max_patterns.into(), self.export_top_keys.into());
+        let (topology, secret, page) =
+            (self.cluster.topology()?, self.redaction.secret()?, Arc::new(Mutex::new(metrics.page()?)));
+        Ok(Publisher {
+            topology,
+            secret,
+            store: store.transpose()?,
+            recent: Recent::default(),
+            alarms: Alarms::default(),
+            metrics,
+            page,
+            log,
+            due: None,
+        })
+    }
+}
+
+impl Publisher {
+    fn publish(&mut self, slice: Analysis, is_last: bool) {
+        self.recent.add(slice.clone());
+        let (mut minute, mut seconds) = (self.recent.minute(), self.recent.seconds());
+        minute.fold_patterns();
+        self.metrics.count(&slice.whole, &minute.whole);
+        redact(self.secret.as_ref(), [&mut minute, &mut seconds]);
+        let now = minute.whole.span().map_or(0, |(_, end)| end);
+        for (change, finding) in self.alarms.update(Recent::active_findings(&minute, &self.topology)) {
+            if change == Change::Start && self.store.is_some() {
+                self.due.get_or_insert((
+                    now + AFTERMATH,
+                    format!("incident-{}-{}.resptap", super::time_for_file_name(), finding.kind),
+                ));
+            }
+            self.log_finding(change, &finding);
+        }
+        self.metrics.observe(&seconds, &self.alarms.active);
+        if let (Ok(text), Ok(mut page)) = (self.metrics.page(), self.page.lock()) {
+            *page = text;
+        }
+        if slice.whole.quality.counters.clock_steps > 0 {
+            self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
+        }
+        if let (Some((_, name)), Some(store)) = (self.due.take_if(|(due, _)| is_last || now >= *due), &mut self.store) {
+            match saved::write(&minute, store).and_then(|()| store.commit(&name)) {
+                Ok(()) => self.log("saved", serde_json::json!({"file": name})),
+                Err(error) => {
+                    self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")}))
+                }
+            }
+        }
+    }
+
+    fn log_finding(&self, change: Change, finding: &Finding) {
+        self.log(if change == Change::Start { "start" } else { "end" }, serde_json::json!(finding));
+    }
+
+    /// If nobody reads the log, lines are lost, and the metrics go on.
+    fn log(&self, event: &str, mut fields: serde_json::Value) {
+        (fields["event"], fields["time"]) = (event.into(), format!("{:.3}", jiff::Timestamp::now()).into());
+        self.log.try_send(fields.to_string()).ok();
+    }
+}
+
+fn serve_page(listener: TcpListener, page: &Arc<Mutex<String>>) -> Result<()> {
+    let server = Arc::new(tiny_http::Server::from_listener(listener, None).map_err(|error| anyhow!(error))?);
+    for _ in 0..HTTP_THREADS {
+        let (server, page) = (server.clone(), page.clone());
+        std::thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let (status, text) = match (request.url().split('?').next(), page.lock()) {
+                    (Some("/metrics"), Ok(page)) => (200, page.clone()),
+                    _ => (404, "resptap serves /metrics\n".into()),
+                };
+                let kind: tiny_http::Header =
+                    "Content-Type: text/plain; version=0.0.4; charset=utf-8".parse().expect("a valid header");
+                request
+                    .respond(
+                        tiny_http::Response::from_data(text)
+                            .with_status_code(status)
+                            .with_header(kind)
+                            .with_chunked_threshold(usize::MAX),
+                    )
+                    .ok();
+            }
+        });
+    }
+    Ok(())
+}

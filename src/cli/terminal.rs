@@ -1,0 +1,169 @@
+//! Runs the live view in a terminal. The capture has threads of its own, and never waits for the screen.
+
+use super::inputs::Reading;
+use super::interface::Listening;
+use super::redaction::redact;
+use super::reporting::Prepared;
+use super::store::Store;
+use crate::analysis::Analysis;
+use crate::capture::Source;
+use crate::output::view::{Pulse, Request, View};
+use crate::report::{Options, Report};
+use crate::watch::{Recent, Slice, Slicer};
+use crate::{decoder, pipeline, saved};
+use anyhow::Result;
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, TryRecvError};
+use std::time::Duration;
+
+const ROWS: usize = 300;
+
+pub struct Terminal<'a> {
+    pub prepared: &'a Prepared,
+    /// The current folder, or why it cannot be written.
+    pub store: io::Result<Store>,
+    /// At the end of a replay, the view waits for `q`.
+    pub stays_open: bool,
+}
+
+/// What the view has been sent.
+#[derive(Default)]
+struct Received {
+    recent: Recent,
+    pulse: Pulse,
+    totals: Option<Analysis>,
+    has_ended: bool,
+}
+
+impl Terminal<'_> {
+    pub fn run(
+        mut self,
+        listening: Listening<impl Source + Send>,
+        settings: decoder::Settings,
+        reading: Reading,
+    ) -> Result<Analysis> {
+        let Listening { source, description, stop, .. } = listening;
+        let (sender, slices) = mpsc::sync_channel(2);
+        // How many keys the view wants in the totals; none if it wants no totals.
+        let wanted = AtomicUsize::new(0);
+        let analyzer =
+            Reading { budget: reading.budget.for_tables(0.4), ..reading }.analyzer(self.prepared.selection.clone());
+        let mut slicer = Slicer::new(analyzer, reading.budget.for_tables(0.2), sender.clone());
+        std::thread::scope(|scope| {
+            let capture = scope.spawn(|| {
+                let (sender, totals) = (sender, || Some(wanted.load(Relaxed)).filter(|&keys| keys > 0));
+                pipeline::run(source, settings, reading.threaded, |batch| {
+                    slicer.add(batch, totals);
+                    true
+                })?;
+                let (analysis, totals) = slicer.finish(reading.keys.max(saved::KEYS));
+                sender.send(Slice { analysis, totals: Some(totals.clone()) }).ok();
+                anyhow::Ok(totals)
+            });
+            let shown = ratatui::try_init().and_then(|mut terminal| {
+                let shown = self.show(&mut terminal, View::new(description), slices, &wanted, &stop);
+                // A terminal that has hung up takes nothing more, and its destructor would try to say so.
+                terminal.show_cursor().ok();
+                std::mem::forget(terminal);
+                shown
+            });
+            ratatui::try_restore().ok();
+            stop.store(true, Relaxed);
+            if let Err(error) = shown {
+                super::say(&format!("the view ended: {error}"));
+            }
+            capture.join().expect("the capture does not panic")
+        })
+    }
+
+    fn show(
+        &mut self,
+        terminal: &mut ratatui::DefaultTerminal,
+        mut view: View,
+        slices: mpsc::Receiver<Slice>,
+        wanted: &AtomicUsize,
+        stop: &AtomicBool,
+    ) -> io::Result<()> {
+        let (mut received, mut is_saving, mut is_stale) = (Received::default(), false, true);
+        while !stop.load(Relaxed) {
+            match slices.try_recv() {
+                Ok(slice) => {
+                    self.receive(slice, &mut received);
+                    self.refresh(&mut view, &received);
+                    is_stale = true;
+                }
+                Err(TryRecvError::Disconnected) if !self.stays_open => break,
+                Err(TryRecvError::Disconnected) if !received.has_ended => {
+                    (received.has_ended, is_stale) = (true, true);
+                    view.message = Some("The replay has ended. Press t for its totals, or q for the report.".into());
+                }
+                Err(_) => {}
+            }
+            let is_complete = |totals: &&Analysis| {
+                received.has_ended
+                    || totals.shown().keys.unlisted[0] == 0
+                    || totals.shown().keys.rows.len() >= saved::KEYS
+            };
+            if let Some(totals) = received.totals.as_ref().filter(is_complete).filter(|_| is_saving) {
+                (view.message, is_saving, is_stale) = (Some(self.save(totals)), false, true);
+            }
+            if std::mem::take(&mut is_stale) {
+                terminal.draw(|frame| view.draw(frame))?;
+            }
+            if event::poll(Duration::from_millis(30))? {
+                let was = (view.shows_totals, view.is_paused);
+                match event::read()? {
+                    Event::Key(key) if key.kind != KeyEventKind::Release => match view.press(key) {
+                        Some(Request::Quit) => break,
+                        Some(Request::Save) => (is_saving, view.message) = (true, Some("Saving…".into())),
+                        None => {}
+                    },
+                    _ => {}
+                }
+                if was != (view.shows_totals, view.is_paused) {
+                    self.refresh(&mut view, &received);
+                }
+                is_stale = true;
+            }
+            wanted.store(if is_saving { saved::KEYS } else { ROWS * usize::from(view.shows_totals) }, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn redacted(&self, mut analysis: Analysis) -> Analysis {
+        redact(self.prepared.secret.as_ref(), [&mut analysis]);
+        analysis
+    }
+
+    fn receive(&self, slice: Slice, received: &mut Received) {
+        received.pulse.add(&slice.analysis.whole);
+        received.recent.add(slice.analysis);
+        received.totals = slice.totals.map(|totals| self.redacted(totals));
+        let mut minute = self.redacted(received.recent.minute());
+        minute.fold_patterns();
+        received.pulse.findings = Recent::active_findings(&minute, &self.prepared.topology);
+    }
+
+    fn refresh(&self, view: &mut View, received: &Received) {
+        let totals = received.totals.as_ref().filter(|_| view.shows_totals);
+        let mut analysis = totals.cloned().unwrap_or_else(|| self.redacted(received.recent.seconds()));
+        analysis.whole.selection =
+            self.prepared.selection.description.clone().filter(|_| self.prepared.secret.is_none());
+        view.show(
+            &received.pulse,
+            Report::new(&mut analysis, &self.prepared.topology, Options { top: ROWS, ..Options::default() }),
+            totals.is_some(),
+        );
+    }
+
+    fn save(&mut self, totals: &Analysis) -> String {
+        let name = format!("resptap-{}.resptap", super::time_for_file_name());
+        let store = self.store.as_mut().map_err(|error| io::Error::from(error.kind()));
+        match store.and_then(|store| saved::write(totals, store).and_then(|()| store.commit(&name))) {
+            Ok(()) => format!("Saved {name}"),
+            Err(error) => format!("Cannot save in this folder: {error}"),
+        }
+    }
+}

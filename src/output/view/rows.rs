@@ -1,0 +1,188 @@
+//! The rows of each tab, and a row's detail.
+
+use super::{Order, Tab, View};
+use crate::diagnose::Finding;
+use crate::output::sheet::{Sheet, SheetOf, wrap};
+use crate::output::{charts, overview, tables};
+use crate::report::{Figures, Report};
+use crate::units::{self, bandwidth, bytes, count, counted, micros, percent, rate};
+
+struct Item<'a> {
+    name: &'a str,
+    figures: &'a Figures,
+    /// The last column, and the lines of the detail.
+    aside: String,
+    facts: Vec<String>,
+}
+
+impl View {
+    fn passes(&self, name: &str) -> bool {
+        name.to_lowercase().contains(&self.filter.to_lowercase())
+    }
+
+    fn items<'a>(&self, report: &'a Report) -> Vec<Item<'a>> {
+        let plain = |name, figures, aside| Item { name, figures, aside, facts: Vec::new() };
+        let mut items: Vec<_> = match self.tab {
+            Tab::Keys => (report.keys.iter().chain(&report.more_keys))
+                .map(|row| {
+                    let clients: Vec<_> = row
+                        .clients
+                        .iter()
+                        .map(|it| format!("{} {}", it.host, percent(units::share(it.count, row.figures.count))))
+                        .collect();
+                    let bound = row
+                        .error_bound
+                        .as_ref()
+                        .map(|bound| format!("Its count can be up to {} higher.", count(bound.count)));
+                    let facts = [
+                        format!("Pattern {}, slot {}, on {}", row.pattern, row.slot, row.servers.join(", ")),
+                        format!("From {}", clients.join(", ")),
+                    ];
+                    Item {
+                        facts: facts.into_iter().chain(bound).collect(),
+                        ..plain(&row.key, &row.figures, clients.first().cloned().unwrap_or_default())
+                    }
+                })
+                .collect(),
+            Tab::Patterns => (report.patterns.iter())
+                .map(|row| {
+                    let keys = format!(
+                        "{}{}",
+                        if row.distinct_keys_error > 0 { "~" } else { "" },
+                        counted(row.distinct_keys, "key")
+                    );
+                    let top = row
+                        .top_key
+                        .as_ref()
+                        .zip(row.top_key_share)
+                        .map(|(key, share)| format!("{keys}, of which {key} takes {}", percent(share)));
+                    Item { facts: top.into_iter().collect(), ..plain(&row.pattern, &row.figures, keys) }
+                })
+                .collect(),
+            Tab::Commands => report.commands.iter().map(|row| plain(&row.name, &row.figures, String::new())).collect(),
+            Tab::Clients => report
+                .clients
+                .iter()
+                .map(|row| plain(&row.host, &row.figures, [&row.names[..], &row.libraries].concat().join(" ")))
+                .collect(),
+            Tab::Cluster => report.servers.iter().map(|row| plain(&row.address, &row.figures, String::new())).collect(),
+            Tab::Findings => Vec::new(),
+        };
+        items.retain(|item| self.passes(item.name));
+        items.sort_by_key(|Item { figures, .. }| {
+            std::cmp::Reverse(match self.order {
+                Order::Rate => Some(figures.count),
+                Order::Bytes => Some(figures.weights[1]),
+                Order::Latency => figures.latency_us.as_ref().map(|latency| latency.p99),
+                Order::Misses => figures.misses,
+            })
+        });
+        items
+    }
+
+    /// Those going on now or, with the totals, all so far.
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let all =
+            self.report.as_ref().filter(|_| self.is_of_totals).map_or(&self.pulse.findings, |report| &report.findings);
+        all.iter().filter(|finding| self.passes(&title(finding)))
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        match (self.tab, &self.report) {
+            (Tab::Findings, _) => self.findings().map(title).collect(),
+            (_, Some(report)) => self.items(report).iter().map(|item| item.name.to_owned()).collect(),
+            (_, None) => Vec::new(),
+        }
+    }
+
+    pub(super) fn table(&self, report: &Report) -> Option<Sheet> {
+        if self.tab == Tab::Findings {
+            let sheet =
+                SheetOf::new(self.findings()).name("FINDING", title).word("severity", |it| it.severity.to_string());
+            return sheet.word("from", |it| units::clock(it.start.0)).word("to", |it| units::clock(it.end.0)).done();
+        }
+        let (items, marked) = (self.items(report), |heading: &str, order| {
+            format!("{heading}{}", if self.order == order { "▼" } else { "" })
+        });
+        let (title, aside) =
+            [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", "")]
+                [self.tab as usize];
+        SheetOf::new(&items)
+            .name(title, |item| item.name.to_owned())
+            .number("share", |item| percent(item.figures.share))
+            .number(&marked("rate", Order::Rate), |item| item.figures.rate.map(rate))
+            .number(&marked("bytes", Order::Bytes), |item| {
+                item.figures
+                    .rate
+                    .map(|rate| bandwidth(rate * units::share(item.figures.weights[1], item.figures.count)))
+            })
+            .number(&marked("p99", Order::Latency), |item| {
+                item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))
+            })
+            .number(&marked("misses", Order::Misses), |item| item.figures.miss_rate().map_or("-".into(), percent))
+            .number("count", |item| self.is_of_totals.then(|| count(item.figures.count)))
+            .name(aside, |item| Some(item.aside.clone()).filter(|aside| !aside.is_empty()))
+            .done()
+    }
+
+    /// What stands below the table.
+    pub(super) fn appendix(&self, report: &Report, width: usize) -> Vec<String> {
+        match self.tab {
+            Tab::Cluster => {
+                let sheet = report
+                    .cluster
+                    .as_ref()
+                    .map_or_else(|| tables::slots(&report.slots), |view| tables::cluster(view, false));
+                sheet.map_or_else(Vec::new, |sheet| sheet.lines(width).collect())
+            }
+            Tab::Findings => {
+                self.findings().nth(self.selected).map_or_else(Vec::new, |finding| explanation(finding, width))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn detail(&self, report: &Report, name: &str, width: usize) -> Vec<String> {
+        if let Some(finding) = self.findings().find(|finding| self.tab == Tab::Findings && title(finding) == name) {
+            return [wrap(name, width), explanation(finding, width)].concat();
+        }
+        let Some(Item { figures, facts, .. }) = self.items(report).into_iter().find(|item| item.name == name) else {
+            return wrap(&format!("{name} is not among the busiest any more."), width);
+        };
+        let known = |figure: Option<u64>, unit: fn(u64) -> String| figure.map_or("unknown".into(), unit);
+        let lines = [
+            name.to_owned(),
+            format!(
+                "{} uses: {} reads, {} writes, {} misses, {} errors",
+                count(figures.count),
+                count(figures.reads),
+                count(figures.writes),
+                known(figures.misses, count),
+                known(figures.errors, count)
+            ),
+            format!(
+                "{} in, {} out, the largest reply {}",
+                bytes(figures.request_bytes),
+                known(figures.reply_bytes, bytes),
+                known(figures.largest_reply_bytes, bytes)
+            ),
+        ];
+        let histogram = figures.latency_us.as_ref().and_then(|latency| charts::histogram(latency, width));
+        let text = lines.iter().chain(&facts).flat_map(|line| wrap(line, width));
+        text.chain(histogram.iter().flat_map(|sheet| sheet.lines(width))).collect()
+    }
+}
+
+pub(super) fn title(finding: &Finding) -> String {
+    format!("{} {}", finding.kind, finding.subject)
+}
+
+fn explanation(finding: &Finding, width: usize) -> Vec<String> {
+    let parts = [
+        finding.evidence.clone(),
+        overview::circumstances(finding),
+        format!("Remedy: {}", finding.remedy),
+        format!("Detail: {}", finding.drill_down),
+    ];
+    parts.iter().flat_map(|part| wrap(part, width)).collect()
+}
