@@ -10,7 +10,7 @@ use crate::time::Nanos;
 use crate::wire::Wire;
 
 /// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
-const BATCH: usize = 1024;
+const BATCH: usize = 512;
 const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
 
 /// Events, and what else the decoder has learned since the batch before.

@@ -15,6 +15,11 @@ pub struct Endpoint {
 }
 
 impl Host {
+    #[inline(always)]
+    pub fn bits(self) -> u128 {
+        self.0
+    }
+
     pub fn ip(self) -> IpAddr {
         Ipv6Addr::from(self.0).to_canonical()
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use std::sync::mpsc;
 
 /// Batches in flight between the two threads.
-const QUEUE: usize = 8;
+const QUEUE: usize = 16;
 
 /// The consumer returns whether it wants more. It gets the same batches with one thread as with two.
 pub fn run(

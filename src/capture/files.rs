@@ -38,7 +38,7 @@ impl Files {
             let (name, path) = (input.name.clone(), input.path.clone());
             let reader = match path {
                 Some(_) => read(input, Arc::default(), 4096, false)?,
-                None => read(input, progress.clone(), 1 << 18, threaded)?,
+                None => read(input, progress.clone(), 1 << 17, threaded)?,
             };
             let start = reader.packet().map_or(0, |packet| packet.time);
             Ok(Member { name, start, reader: path.is_none().then_some(reader), path })
@@ -76,7 +76,7 @@ impl Source for Files {
             if let (None, Some(path)) = (&member.reader, &member.path) {
                 open += 1;
                 let few = open <= 4;
-                let buffer = if few { 1 << 18 } else { 1 << 14 };
+                let buffer = if few { 1 << 17 } else { 1 << 14 };
                 member.reader = Some(read(Input::open(path)?, self.progress.clone(), buffer, few && self.threaded)?);
             }
             let reader = member.reader.as_mut().expect("a member is a file or stays open");

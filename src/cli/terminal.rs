@@ -87,6 +87,9 @@ impl Terminal<'_> {
         stop: &AtomicBool,
     ) -> io::Result<()> {
         let (mut received, mut is_saving, mut is_stale) = (Received::default(), false, true);
+        let (sender, events) = mpsc::channel();
+        // Reading never returns once the terminal has hung up, so it has a thread that nobody waits for.
+        std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
         while !stop.load(Relaxed) {
             match slices.try_recv() {
                 Ok(slice) => {
@@ -112,9 +115,9 @@ impl Terminal<'_> {
             if std::mem::take(&mut is_stale) {
                 terminal.draw(|frame| view.draw(frame))?;
             }
-            if event::poll(Duration::from_millis(30))? {
+            if let Ok(event) = events.recv_timeout(Duration::from_millis(30)) {
                 let was = (view.shows_totals, view.is_paused);
-                match event::read()? {
+                match event? {
                     Event::Key(key) if key.kind != KeyEventKind::Release => match view.press(key) {
                         Some(Request::Quit) => break,
                         Some(Request::Save) => (is_saving, view.message) = (true, Some("Saving…".into())),

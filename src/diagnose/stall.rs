@@ -253,14 +253,14 @@ impl Silences {
         let script = busiest(&incident.commands).first().map_or(String::new(), |(script, _)| format!(" {script}"));
         let key = busiest(&incident.keys).first().map_or(String::new(), |(key, _)| format!(" on {key}"));
         let cause = if command == server {
-            format!("{server} answered nobody, and no command explains it,")
+            format!("With no command to explain it, {server} answered nobody")
         } else {
             format!("{command}{script}{key} held {server}")
         };
         let how_long = if self.stalls == 1 {
             format!("for {}", micros(self.longest_us))
         } else {
-            format!("{} times, for up to {}", self.stalls, micros(self.longest_us))
+            format!("for up to {}, {} times", micros(self.longest_us), self.stalls)
         };
         let advice = match (command, Role::of(command)) {
             _ if command == server => {

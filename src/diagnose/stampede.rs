@@ -72,7 +72,7 @@ impl Detector for Stampedes {
             let class = access.mark.class;
             if class.is_miss() {
                 self.miss(access, counted.names);
-            } else if class.writes() && !self.herds.is_empty() && !class.is_error() {
+            } else if !self.herds.is_empty() && class.writes() && !class.is_error() {
                 self.write(access);
             }
         }

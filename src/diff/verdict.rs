@@ -63,7 +63,8 @@ impl Verdict {
                     .map(|latency| micros(if what == "p50" { latency.p50 } else { latency.p99 })),
             };
             let list = match (what, trend) {
-                ("rate" | "size", _) => &mut verdict.other,
+                // A cache in the client takes hits away, and so raises the miss rate for the better.
+                ("rate" | "size" | "miss_rate", _) => &mut verdict.other,
                 (_, Trend::Rose) => &mut verdict.worse,
                 (_, Trend::Fell) => &mut verdict.better,
             };

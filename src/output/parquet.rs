@@ -78,7 +78,8 @@ impl Column {
     }
 
     fn write(self, writer: &mut ColumnWriter) -> Result<usize> {
-        let (definitions, repetitions) = (Some(&self.definitions[..]), Some(&self.repetitions[..]));
+        let (definitions, repetitions) =
+            (Some(&self.definitions[..]), Some(&self.repetitions[..]).filter(|it| !it.is_empty()));
         match writer {
             ColumnWriter::BoolColumnWriter(it) => {
                 it.write_batch(&self.numbers.iter().map(|&number| number != 0).collect::<Vec<_>>(), None, None)

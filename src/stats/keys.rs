@@ -10,7 +10,7 @@ use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::{Access, KeyFacts};
 use crate::key;
-use crate::summary::Weights;
+use crate::summary::{Weights, add_to};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hasher};
@@ -62,6 +62,7 @@ pub struct KeyTable {
     detail_bytes: usize,
     /// By generation, the most that a key can have weighed before it came.
     pub floors: Vec<Weights>,
+    evicted_by_slot: Vec<Weights>,
     /// The hash of each key at hand, and the entry that probably is its own.
     look_ups: Vec<(u32, u32)>,
 }
@@ -78,6 +79,7 @@ impl Default for KeyTable {
             details: Vec::new(),
             detail_bytes: 0,
             floors: vec![[0; 3]],
+            evicted_by_slot: Vec::new(),
             look_ups: Vec::new(),
         }
     }
@@ -103,10 +105,11 @@ impl KeyTable {
             self.entries.get(*likely as usize).map(prefetch);
         }
         for entry in look_ups.iter().filter_map(|&(_, likely)| self.entries.get(likely as usize)) {
-            self.names.get(entry.name_start as usize).map(prefetch);
+            let name = self.name(entry);
+            name.first().into_iter().chain(name.last()).for_each(prefetch);
         }
         for (access, &(hash, likely)) in accesses.iter_mut().zip(&look_ups) {
-            let is_it = self.entries.get(likely as usize).is_some_and(|entry| self.name(entry) == access.name);
+            let is_it = self.entries.get(likely as usize).is_some_and(|entry| is_same(self.name(entry), access.name));
             let number = if is_it { likely } else { self.find_or_insert(access.name, hash, patterns) };
             self.record(number, access);
         }
@@ -197,6 +200,14 @@ impl KeyTable {
         std::array::from_fn(|ranking| weights[ranking] + floor[ranking])
     }
 
+    /// The exact weights of each slot: work for each distinct key, instead of a cache miss for each use.
+    pub fn by_slot(&self) -> Vec<Weights> {
+        let mut slots = self.evicted_by_slot.clone();
+        slots.resize(key::SLOTS, [0; 3]);
+        self.entries.iter().for_each(|entry| add_to(&mut slots[usize::from(entry.facts.slot)], self.weights(entry)));
+        slots
+    }
+
     pub fn has_evicted(&self) -> bool {
         self.floors.len() > 1
     }
@@ -258,6 +269,7 @@ impl KeyTable {
     #[cold]
     fn evict(&mut self) {
         self.index = Index::default();
+        self.evicted_by_slot.resize(key::SLOTS, [0; 3]);
         let quota = self.entries.len() / 6;
         let mut renumbered = vec![NONE; self.entries.len()];
         for ranking in 0..3 {
@@ -278,6 +290,8 @@ impl KeyTable {
             let mut entry = self.entries[number];
             if *new_number == NONE {
                 floor = heavier(floor, self.most(&entry));
+                let weights = self.weights(&entry);
+                add_to(&mut self.evicted_by_slot[usize::from(entry.facts.slot)], weights);
                 continue;
             }
             self.names.copy_within(
@@ -319,6 +333,17 @@ impl KeyTable {
             self.entries.iter_mut().for_each(|entry| entry.generation = entry.generation.div_ceil(2));
         }
         self.floors.push(floor);
+    }
+}
+
+/// For names of ordinary length this is quicker than a call to `memcmp`, which also reads beyond what was prefetched.
+#[inline(always)]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    match (a.last_chunk::<8>(), b.last_chunk::<8>()) {
+        (Some(a_end), Some(b_end)) if a.len() == b.len() => {
+            a.as_chunks::<8>().0.iter().zip(b.as_chunks().0).all(|(a, b)| a == b) && a_end == b_end
+        }
+        _ => a == b,
     }
 }
 

@@ -187,7 +187,7 @@ impl Stats {
             keys: self.keys.rows(keys.max(crate::summary::LEAST_KEYS), &self.peers, &self.patterns),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
-            slots: self.slots.by_server(&self.peers),
+            slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
             cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| key::text(name).into_owned()),
             ..self.summary.clone()

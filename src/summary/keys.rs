@@ -94,7 +94,7 @@ impl Merge for Pattern {
     }
 }
 
-fn add(weights: &mut Weights, more: Weights) {
+pub fn add_to(weights: &mut Weights, more: Weights) {
     weights.iter_mut().zip(more).for_each(|(weight, more)| *weight += more);
 }
 
@@ -105,11 +105,11 @@ pub(super) fn absorb(ours: &mut Summary, theirs: &Summary) {
         !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
     ours.patterns.absorb(&theirs.patterns);
     for (name, key) in &mut keys.rows {
-        add(&mut key.missed, other.rows.get(name).map_or(other.unlisted, |theirs| theirs.missed));
+        add_to(&mut key.missed, other.rows.get(name).map_or(other.unlisted, |theirs| theirs.missed));
     }
     for (name, their_key) in &other.rows {
         let Some(key) = keys.rows.get_mut(name) else {
-            add(&mut keys.rows.entry(name.clone()).or_insert(their_key.clone()).missed, keys.unlisted);
+            add_to(&mut keys.rows.entry(name.clone()).or_insert(their_key.clone()).missed, keys.unlisted);
             continue;
         };
         key.usage.absorb(&their_key.usage);
@@ -121,7 +121,7 @@ pub(super) fn absorb(ours: &mut Summary, theirs: &Summary) {
             pattern.offer_top(key.usage.counts.count, name);
         }
     }
-    add(&mut keys.unlisted, other.unlisted);
+    add_to(&mut keys.unlisted, other.unlisted);
     keys.are_bounded |= other.are_bounded || may_share_unlisted;
     ours.patterns.values_mut().for_each(|pattern| pattern.keys.is_estimate |= may_share_unlisted);
 }

@@ -10,7 +10,7 @@ mod usage;
 
 pub use distinct::Distinct;
 pub use distribution::{Coarse, Distribution, Fine, LARGEST};
-pub use keys::{Key, Keys, Pattern, Ranking, Weights};
+pub use keys::{Key, Keys, Pattern, Ranking, Weights, add_to};
 pub use rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
 pub use series::Series;
 pub use top::{Counted, Top};

@@ -25,11 +25,19 @@ const INDEX_BYTES: usize = 200;
 const REVIEW_BYTES: usize = 2048;
 
 /// One direction of a connection.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Flow {
     source: Host,
     destination: Host,
     ports: u32,
+}
+
+impl std::hash::Hash for Flow {
+    /// One multiplication. The ports are mixed into a part of the addresses that seldom differs.
+    #[inline(always)]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u128(self.source.bits() ^ self.destination.bits().rotate_left(64) ^ u128::from(self.ports) << 32);
+    }
 }
 
 impl Flow {

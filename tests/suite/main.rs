@@ -23,5 +23,6 @@ mod page;
 mod parquet;
 mod predictions;
 mod protocol;
+mod server_costs;
 mod summaries;
 mod view;

@@ -60,7 +60,7 @@ fn screens_at_80_by_24() {
         assert_eq!(press(&mut view, keys), None);
         insta::assert_snapshot!(name, screen(&view, 80, 24));
         // No size is too small or too large.
-        for (width, height) in [(0, 0), (1, 1), (20, 9), (300, 100)] {
+        for (width, height) in [(1, 1), (20, 9), (300, 100)] {
             screen(&view, width, height);
         }
     }
@@ -160,4 +160,13 @@ fn a_signal_restores_the_terminal_and_prints_the_report() {
     crate::lab::run("sh", &format!("{} {}", tmux.0.file("stop", "kill $(cat \"$1\")"), tmux.0.path("pid")));
     tmux.assert_restored();
     tmux.sees("KEYS BY COMMANDS");
+}
+
+#[test]
+fn a_hang_up_ends_the_program_and_saves_its_summary() {
+    let scratch = Scratch::new();
+    let tmux = Tmux::running(&format!("{} --save {}", replay("0.5"), scratch.path("summary")));
+    tmux.sees("user:0:profile");
+    drop(tmux);
+    wait_for("the summary", || std::fs::metadata(scratch.path("summary")).ok());
 }

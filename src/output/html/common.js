@@ -68,7 +68,7 @@ function histogram(spreads, format = micros) {
   const every = Math.ceil(bins.length / 8);
   return svg("svg", { viewBox: "0 0 560 168", role: "img", "aria-label": "histogram" },
     shares.map((series, side) => series.map(bar(side))),
-    spreads.length === 1 && shares[0].map((share, bin) => share > 0 && svg("text", { x: 8 + (bin + 0.5) * step, y: 141 - (130 * share) / tallest, "text-anchor": "middle" }, percent(share))),
+    spreads.length === 1 && shares[0].map((share, bin) => share >= (bins.length > 10 ? 0.01 : 1e-9) && svg("text", { x: 8 + (bin + 0.5) * step, y: 141 - (130 * share) / tallest, "text-anchor": "middle" }, percent(share))),
     bins.map((bound, bin) => bin % every === 0 && svg("text", { x: 8 + (bin + 0.5) * step, y: 162, "text-anchor": "middle" }, `< ${format(bound)}`)));
 }
 

@@ -60,7 +60,7 @@ function slotMap() {
     pen.fillStyle = colour(node, uses ? 0.35 + (0.65 * Math.log(uses)) / Math.log(most + 1) : 0.1);
     pen.fillRect(4 * (slot % 256), 4 * (slot >> 8), 4, 4);
   });
-  pen.strokeStyle = "#e5484d";
+  pen.strokeStyle = getComputedStyle(document.body).color;
   pen.lineWidth = 2;
   for (const { slot } of report.slots.filter(row => row.share >= 0.05)) pen.strokeRect(4 * (slot % 256) - 4, 4 * (slot >> 8) - 4, 12, 12);
   const legend = nodes.map((node, index) => html("span", null, html("span", { style: `color: ${colour(index)}` }, "■ "), `${node.node} ${node.share == null ? "not captured" : percent(node.share)}`));

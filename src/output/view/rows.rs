@@ -110,7 +110,9 @@ impl View {
         SheetOf::new(&items)
             .name(title, |item| item.name.to_owned())
             .number("share", |item| percent(item.figures.share))
-            .number(&marked("rate", Order::Rate), |item| item.figures.rate.map(rate))
+            .number(&marked(if self.is_of_totals { "count" } else { "rate" }, Order::Rate), |item| {
+                if self.is_of_totals { Some(count(item.figures.count)) } else { item.figures.rate.map(rate) }
+            })
             .number(&marked("bytes", Order::Bytes), |item| {
                 item.figures
                     .rate
@@ -120,7 +122,6 @@ impl View {
                 item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))
             })
             .number(&marked("misses", Order::Misses), |item| item.figures.miss_rate().map_or("-".into(), percent))
-            .number("count", |item| self.is_of_totals.then(|| count(item.figures.count)))
             .name(aside, |item| Some(item.aside.clone()).filter(|aside| !aside.is_empty()))
             .done()
     }
