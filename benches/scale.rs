@@ -96,12 +96,8 @@ const CASES: [(&str, usize, Load); 9] = [
     ("everything", 300_000, |pipe, size| {
         let mut random = fastrand::Rng::with_seed(1);
         for number in 0..size {
-            let mut word = || {
-                (0..8)
-                    .map(|_| random.char('g'..='z'))
-                    .chain([random.choice([':', '/', '|']).unwrap()])
-                    .collect::<String>()
-            };
+            let mut word =
+                || (0..8).map(|_| random.char('g'..='z')).collect::<String>() + [":", "/", "|"][random.usize(..3)];
             let name: String = (0..100).map(|_| word()).collect();
             let mut script = pipe.connect(number, number % 2000);
             for line in [

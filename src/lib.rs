@@ -22,6 +22,7 @@
 //! ```
 
 pub mod analysis;
+mod cache;
 pub mod capture;
 pub mod cli;
 pub mod cluster;

@@ -31,9 +31,10 @@ impl Budget {
         self.flexible() / 3 * 2
     }
 
-    /// The key table gets what connections have never needed.
-    pub fn keys(self, connections: usize) -> usize {
-        ((self.flexible() - connections.min(self.connections())) as f64 * self.table_share) as usize
+    /// The key table gets what connections and the other tables have never needed.
+    pub fn keys(self, connections: usize, tables: usize) -> usize {
+        (self.flexible().saturating_sub(connections + tables).max(self.flexible() / 16) as f64 * self.table_share)
+            as usize
     }
 
     /// The budget of one of several key tables that are fed by the same connections.

@@ -26,6 +26,8 @@ pub fn run(
                 if !consume(&mut batch) {
                     break;
                 }
+                // Dropping reads every event, and they are in this core's cache.
+                batch.events.clear();
                 // The decoder may have finished, and then needs no batch back.
                 used_sender.send(batch).ok();
             }

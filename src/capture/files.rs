@@ -19,6 +19,8 @@ pub struct Files {
     pub progress: Arc<AtomicU64>,
     /// The bytes of all files, unless one is a pipe.
     pub size: Option<u64>,
+    /// Say when a pipe has nothing more for now, so that output need not wait for a full batch.
+    pub reports_idle: bool,
 }
 
 /// A regular file stays closed until the timeline reaches it, so that thousands of rotations cost one descriptor.
@@ -48,7 +50,7 @@ impl Files {
         // Shorter names first, so that `dump9` precedes `dump10` where their clocks tie.
         members.sort_by(|a, b| (a.start, a.name.len(), &a.name).cmp(&(b.start, b.name.len(), &b.name)));
         let size = members.iter().map(|member| Some(member.path.as_ref()?.metadata().ok()?.len())).sum();
-        Ok(Files { members, threaded, progress, size })
+        Ok(Files { members, threaded, progress, size, reports_idle: false })
     }
 
     pub fn paths(paths: &[PathBuf], threaded: bool) -> Result<Self> {
@@ -80,9 +82,13 @@ impl Source for Files {
                 member.reader = Some(read(Input::open(path)?, self.progress.clone(), buffer, few && self.threaded)?);
             }
             let reader = member.reader.as_mut().expect("a member is a file or stays open");
+            let reports_idle = self.reports_idle && member.path.is_none();
             let next = queue.peek().map_or((Nanos::MAX, 0), |next| next.0);
             while let Some(packet) = reader.packet().filter(|packet| (packet.time, index) < next) {
                 receiver.packet(packet);
+                if reports_idle && reader.is_drained() {
+                    receiver.idle(packet.time);
+                }
                 if !receiver.wants_more() {
                     return Ok(());
                 }

@@ -108,6 +108,11 @@ impl Reader {
         }
     }
 
+    /// Whether the next packet has yet to be read from the source.
+    pub fn is_drained(&self) -> bool {
+        self.buffer.unread().len() == self.lent
+    }
+
     pub fn check_links(&self) -> Result<()> {
         match self.interfaces.first() {
             Some(Interface { link: LinkType::Unsupported(number), .. }) if !self.has_supported_link => bail!(

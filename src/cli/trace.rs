@@ -95,7 +95,9 @@ impl Trace {
         }
         self.decoding.start_pool()?;
         let (target, settings, secret) = prepare(false)?;
-        self.print(Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?, settings, target, secret)
+        let mut files = Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?;
+        files.reports_idle = true;
+        self.print(files, settings, target, secret)
     }
 
     fn format(&self) -> Format {

@@ -178,7 +178,8 @@ impl Deadlines {
             (context.summary.duration() - writing, self.writes.saturating_sub(spike.writes) as f64);
         // Either one deadline gathers keys that were written over a longer time, or a batch wrote far more than usual.
         let is_deadline = writing >= 2.0 && writing >= 2.0 * spike.seconds as f64;
-        let is_batch = outside >= writing.max(1.0) && spike.peak as f64 >= EXPIRY_FACTOR * usual_writes / outside;
+        let is_batch =
+            outside >= (1.5 * writing).max(1.0) && spike.peak as f64 >= EXPIRY_FACTOR * usual_writes / outside;
         if !(is_deadline || is_batch) {
             return None;
         }

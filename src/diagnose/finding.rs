@@ -83,8 +83,15 @@ impl<'a> Context<'a> {
         Context { summary, cluster, incidents, totals: summary.totals().counts }
     }
 
+    /// From the first command to the last. The idle ends of a capture say nothing about its usual load.
+    pub(super) fn active_seconds(&self) -> f64 {
+        let (width, buckets) = (self.summary.timeline.width(), self.summary.timeline.buckets());
+        let active = buckets.first().zip(buckets.last()).map_or(0, |(first, last)| last.0 + width - first.0);
+        crate::time::seconds(active).min(self.summary.duration())
+    }
+
     pub(super) fn has_lasted(&self, incident: &Incident) -> bool {
-        let needed = thresholds::LASTING_SECONDS.min(self.summary.duration() / 2.0);
+        let needed = thresholds::LASTING_SECONDS.min(self.active_seconds() / 3.0);
         incident.duration() >= needed || incident.amount as f64 >= thresholds::HEAVY_RATE
     }
 

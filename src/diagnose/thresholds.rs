@@ -17,7 +17,7 @@ pub const HEAVY_RATE: f64 = 10_000.0;
 pub const HEAVY_SHARE: f64 = 0.15;
 /// Fewer uses in a second give no reliable share, and no load worth the name.
 pub const HOT_USES: u64 = 100;
-/// One pipeline can fill one second of a quiet server. Heat must last, or fill half the capture, or be heavy.
+/// One pipeline can fill one second of a quiet server. Heat must last, or fill a third of the capture, or be heavy.
 pub const LASTING_SECONDS: f64 = 1.5;
 /// Uses a second of a key, a slot or a node.
 pub const LOAD_LEVELS: Levels = [500.0, HEAVY_RATE];

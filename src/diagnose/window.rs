@@ -54,8 +54,8 @@ impl Window {
     }
 
     #[inline]
-    pub fn of(&self, server: ServerId) -> &Traffic {
-        &self.servers[usize::from(server)]
+    pub fn of(&self, server: ServerId) -> Traffic {
+        self.servers.get(usize::from(server)).copied().unwrap_or_default()
     }
 
     pub fn seconds(&self) -> f64 {

@@ -130,7 +130,7 @@ impl Writes {
 impl Burst {
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let (pattern, outside) =
-            (context.summary.patterns.get(&incident.subject)?, context.summary.duration() - incident.seconds);
+            (context.summary.patterns.get(&incident.subject)?, context.active_seconds() - incident.seconds);
         let usual = pattern.usage.counts.writes.saturating_sub(incident.amount) as f64 / outside;
         let usual_load = context.totals.count.saturating_sub(self.all_operations) as f64 / outside;
         let is_above = |amount: u64, factor: f64, usual: f64| amount as f64 >= factor * usual * incident.seconds;
@@ -138,7 +138,7 @@ impl Burst {
         let is_burst = incident.amount >= BURST_WRITES
             && is_above(incident.amount, BURST_FACTOR, usual)
             && is_above(self.all_operations, BURST_SERVER_FACTOR, usual_load);
-        if outside < 0.9 || !is_burst || is_one_key {
+        if outside < 0.5 || !is_burst || is_one_key {
             return None;
         }
         let (burst_rate, pace) =

@@ -38,6 +38,7 @@ pub struct Conversation {
 
     replies: ReplyDecoder,
     replies_framed: bool,
+    reply_end: u64,
     /// Where and when the reply in progress began.
     reply_start: (u64, Stamp),
 
@@ -65,6 +66,7 @@ impl Conversation {
             replies: ReplyDecoder::default(),
             replies_framed: opened.is_some(),
             reply_start: Default::default(),
+            reply_end: 0,
             replicated_bytes: None,
         }
     }
@@ -79,7 +81,7 @@ impl Conversation {
                 out.quality.counters.missing_bytes += length;
                 match from_client {
                     true => self.request_gap(offset, length, stamp, tools, out),
-                    false => self.reply_gap(length, tools, out),
+                    false => self.reply_gap(offset, length, stamp, tools, out),
                 }
             }
             (Piece::End { time }, true) if self.replies.is_idle() => self.pairing.client_left(time, out),
@@ -104,6 +106,9 @@ impl Conversation {
                 Some(last) if stamp.ack > last.ack => Turn::Opens,
                 _ => Turn::Goes,
             };
+        }
+        if self.turn == Turn::Opens && stamp.ack < self.reply_end && self.requests.is_idle() {
+            self.pairing.note_impatience();
         }
         let mut input = bytes;
         if self.request_framing == Framing::Sure && self.requests.is_idle() {
@@ -253,17 +258,18 @@ impl Conversation {
     #[inline(never)]
     fn reply_data(&mut self, offset: u64, mut input: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let end = offset + input.len() as u64;
+        self.reply_end = end;
         self.replies_framed = self.replies_framed || resp::may_start_reply(input);
         while self.replies_framed && !input.is_empty() {
             if self.replies.is_idle() {
                 self.reply_start = (end - input.len() as u64, stamp);
             }
             if let Some(value) = self.replies.next_simple(&mut input) {
-                self.pairing.simple_reply(value, self.arrival(input), out);
+                self.pairing.simple_reply(value, self.arrival(input.is_empty() && !stamp.goes_on), out);
                 continue;
             }
             match self.replies.next(&mut input, self.pairing.detail(), &mut tools.spare_reply) {
-                Ok(Some(reply)) => self.pairing.reply(reply, self.arrival(input), out),
+                Ok(Some(reply)) => self.pairing.reply(reply, self.arrival(input.is_empty() && !stamp.goes_on), out),
                 Ok(None) => {}
                 Err(fault) => {
                     if self.pairing.is_locked() {
@@ -286,17 +292,18 @@ impl Conversation {
     }
 
     #[inline]
-    fn arrival(&self, rest: &[u8]) -> Arrival {
-        Arrival { start: self.reply_start.0, stamp: self.reply_start.1, ends_segment: rest.is_empty() }
+    fn arrival(&self, ends_write: bool) -> Arrival {
+        Arrival { start: self.reply_start.0, stamp: self.reply_start.1, ends_write }
     }
 
     #[cold]
-    fn reply_gap(&mut self, length: u64, tools: &mut Tools, out: &mut Output) {
+    fn reply_gap(&mut self, offset: u64, length: u64, stamp: Option<Stamp>, tools: &mut Tools, out: &mut Output) {
+        self.reply_end = offset + length;
         let skipped = self.replies.skip(length);
         if skipped > 0
             && let Ok(Some(reply)) = self.replies.next(&mut &[][..], Default::default(), &mut tools.spare_reply)
         {
-            self.pairing.reply(reply, Arrival { ends_segment: skipped == length, ..self.arrival(&[]) }, out);
+            self.pairing.reply(reply, self.arrival(skipped == length && stamp.is_none_or(|stamp| !stamp.goes_on)), out);
         }
         if skipped < length {
             self.break_replies(out);

@@ -158,6 +158,8 @@ impl Modes {
     #[inline(always)]
     fn emit(&mut self, exchange: Exchange, out: &mut Output) {
         self.commands += 1;
+        // The counting core had this memory last.
+        crate::cache::prefetch_all(out.events.as_ptr_range().end.wrapping_add(4));
         out.events.push(Event::Exchange(exchange));
     }
 

@@ -134,7 +134,7 @@ impl Search {
         }
         let opens_turn = turn_offset == Some(bound) && turn != Some(Turn::Goes);
 
-        let is_tight = opens_turn || arrival.ends_segment && by_server == Some(bound);
+        let is_tight = opens_turn || arrival.ends_write && by_server == Some(bound);
         let answered = usize::try_from(bound + index).ok().and_then(|at| pending.get(at));
         self.met_after_quiet |= is_tight && answered.is_some_and(|it| it.position.turn == Turn::OpensAfterQuiet);
         if is_tight && arrival.stamp.ack != self.tight_ack && bound + index >= 0 {
@@ -149,7 +149,7 @@ impl Search {
     pub fn is_ripe(&self, history: &History) -> bool {
         let replies = self.replies.len();
         let has_rounds = self.tight_rounds == history.rounds_needed().max(PATIENT_ROUNDS);
-        has_rounds && self.replies[replies - 1].arrival.ends_segment || replies >= 32 && replies.is_power_of_two()
+        has_rounds && self.replies[replies - 1].arrival.ends_write || replies >= 32 && replies.is_power_of_two()
     }
 
     /// The newest pending request that the run can have answered.

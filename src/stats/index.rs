@@ -1,5 +1,7 @@
 //! An open-addressing hash index whose look-ups can be started early. That is what `hashbrown` lacks.
 
+use crate::cache::{prefetch, reserve};
+
 /// Each cell is 32 bits of hash and an entry's number plus one, or 0 when free.
 pub struct Index {
     cells: Vec<u64>,
@@ -71,34 +73,5 @@ impl Index {
             at = (at + 1) & (self.cells.len() - 1);
         }
         self.cells[at] = u64::from(hash) << 32 | u64::from(entry + 1);
-    }
-}
-
-/// Starts loading a value into the cache.
-#[inline]
-pub fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that reads and writes nothing, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(value).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
-}
-
-/// Reserves room, in huge pages once a table is large: with small ones, random look-ups mostly wait for the TLB.
-#[inline]
-pub fn reserve<T>(table: &mut Vec<T>, more: usize) {
-    if table.capacity() - table.len() >= more {
-        return;
-    }
-    table.reserve(more);
-    #[cfg(target_os = "linux")]
-    if let bytes @ 0x20_0000.. = table.capacity() * size_of::<T>() {
-        let offset = table.as_ptr().addr() % 4096;
-        // SAFETY: the range is the pages that hold the vector, and this advice changes neither content nor rights.
-        unsafe {
-            libc::madvise(table.as_mut_ptr().wrapping_byte_sub(offset).cast(), offset + bytes, libc::MADV_HUGEPAGE)
-        };
     }
 }

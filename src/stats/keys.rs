@@ -4,11 +4,12 @@
 //! log. Samples become histograms when a key gets busy or is reported. When memory runs out, the keys that lead no
 //! ranking are evicted, and the most that any of them weighed bounds the error of every key that comes later.
 
-use super::index::{Index, prefetch, reserve};
+use super::index::Index;
 use super::patterns::{PatternId, Patterns};
 use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::{Access, KeyFacts};
+use crate::cache::{prefetch, reserve};
 use crate::key;
 use crate::summary::{Weights, add_to};
 use hashbrown::HashMap;

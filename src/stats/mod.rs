@@ -147,6 +147,7 @@ impl Stats {
             let (first, last) = self.summary.span().unwrap_or((start, end));
             self.summary.spans = vec![(first.min(start), last.max(end))];
         }
+        let key_budget = self.budget.keys(batch.footprint, self.peers.footprint() + self.patterns.footprint());
         let (mut accesses, mut servers) = (Vec::with_capacity(4 * LOOK_UPS), [0; LOOK_UPS]);
         for events in batch.events.chunks(LOOK_UPS) {
             accesses.clear();
@@ -154,10 +155,12 @@ impl Stats {
                 self.keys.renumber_patterns(&renumbering);
             }
             for (event, server) in events.iter().zip(&mut servers) {
+                // The decoder's core wrote it.
+                crate::cache::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
                 *server = self.add_event(event, &mut accesses);
             }
             for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
-                self.keys.keep_within(self.budget.keys(batch.footprint));
+                self.keys.keep_within(key_budget);
                 self.keys.add(accesses, &mut self.patterns);
                 for access in &*accesses {
                     self.patterns.add(access);

@@ -50,6 +50,10 @@ impl Patterns {
         &self.rows[usize::from(id)].name
     }
 
+    pub(super) fn footprint(&self) -> usize {
+        self.rows.len() * (8 << 10)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.rows.len()
     }

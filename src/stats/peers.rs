@@ -124,6 +124,11 @@ impl Peers {
         self.routes.get(usize::from(id))
     }
 
+    /// About what the rows take at most, here and again in a summary.
+    pub fn footprint(&self) -> usize {
+        self.servers.len() * (32 << 10) + self.clients.len() * (3 << 10)
+    }
+
     pub fn server_name(&self, id: ServerId) -> &str {
         &self.servers[usize::from(id)].name
     }

@@ -71,7 +71,7 @@ impl Connection {
         Some(Piece::Data {
             offset,
             bytes: segment.payload,
-            stamp: Stamp { time: segment.time, ack: peer_next - u64::from(unacknowledged) },
+            stamp: stamp(segment, peer_next - u64::from(unacknowledged)),
         })
     }
 
@@ -88,7 +88,7 @@ impl Connection {
             self.reset.get_or_insert((side, segment.time));
             self.path.ended = true;
         } else if end > offset {
-            let span = Span { offset, bytes: segment.payload, end, stamp: Stamp { time: segment.time, ack } };
+            let span = Span { offset, bytes: segment.payload, end, stamp: stamp(segment, ack) };
             arrival = self.add_data(side, span, segment.ip_id, out);
         }
         if segment.fin {
@@ -259,4 +259,10 @@ impl Connection {
     pub fn held_bytes(&self) -> usize {
         self.streams[0].held_bytes + self.streams[1].held_bytes
     }
+}
+
+#[inline(always)]
+fn stamp(segment: &Segment, ack: u64) -> Stamp {
+    // A write ends with PSH. A short segment ends one too, for the sake of tools that do not set it.
+    Stamp { time: segment.time, ack, goes_on: !segment.psh && segment.payload.len() + segment.cut >= 1000 }
 }

@@ -19,6 +19,8 @@ pub type Side = usize;
 pub struct Stamp {
     pub time: Nanos,
     pub ack: u64,
+    /// The sender's write goes on after these bytes.
+    pub goes_on: bool,
 }
 
 /// The next part of one side's stream. Offsets are sequence numbers, unwrapped to 64 bits.

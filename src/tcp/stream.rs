@@ -81,7 +81,12 @@ impl Stream {
     #[inline]
     pub fn deliver(&mut self, span: Span<&[u8]>, out: &mut impl FnMut(Piece<&[u8]>)) {
         if let Some(bytes @ [_, ..]) = span.bytes.get((self.next - span.offset) as usize..) {
-            out(Piece::Data { offset: self.next, bytes, stamp: span.stamp });
+            let is_cut = self.next + (bytes.len() as u64) < span.end;
+            out(Piece::Data {
+                offset: self.next,
+                bytes,
+                stamp: Stamp { goes_on: span.stamp.goes_on || is_cut, ..span.stamp },
+            });
             self.next += bytes.len() as u64;
         }
         self.skip_to(span.end, Some(span.stamp), out);

@@ -24,6 +24,7 @@ pub struct Segment<'a> {
     pub syn: bool,
     pub fin: bool,
     pub rst: bool,
+    pub psh: bool,
     pub payload: &'a [u8],
     /// Payload bytes that the snap length cut off.
     pub cut: usize,
@@ -118,6 +119,7 @@ impl<'a> Datagram<'a> {
             syn: tcp.syn(),
             fin: tcp.fin(),
             rst: tcp.rst(),
+            psh: tcp.psh(),
             payload: tcp.payload(),
             cut: self.cut,
             has_options: tcp.data_offset() > 5,

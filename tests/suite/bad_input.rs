@@ -147,3 +147,12 @@ fn passing_a_limit_is_counted_and_the_connection_goes_on() {
     });
     assert!(quality.limits_passed[&Limit::Connections] > 3000);
 }
+
+#[test]
+fn a_clock_that_steps_back_is_noted_and_loses_no_command() {
+    let frames = [fixture_frames("fixed"), fixture_frames("incident")].concat();
+    let report = report(&pcap(ETHERNET, &frames));
+    assert!(
+        report["totals"]["commands"] == decode(&frames).0.len() && notes(&report).contains("The clock jumped 1 time")
+    );
+}

@@ -196,3 +196,13 @@ fn joined_subscribers_monitors_and_workers_are_understood() {
     }
     assert_eq!(brief(&worker.wait(300).close().pcap()), ["BLPOP jobs: ok 5"; 3]);
 }
+
+#[test]
+fn a_reply_that_ends_where_the_snap_length_cuts_proves_nothing() {
+    let mut script = Script::redis();
+    script.call("GET first", "$-1\r\n").call("GET second", "$-1\r\n").send(CLIENT, request("GET lost")).lose(1);
+    script.send(CLIENT, request("GET seen")).send(SERVER, "$4\r\nlost\r\n$2\r\nit\r\n");
+    let last = &mut script.frames.last_mut().unwrap().data;
+    last.truncate(last.len() - 8);
+    assert_eq!(brief(&script.pcap())[2], "GET seen: unknown null");
+}

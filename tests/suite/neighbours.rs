@@ -43,7 +43,8 @@ fn other_protocols_add_nothing_and_the_report_says_why() {
     let aof = String::from_utf8(request("SET a b").repeat(3)).unwrap();
     let download = format!("HTTP/1.1 200 OK\r\nContent-Length: 81\r\n\r\n{aof}");
     let upload = format!("POST /x HTTP/1.1\r\nHost: a\r\n\r\n{aof}");
-    let dialogues: [(u16, &[(usize, &str)], &str); 7] = [
+    type Lines<'a> = &'a [(usize, &'a str)];
+    let dialogues: [(u16, Lines, &str); 7] = [
         (6379, &[(CLIENT, "\x16\x03\x01\x00\x05hello"), (SERVER, "\x16\x03\x03\x00\x05hello")], "encrypted"),
         (6379, &[(CLIENT, "GET / HTTP/1.1\r\nHost: a\r\n\r\n"), (SERVER, "HTTP/1.1 200 OK\r\n\r\n")], "on port 6379"),
         (8080, &[(CLIENT, "GET /aof HTTP/1.1\r\n\r\n"), (SERVER, &download)], "on port 8080"),

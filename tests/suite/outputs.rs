@@ -105,3 +105,15 @@ fn any_number_of_threads_gives_the_same_report() {
     };
     assert!(report(1) == report(2) && report(1) == report(8));
 }
+
+#[test]
+fn a_pipe_is_traced_as_it_comes_and_outlasts_ctrl_c() {
+    let mut trace = resptap("trace -").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let (mut pipe, mut first) = (trace.stdin.take().unwrap(), [0; 27]);
+    std::io::Write::write_all(&mut pipe, &three_leaders()).unwrap();
+    trace.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
+    // SAFETY: the process is our child and has not been waited for.
+    unsafe { libc::kill(trace.id() as i32, libc::SIGINT) };
+    drop(pipe);
+    assert_eq!(stdout(trace.wait_with_output().unwrap()).lines().count(), 5);
+}

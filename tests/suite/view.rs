@@ -142,8 +142,13 @@ fn a_replay_can_be_paused_resized_saved_and_left() {
     assert!(tmux.sees("The replay has ended").contains("PAUSED"));
     tmux.run(&["send-keys", "t"]);
     assert!(tmux.sees("all 6 s").contains("4,800"));
-    for size in ["30", "120"] {
-        tmux.run(&["resize-window", "-x", size, "-y", "30"]);
+    for (width, shows_clients) in [("40", false), ("120", true)] {
+        tmux.run(&["resize-window", "-x", width, "-y", "30"]);
+        let is_redrawn = |screen: String| {
+            screen.contains("top client") == shows_clients
+                && screen.lines().nth(29).is_some_and(|last| last.starts_with("1-6"))
+        };
+        wait_for("the new size", || is_redrawn(tmux.run(&["capture-pane", "-p"])).then_some(()));
     }
     tmux.run(&["send-keys", "s"]);
     let saved = tmux.sees("Saved resptap-").split("Saved ").nth(1).unwrap().trim().to_owned();

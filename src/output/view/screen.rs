@@ -61,8 +61,8 @@ impl View {
             right.bold(),
         ])];
 
-        let gauges: [(_, fn(f64) -> String); 3] =
-            [("rate", rate), ("bytes", bandwidth), ("p99", |p99| micros(p99 as u64))];
+        type Unit = fn(f64) -> String;
+        let gauges: [(_, Unit); 3] = [("rate", rate), ("bytes", bandwidth), ("p99", |p99| micros(p99 as u64))];
         for (index, (label, unit)) in gauges.into_iter().enumerate() {
             let history =
                 self.pulse.history.iter().skip(self.pulse.history.len().saturating_sub(width.saturating_sub(17)));

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for (&action, bytes) in input.split(|&byte| byte == 0xff).filter_map(<[u8]>::split_first) {
         let side = usize::from(action & 1);
         let (offset, length) = (offsets[side], bytes.len() as u64);
-        let stamp = Stamp { time, ack: offsets[1 - side] - u64::from(action >> 6) * 9 };
+        let stamp = Stamp { time, ack: offsets[1 - side] - u64::from(action >> 6) * 9, goes_on: action & 2 != 0 };
         offsets[side] += length;
         time += if action & 32 == 0 { 1000 } else { 700_000_000 };
         match action >> 1 & 15 {
