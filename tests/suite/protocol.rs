@@ -165,7 +165,7 @@ fn scripts_are_named_by_the_server_s_hash_and_clients_by_what_they_announce() {
 fn no_value_password_or_error_text_reaches_any_output() {
     isolated(|| {
         let (capture, _) = conversation("--requirepass canary", |client, _| {
-            client.pipeline([
+            let lines = [
                 "AUTH wrong-canary",
                 "HELLO 2 AUTH setname canary",
                 "AUTH canary",
@@ -180,7 +180,8 @@ fn no_value_password_or_error_text_reaches_any_output() {
                 "EVALSHA return~'canary' 0",
                 "MIGRATE 127.0.0.1 1  0 1 AUTH canary KEYS other",
                 "PUBLISH channel canary",
-            ]);
+            ];
+            lines.iter().for_each(|line| drop(client.call(line)));
         });
         assert_eq!(trace(&capture).len(), 14);
         let summary = with_input("analyze - -o /dev/null --save -", &capture).stdout;
