@@ -114,7 +114,7 @@ impl Reading<'_> {
     pub fn run(&self, captures: Files, mut consume: impl FnMut(&mut Batch) + Send) -> Result<()> {
         let _progress = self.shows_progress.then(|| Progress::show(&captures));
         let settings = crate::decoder::Settings { memory: self.budget.connections(), ..self.decoding.settings()? };
-        pipeline::run(captures, settings, self.threaded, |batch| {
+        pipeline::run(captures, settings, self.threaded && self.decoding.trades_cpu_for_time(), |batch| {
             consume(batch);
             true
         })

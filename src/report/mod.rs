@@ -1,4 +1,4 @@
-//! A [`Summary`] ranked and turned into rates and percentiles: the one report behind every output.
+//! A summary, ranked and turned into rates and percentiles: the one report behind every output.
 
 mod cluster;
 mod figures;
