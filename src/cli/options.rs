@@ -83,7 +83,7 @@ impl Decoding {
         self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
     }
 
-    /// Counting on a second core is quicker but costs up to a sixth more CPU, and a file has no packets to drop meanwhile.
+    /// Counting on a second core is quicker but costs up to a sixth more CPU, and a file drops no packets meanwhile.
     pub fn trades_cpu_for_time(&self) -> bool {
         self.threads.is_some()
     }
