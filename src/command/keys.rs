@@ -89,13 +89,22 @@ impl KeySpec {
 
     #[inline]
     fn locate(&self, args: &Args) -> Option<Run> {
-        let KeySpec::Declared { begin, find, writes } = self else { return self.locate_by_options(args) };
+        let (begin, find, writes) = match self {
+            KeySpec::Declared { begin, find, writes } => (begin, find, writes),
+            KeySpec::SortStore => return last_store(args, 2, &[("BY", 1), ("GET", 1), ("LIMIT", 2)]),
+            KeySpec::GeoStore(start) => return last_store(args, *start, &[]),
+            KeySpec::Migrate => return migrated_keys(args),
+        };
         let begin = match *begin {
             Begin::Index(index) => index,
             Begin::Keyword(ref keyword, from) => find_keyword(args, keyword, from)?,
         };
         let (first, end, step) = match *find {
             Find::Range { last: last @ 0.., step, .. } => (begin, begin + last as usize + 1, step),
+            // With a key or a value left over, as in `MSET a two words`, nothing says which arguments are the keys.
+            Find::Range { last: -1, step, limit: ..=1 } if !args.count.saturating_sub(begin).is_multiple_of(step) => {
+                return Some(Run::default());
+            }
             Find::Range { last, step, limit } => {
                 let end = begin + args.count.saturating_sub(begin) / limit.max(1);
                 (begin, end.saturating_add_signed(last as isize + 1), step)
@@ -109,29 +118,53 @@ impl KeySpec {
         };
         Some(if end <= args.count { Run { first, end, step, writes: *writes } } else { Run::default() })
     }
+}
 
-    #[cold]
-    fn locate_by_options(&self, args: &Args) -> Option<Run> {
-        let keys = |first, end| Run { first, end, step: 1, writes: true };
-        let (start, options): (usize, &[(&str, usize)]) = match *self {
-            KeySpec::Migrate if !args.get(3)?.is_empty() => return Some(keys(3, 4)),
-            KeySpec::Migrate => (6, &[("AUTH", 1), ("AUTH2", 2), ("KEYS", 0)]),
-            KeySpec::GeoStore(start) => (start, &[("STORE", 1), ("STOREDIST", 1)]),
-            _ => (2, &[("BY", 1), ("GET", 1), ("LIMIT", 2), ("STORE", 1)]),
-        };
-        let (mut at, mut found) = (start, Run::default());
-        while at + 1 < args.count {
-            args.get(at)?;
-            let (option, operands) = options.iter().copied().find(|(option, _)| args.is(at, option)).unwrap_or(("", 0));
-            match option {
-                "KEYS" => return Some(keys(at + 1, args.count)),
-                "STORE" | "STOREDIST" => found = keys(at + 1, at + 2),
-                _ => {}
-            }
-            at += 1 + operands;
-        }
-        Some(found)
+impl Run {
+    fn written(first: usize, end: usize) -> Run {
+        Run { first, end, step: 1, writes: true }
     }
+}
+
+/// The operand of the last `STORE` among the options from `at` on. `others` are the options that take operands.
+#[cold]
+fn last_store(args: &Args, mut at: usize, others: &[(&str, usize)]) -> Option<Run> {
+    let mut found = Run::default();
+    while at + 1 < args.count {
+        args.get(at)?;
+        if args.is(at, "STORE") || args.is(at, "STOREDIST") {
+            found = Run::written(at + 1, at + 2);
+            at += 2;
+        } else {
+            at += 1 + others.iter().find(|(option, _)| args.is(at, option)).map_or(0, |(_, operands)| *operands);
+        }
+    }
+    Some(found)
+}
+
+/// `MIGRATE host port key db timeout [options] [KEYS key...]`. Where that form is broken, any argument may be a password.
+#[cold]
+fn migrated_keys(args: &Args) -> Option<Run> {
+    for at in [2, 4, 5] {
+        args.get(at)?;
+        if args.integer(at).is_none() {
+            return Some(Run::default());
+        }
+    }
+    if !args.get(3)?.is_empty() {
+        return Some(Run::written(3, 4));
+    }
+    let options = [("COPY", 0), ("REPLACE", 0), ("AUTH", 1), ("AUTH2", 2)];
+    let mut at = 6;
+    while let Some((_, operands)) = options.iter().find(|(option, _)| args.is(at, option)) {
+        at += 1 + operands;
+    }
+    if at >= args.count || !args.get(at)?.eq_ignore_ascii_case(b"KEYS") {
+        return Some(Run::default());
+    }
+    // The server takes a misplaced `AUTH password` for two more keys.
+    let end = (at + 1..args.count).find(|&at| args.is(at, "AUTH") || args.is(at, "AUTH2"));
+    Some(Run::written(at + 1, end.unwrap_or(args.count)))
 }
 
 /// The position after the keyword; beyond the end if it is absent.

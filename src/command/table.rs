@@ -66,6 +66,11 @@ impl CommandTable {
         self.known(name).or_else(|| module_command(name)).unwrap_or(self.unknown)
     }
 
+    /// A line of text may be a stray value, and `jo.smith` is shaped like a module's command.
+    pub fn find_typed(&self, name: &[u8]) -> &'static Command {
+        self.known(name).unwrap_or(self.unknown)
+    }
+
     pub fn is_unknown(&self, command: &Command) -> bool {
         command.id == self.unknown.id
     }

@@ -94,7 +94,9 @@ impl RequestDecoder {
             State::Inline => {
                 let partial = scratch.spare.insert(partial);
                 inline::split(&partial.line, &mut scratch.words, &mut scratch.args).ok_or(MALFORMED)?;
-                Ok(Some(Frame { inline: true, ..Frame::new(&scratch.words, &scratch.args, partial.bytes, table) }))
+                let args = Args { count: scratch.args.len(), list: &scratch.args, bytes: &scratch.words };
+                let command = args.get(0).map(|name| table.find_typed(name).resolve(&args));
+                Ok(Some(Frame { command, args, bytes: partial.bytes, inline: true, limit: None }))
             }
             _ => {
                 self.partial = Some(partial);

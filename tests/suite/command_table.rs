@@ -2,7 +2,7 @@
 
 use crate::lab::client::Reply;
 use crate::lab::isolated;
-use crate::lab::pcap::Script;
+use crate::lab::pcap::{CLIENT, SERVER, Script};
 use crate::lab::server::Server;
 use crate::run::{Scratch, brief, counts, json, refusal, rows, str, trace};
 use serde_json::Value;
@@ -78,6 +78,27 @@ fn keys_are_those_that_the_server_names() {
             }
         }
     });
+}
+
+#[test]
+fn a_malformed_command_shows_no_password_or_value() {
+    for segment in [1448, 3] {
+        let mut script = Script { segment, ..Script::redis() };
+        for line in [
+            "MIGRATE h 1  0 5 KEYS a AUTH canary",
+            "MIGRATE h 1  0 5 KEYS a b auth2 canary canary",
+            "MIGRATE h 1  0 5 AUTH user canary KEYS canary",
+            "MIGRATE h 1  0 5 PASSWORD KEYS canary",
+            "MIGRATE h AUTH canary 0 5",
+            "MIGRATE h 1 canary KEYS a",
+            "MSET a two canary",
+        ] {
+            script.call(line, "-ERR no\r\n");
+        }
+        script.send(CLIENT, "jo.canary\r\n").send(SERVER, "-ERR no\r\n");
+        let expected = ["MIGRATE a", "MIGRATE a b", "MIGRATE", "MIGRATE", "MIGRATE", "MIGRATE", "MSET", "UNKNOWN"];
+        assert_eq!(brief(&script.pcap()), expected.map(|command| format!("{command}: error 9")));
+    }
 }
 
 #[test]
