@@ -115,14 +115,18 @@ fn leak(command: Command) -> &'static Command {
     Box::leak(Box::new(command))
 }
 
+/// Two words around a dot, as in `BF.ADD`.
+pub fn is_like_module_command(name: &[u8]) -> bool {
+    let is_word =
+        |word: &[u8]| (1..=20).contains(&word.len()) && word.iter().all(|&b| b.is_ascii_alphabetic() || b == b'_');
+    memchr::memchr(b'.', name).is_some_and(|dot| is_word(&name[..dot]) && is_word(&name[dot + 1..]))
+}
+
 #[cold]
 fn module_command(name: &[u8]) -> Option<&'static Command> {
     static SEEN: Mutex<BTreeMap<String, &'static Command>> = Mutex::new(BTreeMap::new());
-    let is_word =
-        |word: &str| (1..=20).contains(&word.len()) && word.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_');
-    let name =
-        str::from_utf8(name).ok().filter(|name| name.split_once('.').is_some_and(|(a, b)| is_word(a) && is_word(b)))?;
-    let (name, mut seen) = (name.to_ascii_uppercase(), SEEN.lock().ok()?);
+    let name = str::from_utf8(name).ok().filter(|_| is_like_module_command(name))?.to_ascii_uppercase();
+    let mut seen = SEEN.lock().ok()?;
     if seen.len() < MOST_MODULE_COMMANDS {
         seen.entry(name.clone()).or_insert_with(|| leak(Command::new(name.clone())));
     }

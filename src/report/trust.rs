@@ -88,7 +88,11 @@ pub fn why_empty(summary: &Summary) -> String {
             format!("No commands: only servers talk to each other here. {UNIX_SOCKET}")
         }
         _ if counters.other_connections > 0 => {
-            format!("No commands: the traffic is other protocols, on port {}. {UNIX_SOCKET}", ports.join(", "))
+            let ports = ports.join(", ");
+            format!(
+                "No commands: nothing showed the traffic on port {ports} to be Redis's. If it is, name the server's \
+                 port with --port. {UNIX_SOCKET}"
+            )
         }
         _ => format!("No commands: the capture holds no TCP data on the ports in question. {UNIX_SOCKET}"),
     }

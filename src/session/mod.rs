@@ -9,6 +9,7 @@ mod probe;
 mod proxy;
 mod request;
 mod search;
+mod sides;
 mod together;
 
 pub use event::{Answer, Event, Exchange, Grade, KeyUse, Link, Outcome};

@@ -1,5 +1,6 @@
 //! Finds out what a connection carries and which side is the client, holding its pieces meanwhile.
 
+use super::sides::Sides;
 use super::{Servers, proxy};
 use crate::command::{CommandTable, Role};
 use crate::endpoint::Endpoint;
@@ -42,7 +43,7 @@ pub struct Probe {
     /// Which sides have sent arrays that look like commands, or lines that do.
     sent_arrays: [bool; 2],
     sent_lines: [bool; 2],
-    sent_reads: [bool; 2],
+    sides: Sides,
     /// What it is if no command turns up.
     resembles: Option<Verdict>,
 }
@@ -61,7 +62,7 @@ impl Probe {
             proxy_header: 0,
             sent_arrays: [false; 2],
             sent_lines: [false; 2],
-            sent_reads: [false; 2],
+            sides: Sides::default(),
             resembles: None,
         }
     }
@@ -76,7 +77,10 @@ impl Probe {
         self.bytes += piece.length();
         let verdict = match piece {
             Piece::Data { bytes, .. } if self.heads.is_some() => self.read_start(side, bytes, table, servers),
-            Piece::Data { bytes, .. } => self.read_middle(side, bytes, table, servers),
+            Piece::Data { bytes, stamp, .. } => {
+                self.sides.hear(side, bytes, stamp, table);
+                self.read_middle(side, bytes, table, servers)
+            }
             Piece::Gap { .. } => {
                 self.heads = None;
                 None
@@ -153,11 +157,7 @@ impl Probe {
     /// Judges a connection that was joined in the middle.
     fn read_middle(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Verdict> {
         let is_known = [0, 1].map(|side| servers.include(self.opening.ends[side]));
-        let server = if self.opening.saw_handshake {
-            Some(1)
-        } else {
-            (is_known[0] != is_known[1]).then_some(usize::from(is_known[1]))
-        };
+        let server = self.sure_server(servers);
         // On a Redis server's port, this may as well be the middle of a cached page or a binary value.
         if self.sent_arrays == [false; 2]
             && let Some(verdict) = signature(bytes)
@@ -167,21 +167,32 @@ impl Probe {
             }
             self.resembles = Some(verdict);
         }
+        if let (None, Some(client)) = (server, self.sides.sure_client(1 - self.likely_server())) {
+            return Some(Verdict::Client(client));
+        }
         let Some(at) = resp::find_request(bytes, 0, table) else {
             let may_type = server == Some(1 - side) && (is_known[1 - side] || self.opening.saw_handshake);
             self.sent_lines[side] |= may_type && resp::is_inline_request(bytes, table);
-            let is_asked = server != Some(1 - side) && (self.sent_arrays[1 - side] || self.sent_lines[1 - side]);
+            let is_asked = server == Some(side) && (self.sent_arrays[1 - side] || self.sent_lines[1 - side]);
             let is_feed =
                 server != Some(1 - side) && is_feed(bytes) && (is_known[side] || side == self.likely_server());
             return (is_feed || is_asked && resp::may_start_reply(bytes)).then_some(Verdict::Client(1 - side));
         };
-        let command = resp::starts_request(&bytes[at..], table)?;
-        if command.role == Role::Replication && at == 0 {
+        if at == 0 && resp::starts_request(bytes, table)?.role == Role::Replication {
             return Some(Verdict::Replication);
         }
         self.sent_arrays[side] = true;
-        self.sent_reads[side] |= at == 0 && command.can_miss && !command.writes;
         (server == Some(1 - side) && is_known[1 - side]).then_some(Verdict::Client(side))
+    }
+
+    /// The server, if the handshake or an address says which side that is.
+    fn sure_server(&self, servers: &Servers) -> Option<Side> {
+        match self.opening.ends.map(|end| servers.include(end)) {
+            _ if self.opening.saw_handshake => Some(1),
+            [false, true] => Some(1),
+            [true, false] => Some(0),
+            _ => None,
+        }
     }
 
     pub fn tick(&mut self, now: Nanos, path: Path, servers: &Servers) -> Option<Verdict> {
@@ -189,21 +200,18 @@ impl Probe {
         if now - self.held_since < patience {
             return None;
         }
-        let verdict = self.guess(servers);
         // Unanswered commands may be a blocking one, whose reply will tell.
-        verdict.filter(|&verdict| {
-            verdict != Verdict::Replication && (path.heard != [true; 2] || self.opening.saw_handshake)
-        })
+        let may_learn_more =
+            path.heard == [true; 2] && !self.opening.saw_handshake && self.sides.answered_client().is_none();
+        self.guess(servers).filter(|&verdict| verdict != Verdict::Replication && !may_learn_more)
     }
 
     /// What the evidence says without a reply to go by.
     pub fn guess(&self, servers: &Servers) -> Option<Verdict> {
         let is_known = |side: Side| servers.include(self.opening.ends[side]);
-        let server = match (self.opening.saw_handshake, is_known(0), is_known(1)) {
-            (true, ..) | (_, false, true) => 1,
-            (_, true, false) => 0,
-            // A primary sends its replica no reads.
-            _ => self.sent_reads.iter().position(|&sent| sent).map_or(self.likely_server(), |client| 1 - client),
+        let Some(server) = self.sure_server(servers) else {
+            let unanswered = || self.sides.unanswered_client(1 - self.likely_server());
+            return self.sides.answered_client().or_else(unanswered).map(Verdict::Client);
         };
         if self.sent_arrays[1 - server] || self.sent_lines[1 - server] && is_known(server) {
             return Some(Verdict::Client(1 - server));

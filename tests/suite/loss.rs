@@ -2,7 +2,7 @@
 
 use crate::lab::client::request;
 use crate::lab::pcap::{CLIENT, ETHERNET, Frame, SERVER, Script, pcap};
-use crate::run::{brief, decode, fixture_frames, notes, report, row, trace};
+use crate::run::{brief, decode, fixture_frames, notes, report, row, stdout, trace, with_input};
 use resptap::session::{Exchange, Grade};
 use std::collections::{HashMap, HashSet};
 
@@ -175,6 +175,43 @@ fn a_joined_connection_has_the_right_server_whoever_speaks_first() {
         assert_eq!(brief(&script.pcap()), ["GET a: hit 7"; 5]);
         assert_eq!(trace(&script.pcap())[0]["server"], server);
     }
+}
+
+#[test]
+fn replies_that_look_like_commands_never_swap_the_sides() {
+    let array = |line| String::from_utf8(request(line)).unwrap();
+    let (write, read, nested) = (array("SET canary x"), array("GET canary"), format!("*1\r\n{}", array("GET canary")));
+    let dialogues: [&[(&str, &str)]; 5] = [
+        &[("LRANGE list 0 -1", &write)],
+        &[("HVALS list", &read)],
+        &[("EVAL s 1 list", &nested)],
+        &[("SMEMBERS list", &array("KEYS canary")), ("LLEN list", ":2\r\n")],
+        &[("HKEYS list", &read), ("HVALS list", &array("a b")), ("HVALS list", &read), ("GRAPH.QUERY g q", "+OK\r\n")],
+    ];
+    for (dialogue, port) in dialogues.into_iter().flat_map(|dialogue| [(dialogue, 45_000), (dialogue, 7000)]) {
+        let mut script = Script::joined("10.0.0.7:40000", &format!("10.0.0.1:{port}"));
+        for (line, reply) in dialogue.iter().cycle().take(12) {
+            script.call(line, reply);
+        }
+        for start in 0..4 {
+            let report = report(&pcap(ETHERNET, &script.frames[start..]));
+            assert_eq!(report["servers"][0]["address"], format!("10.0.0.1:{port}"), "{dialogue:?} from {start}");
+            assert_eq!(report["totals"]["commands"], 12 - start.div_ceil(2), "{dialogue:?} from {start}");
+            assert!(!report.to_string().contains("canary"), "{dialogue:?} from {start}");
+        }
+    }
+}
+
+#[test]
+fn a_dialogue_that_reads_both_ways_is_not_decoded() {
+    let mut script = Script::joined("10.0.0.7:40000", "10.0.0.1:45000");
+    for _ in 0..12 {
+        script.call("LRANGE list 0 -1", request("SMEMBERS canary"));
+    }
+    let unsure = report(&script.pcap());
+    assert!(unsure["totals"]["commands"] == 0 && notes(&unsure).contains("--port"), "{}", notes(&unsure));
+    let told = stdout(with_input("analyze - --port 45000", &script.pcap()));
+    assert!(told.contains("LRANGE") && !told.contains("canary"));
 }
 
 #[test]
