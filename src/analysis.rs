@@ -16,6 +16,9 @@ pub struct Analysis {
     pub origin: Option<String>,
     /// The fingerprint of the secret, if names have been redacted.
     pub redacted_with: Option<String>,
+    /// Some names were first redacted by release 0.1.0, which cut keys into other parts.
+    #[serde(default)]
+    pub has_older_names: bool,
     /// All traffic, which findings are judged against.
     pub whole: Summary,
     /// The traffic that passed the filters by subject, if there were any.
@@ -32,6 +35,11 @@ impl Analysis {
         self.summaries().for_each(Summary::fold_patterns);
     }
 
+    /// Whether release 0.1.0 redacted it, which left slots and some names readable.
+    pub fn is_half_redacted(&self) -> bool {
+        self.redacted_with.is_some() && self.whole.hidden_slots.is_none()
+    }
+
     /// What the tables show.
     pub fn shown(&self) -> &Summary {
         self.selected.as_ref().unwrap_or(&self.whole)
@@ -41,6 +49,7 @@ impl Analysis {
 impl Merge for Analysis {
     fn absorb(&mut self, other: &Analysis) {
         self.origin.take_if(|origin| other.origin.as_ref() != Some(origin));
+        self.has_older_names |= other.has_older_names;
         self.whole.absorb(&other.whole);
         other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
         self.incidents.absorb(&other.incidents);
@@ -106,7 +115,7 @@ impl Analyzer {
     pub fn snapshot(&self, keys: usize) -> Analysis {
         let selected = self.selected.as_ref().map(|stats| stats.summary(keys));
         let whole = self.whole.summary(if selected.is_some() { 0 } else { keys });
-        Analysis { origin: None, redacted_with: None, whole, selected, incidents: self.incidents.clone() }
+        Analysis { whole, selected, incidents: self.incidents.clone(), ..Analysis::default() }
     }
 
     /// Judges the last second, at the end of the capture.

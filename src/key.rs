@@ -7,6 +7,38 @@ pub const SLOTS: usize = 16_384;
 /// Longer keys are cut here, and keep their identity in a suffix.
 pub const WHOLE: usize = 1024;
 
+/// A slot as a report names it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slot {
+    Number(u16),
+    /// What redaction put in its place. In JSON it is null, so that no program takes it for the number.
+    Alias(u16),
+}
+
+impl Slot {
+    pub fn number(self) -> Option<u16> {
+        match self {
+            Slot::Number(number) => Some(number),
+            Slot::Alias(_) => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Slot::Number(number) => write!(f, "{number}"),
+            Slot::Alias(alias) => write!(f, "~s{alias:04x}"),
+        }
+    }
+}
+
+impl serde::Serialize for Slot {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.number().serialize(serializer)
+    }
+}
+
 /// The key itself or, if it is long, its start followed by its length, hash and slot.
 #[inline]
 pub fn shorten(key: &[u8]) -> Cow<'_, [u8]> {

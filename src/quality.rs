@@ -89,6 +89,15 @@ impl Quality {
         self.dropped_packets = self.dropped_packets.into_iter().chain(dropped).reduce(u64::saturating_add);
     }
 
+    /// A capture's file may be named after a customer.
+    pub fn forget_file_names(&mut self) {
+        let nameless = |reason: &String| match reason.rfind(" ends at byte ") {
+            Some(at) => format!("A file{}", &reason[at..]),
+            None => reason.clone(),
+        };
+        self.interruptions = self.interruptions.iter().map(nameless).collect();
+    }
+
     pub fn absorb(&mut self, other: &Quality) {
         self.counters += other.counters;
         self.add_drops(other.dropped_packets);

@@ -1,7 +1,6 @@
 //! `resptap analyze`
 
 use super::inputs::{self, Inputs};
-use super::redaction::redact;
 use super::reporting::Reporting;
 use anyhow::Result;
 use std::path::PathBuf;
@@ -30,7 +29,7 @@ impl Analyze {
         let prepared = reporting.prepare(files, false)?;
         let reading = reporting.reading(&prepared)?;
         let mut parts = Inputs::open(files, reading.threaded)?.analyze(reading)?;
-        redact(prepared.secret.as_ref(), parts.iter_mut().map(|(_, part)| part));
+        prepared.redact(parts.iter_mut().map(|(_, part)| part));
         reporting.deliver(inputs::merge(parts)?, prepared, false)
     }
 }

@@ -4,7 +4,7 @@ use super::destination::Destination;
 use super::filters::Filters;
 use super::inputs::{self, Inputs, Reading};
 use super::options::{ClusterOptions, Decoding, Presentation};
-use super::redaction::{Redaction, redact};
+use super::redaction::Redaction;
 use super::values;
 use crate::analysis::Analysis;
 use crate::diagnose::Severity;
@@ -95,8 +95,8 @@ impl Diff {
             self.files.iter().chain(&self.before).chain(&self.after).chain(tables),
             false,
         )?;
-        let (selection, topology, secret) =
-            (self.filters.selection()?, self.cluster.topology()?, self.redaction.secret()?);
+        let (selection, topology, redactor) =
+            (self.filters.selection()?, self.cluster.topology()?, self.redaction.redactor()?);
         let reading = Reading {
             decoding,
             selection: &selection,
@@ -116,10 +116,13 @@ impl Diff {
                 "name BEFORE and AFTER, or use --before FILE... --after FILE..., or one capture with --split-at TIME"
             ),
         };
-        redact(secret.as_ref(), before.iter_mut().chain(&mut after).map(|(_, part)| part));
+        if let Some(redactor) = redactor {
+            redactor.redact(before.iter_mut().chain(&mut after).map(|(_, part)| part));
+        }
         inputs::check_alike(&before[0], &after[0])?;
         let (before, after) = (inputs::merge(before)?, inputs::merge(after)?);
         for (side, analysis) in [("before", &before), ("after", &after)] {
+            topology.check(&analysis.whole)?;
             ensure!(
                 !analysis.whole.commands.is_empty(),
                 "there are no commands {side}, so there is nothing to compare"

@@ -145,6 +145,11 @@ pub fn check_alike((name, one): &(String, Analysis), (other_name, other): &(Stri
         "{name} and {other_name} were not redacted alike; use --redact with one secret for both"
     );
     ensure!(
+        one.is_half_redacted() == other.is_half_redacted(),
+        "{} was redacted by resptap 0.1.0, so its names cannot be matched with newer ones; add --redact with its secret",
+        if one.is_half_redacted() { name } else { other_name }
+    );
+    ensure!(
         one.selected.as_ref().map(|it| &it.selection) == other.selected.as_ref().map(|it| &it.selection),
         "{name} and {other_name} were made with different filters"
     );

@@ -5,7 +5,7 @@ use super::interface::{self, Interface, Listening};
 use super::reporting::{Prepared, Reporting};
 use super::store::{Place, Store};
 use super::terminal::Terminal;
-use super::{redaction, say, values};
+use super::{say, values};
 use crate::analysis::Analysis;
 use crate::capture::{Replay, Source};
 use crate::{decoder, pipeline};
@@ -54,11 +54,10 @@ impl Live {
         decoding.start_pool()?;
         let (files, stop) = (Inputs::open(&self.replay, false)?.packets("--replay")?, super::stop_on_signals()?);
         let source = Replay { files, speed: self.speed, stop: stop.clone() };
-        let description = format!("replay of {} at {}×", self.replay[0].display(), self.speed);
-        self.watch(
-            Listening { source, ports: decoding.port.clone().unwrap_or_default(), description, stop },
-            prepare(false)?,
-        )
+        let prepared = prepare(false)?;
+        let name = if prepared.0.redactor.is_some() { "a capture".into() } else { self.replay[0].to_string_lossy() };
+        let description = format!("replay of {name} at {}×", self.speed);
+        self.watch(Listening { source, ports: decoding.port.clone().unwrap_or_default(), description, stop }, prepared)
     }
 
     fn watch(
@@ -90,7 +89,7 @@ impl Live {
             origin: if is_replay { super::inputs::origin(&self.replay) } else { Some("resptap live".into()) },
             ..analysis
         };
-        redaction::redact(prepared.secret.as_ref(), [&mut analysis]);
+        prepared.redact([&mut analysis]);
         let status = self.reporting.deliver(analysis, prepared, !is_replay)?;
         failures.iter().for_each(|failure| say(failure));
         Ok(if failures.is_empty() || is_replay { status } else { ExitCode::from(2) })

@@ -9,7 +9,7 @@ use crate::analysis::Analysis;
 use crate::cluster::Topology;
 use crate::diagnose::Severity;
 use crate::output::{self, Format};
-use crate::redact::Secret;
+use crate::redact::Redactor;
 use crate::report::Report;
 use crate::saved;
 use crate::select::Selection;
@@ -44,9 +44,17 @@ pub struct Reporting {
 pub struct Prepared {
     pub topology: Topology,
     pub selection: Selection,
-    pub secret: Option<Secret>,
+    pub redactor: Option<Redactor>,
     pub report: Destination,
     pub summary: Option<Destination>,
+}
+
+impl Prepared {
+    pub fn redact<'a>(&self, analyses: impl IntoIterator<Item = &'a mut Analysis>) {
+        if let Some(redactor) = &self.redactor {
+            redactor.redact(analyses);
+        }
+    }
 }
 
 impl Reporting {
@@ -65,7 +73,7 @@ impl Reporting {
         Ok(Prepared {
             topology: self.cluster.topology()?,
             selection: self.filters.selection()?,
-            secret: self.redaction.secret()?,
+            redactor: self.redaction.redactor()?,
             report,
             summary,
         })
@@ -84,6 +92,7 @@ impl Reporting {
 
     /// What was `gathered_live` cannot be read again, so if a file cannot be written, the report is printed.
     pub fn deliver(&self, mut analysis: Analysis, prepared: Prepared, gathered_live: bool) -> Result<ExitCode> {
+        prepared.topology.check(&analysis.whole)?;
         // If one of the two cannot be written, the other still is.
         let saved = prepared.summary.map_or(Ok(()), |file| file.write(false, |out| saved::write(&analysis, out)));
         let (format, layout) = (self.presentation.format(), self.presentation.layout());

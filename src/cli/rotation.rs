@@ -4,7 +4,7 @@ use super::store::{Place, Store};
 use crate::decoder::Batch;
 use crate::output::parquet::Table;
 use crate::pattern::Rules;
-use crate::redact::Redactor;
+use crate::redact::Pseudonyms;
 use crate::time::{Nanos, SECOND, rfc3339};
 use anyhow::{Context, Result};
 use std::io::{self, BufWriter};
@@ -38,13 +38,13 @@ impl Rotation {
         })
     }
 
-    pub fn add(&mut self, batch: &Batch, rules: &Rules, redactor: Option<&Redactor>) -> io::Result<()> {
+    pub fn add(&mut self, batch: &Batch, rules: &Rules, pseudonyms: Option<&Pseudonyms>) -> io::Result<()> {
         for exchange in batch.exchanges() {
             self.close_if_due(exchange.request.time)?;
             if let Some(store) = self.store.take() {
                 self.open = Some((Table::new(BufWriter::with_capacity(1 << 20, store))?, exchange.request.time));
             }
-            self.open.iter_mut().try_for_each(|(table, _)| table.add(exchange, rules, redactor))?;
+            self.open.iter_mut().try_for_each(|(table, _)| table.add(exchange, rules, pseudonyms))?;
         }
         batch.span.map_or(Ok(()), |(_, now)| self.close_if_due(now))
     }

@@ -3,14 +3,14 @@
 use super::filters::Filters;
 use super::interface::Interface;
 use super::options::{ClusterOptions, Decoding};
-use super::redaction::{Redaction, redact};
+use super::redaction::Redaction;
 use super::store::{Place, Store};
 use super::{say, values};
 use crate::analysis::{Analysis, Analyzer};
 use crate::cluster::Topology;
 use crate::diagnose::Finding;
 use crate::output::metrics::Metrics;
-use crate::redact::Secret;
+use crate::redact::Redactor;
 use crate::time::{Nanos, SECOND};
 use crate::watch::{Alarms, Change, Recent, Slice, Slicer};
 use crate::{decoder, pipeline, saved};
@@ -67,7 +67,7 @@ pub struct Serve {
 /// Turns slices into the metrics page, log lines and incident files.
 struct Publisher {
     topology: Topology,
-    secret: Option<Secret>,
+    redactor: Option<Redactor>,
     store: Option<Store>,
     recent: Recent,
     alarms: Alarms,
@@ -128,11 +128,11 @@ impl Serve {
             Store::open(place, with_clerk).with_context(|| format!("cannot write in {}", path.display()))
         });
         let metrics = Metrics::new(self.max_patterns.into(), self.export_top_keys.into());
-        let (topology, secret, page) =
-            (self.cluster.topology()?, self.redaction.secret()?, Arc::new(Mutex::new(metrics.page()?)));
+        let (topology, redactor, page) =
+            (self.cluster.topology()?, self.redaction.redactor()?, Arc::new(Mutex::new(metrics.page()?)));
         Ok(Publisher {
             topology,
-            secret,
+            redactor,
             store: store.transpose()?,
             recent: Recent::default(),
             alarms: Alarms::default(),
@@ -150,7 +150,9 @@ impl Publisher {
         let (mut minute, mut seconds) = (self.recent.minute(), self.recent.seconds());
         minute.fold_patterns();
         self.metrics.count(&slice.whole, &minute.whole);
-        redact(self.secret.as_ref(), [&mut minute, &mut seconds]);
+        if let Some(redactor) = &self.redactor {
+            redactor.redact([&mut minute, &mut seconds]);
+        }
         let now = minute.whole.span().map_or(0, |(_, end)| end);
         for (change, finding) in self.alarms.update(Recent::active_findings(&minute, &self.topology)) {
             if change == Change::Start && self.store.is_some() {

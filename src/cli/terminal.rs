@@ -2,7 +2,6 @@
 
 use super::inputs::Reading;
 use super::interface::Listening;
-use super::redaction::redact;
 use super::reporting::Prepared;
 use super::store::Store;
 use crate::analysis::Analysis;
@@ -136,7 +135,7 @@ impl Terminal<'_> {
     }
 
     fn redacted(&self, mut analysis: Analysis) -> Analysis {
-        redact(self.prepared.secret.as_ref(), [&mut analysis]);
+        self.prepared.redact([&mut analysis]);
         analysis
     }
 
@@ -153,7 +152,7 @@ impl Terminal<'_> {
         let totals = received.totals.as_ref().filter(|_| view.shows_totals);
         let mut analysis = totals.cloned().unwrap_or_else(|| self.redacted(received.recent.seconds()));
         analysis.whole.selection =
-            self.prepared.selection.description.clone().filter(|_| self.prepared.secret.is_none());
+            self.prepared.selection.description.clone().filter(|_| self.prepared.redactor.is_none());
         view.show(
             &received.pulse,
             Report::new(&mut analysis, &self.prepared.topology, Options { top: ROWS, ..Options::default() }),

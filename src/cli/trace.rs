@@ -14,7 +14,7 @@ use crate::output::parquet::Table;
 use crate::output::trace::Lines;
 use crate::pattern::Rules;
 use crate::quality::Quality;
-use crate::redact::{Redactor, Secret};
+use crate::redact::{Pseudonyms, Secret};
 use crate::select::Selection;
 use crate::stats::Stats;
 use crate::{pipeline, units};
@@ -119,11 +119,10 @@ impl Trace {
         })
     }
 
-    /// Files are read twice if need be, to learn first which parts of keys vary. A stream cannot be.
-    fn learn(&self, secret: Option<Secret>) -> Result<(Option<Rules>, Option<Redactor>)> {
-        let is_needed = secret.is_some() || self.format() == Format::Parquet;
-        if !is_needed || self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
-            return Ok((None, secret.map(Redactor::blind)));
+    /// Files are read twice, so that their patterns are those of the report. A stream cannot be.
+    fn learn(&self) -> Result<Option<Rules>> {
+        if self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
+            return Ok(None);
         }
         let (decoding, threaded) = (&self.decoding, self.decoding.is_threaded());
         let reading = Reading {
@@ -135,9 +134,8 @@ impl Trace {
             shows_progress: true,
         };
         let mut summary = inputs::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole;
-        let redactor = secret.map(|secret| Redactor::new(secret, &summary));
         summary.fold_patterns();
-        Ok((Some(summary.rules), redactor))
+        Ok(Some(summary.rules))
     }
 
     fn print(
@@ -147,8 +145,11 @@ impl Trace {
         target: Target,
         secret: Option<Secret>,
     ) -> Result<ExitCode> {
-        let ((learned, redactor), mut selection) = (self.learn(secret)?, self.filters.selection()?);
-        let is_learning = learned.is_none() && self.format() == Format::Parquet;
+        let mut selection = self.filters.selection()?;
+        let pseudonyms = secret.map(|secret| Pseudonyms::new(secret, self.decoding.rules().given));
+        let needs_patterns = self.format() == Format::Parquet && pseudonyms.is_none();
+        let learned = if needs_patterns { self.learn()? } else { None };
+        let is_learning = needs_patterns && learned.is_none();
         let (rules, mut learner) = (
             learned.unwrap_or_else(|| self.decoding.rules()),
             Stats::new(self.decoding.rules(), self.decoding.budget()?.for_tables(0.1), None),
@@ -172,19 +173,19 @@ impl Trace {
         };
         match (target, self.format()) {
             (Target::Rotating(mut rotation), _) => {
-                let written = run(&mut |batch, rules| rotation.add(batch, rules, redactor.as_ref()));
+                let written = run(&mut |batch, rules| rotation.add(batch, rules, pseudonyms.as_ref()));
                 rotation.finish(written)?;
             }
             (Target::One(destination), Format::Parquet) => destination.stream(|out| {
                 let mut table = Table::new(out)?;
                 run(&mut |batch, rules| {
-                    Ok(batch.exchanges().try_for_each(|exchange| table.add(exchange, rules, redactor.as_ref()))?)
+                    Ok(batch.exchanges().try_for_each(|exchange| table.add(exchange, rules, pseudonyms.as_ref()))?)
                 })?;
                 table.finish()?.flush()
             })?,
             (Target::One(destination), format) => destination.stream(|out| {
                 let (mut lines, line) =
-                    (Lines::new(redactor), if format == Format::Text { Lines::text } else { Lines::json });
+                    (Lines::new(pseudonyms), if format == Format::Text { Lines::text } else { Lines::json });
                 run(&mut |batch, _| {
                     lines.out.clear();
                     batch.exchanges().for_each(|exchange| line(&mut lines, exchange));

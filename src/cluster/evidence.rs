@@ -2,16 +2,14 @@
 
 use crate::key::SLOTS;
 use crate::summary::{Load, Summary};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How unlikely chance must be as the reason that a server leaves a stretch of slots alone, or that two share none.
 const CHANCE: f64 = 1e-9;
 
 /// The owner of each slot that the traffic shows; empty if nothing speaks for a cluster.
 pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
-    let served = |slots: &BTreeMap<u16, Load>| {
-        slots.iter().filter(|(_, load)| load.served() > 0).map(|(&slot, _)| slot).collect::<Vec<_>>()
-    };
+    let ranged = ranged_servers(summary);
     let servers: Vec<(&str, Vec<u16>)> =
         summary.slots.iter().map(|(name, slots)| (name.as_str(), served(slots))).collect();
     let mut users = vec![0_usize; SLOTS];
@@ -30,7 +28,7 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
             && slots.len() < SLOTS
     };
     let is_proven = |(name, slots): &(&str, Vec<u16>)| {
-        has_redirected(name) || was_named(name) || leaves_a_stretch(slots) || avoids_others(slots)
+        has_redirected(name) || was_named(name) || ranged.contains(*name) || avoids_others(slots)
     };
     let asks_for_map = ["CLUSTER SLOTS", "CLUSTER SHARDS", "CLUSTER NODES", "ASKING", "READONLY"]
         .iter()
@@ -63,6 +61,18 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
         members.iter().filter(is_primary).flat_map(|(name, slots)| slots.iter().map(move |&slot| (slot, *name)));
     // `MOVED` has the last word.
     primaries.chain(summary.owners.iter().map(|(&slot, (_, owner))| (slot, owner.as_str()))).collect()
+}
+
+fn served(slots: &BTreeMap<u16, Load>) -> Vec<u16> {
+    slots.iter().filter(|(_, load)| load.served() > 0).map(|(&slot, _)| slot).collect()
+}
+
+/// The servers that keep to a range of slots.
+pub fn ranged_servers(summary: &Summary) -> BTreeSet<String> {
+    if let Some(hidden) = &summary.hidden_slots {
+        return hidden.ranged_servers.clone();
+    }
+    summary.slots.iter().filter(|(_, slots)| leaves_a_stretch(&served(slots))).map(|(name, _)| name.clone()).collect()
 }
 
 /// Whether the slots leave a longer stretch alone than a standalone server's keys would.

@@ -3,6 +3,7 @@
 mod evidence;
 mod nodes_file;
 
+pub use evidence::ranged_servers;
 pub use nodes_file::parse_nodes;
 
 use crate::key::SLOTS;
@@ -26,7 +27,20 @@ pub struct Cluster {
     /// The primaries, by name.
     pub nodes: Vec<Node>,
     pub is_preview: bool,
+    /// Otherwise slots are aliases in no known order, and only the owners of those in use are right.
+    pub knows_unused_slots: bool,
     owners: Vec<u16>,
+}
+
+impl Topology {
+    /// Refuses a summary whose slots it cannot be laid over.
+    pub fn check(&self, summary: &Summary) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            matches!(self, Topology::FromTraffic) || summary.slot_numbers().is_some(),
+            "--cluster-nodes and --as-cluster need the slots, which this summary hides; add --redact with its secret"
+        );
+        Ok(())
+    }
 }
 
 #[derive(Debug)]
@@ -40,12 +54,17 @@ pub struct Node {
 impl Cluster {
     /// None without evidence of a cluster.
     pub fn new(summary: &Summary, topology: &Topology) -> Option<Cluster> {
+        let numbers = summary.slot_numbers();
+        let number = |slot: u16| numbers.as_ref().map_or(slot, |numbers| numbers[usize::from(slot) % SLOTS]);
         let claims: BTreeMap<u16, &str> = match topology {
-            Topology::Preview(nodes) => return Some(Cluster::preview(summary, *nodes)),
+            Topology::Preview(nodes) => return Some(Cluster::preview(summary, *nodes, numbers.as_deref()?)),
             Topology::Nodes(nodes) => {
+                numbers.as_ref()?;
                 nodes.iter().flat_map(|(name, slots)| slots.iter().map(move |&slot| (slot, name.as_str()))).collect()
             }
-            Topology::FromTraffic => evidence::claims(summary),
+            Topology::FromTraffic => {
+                evidence::claims(summary).into_iter().map(|(slot, name)| (number(slot), name)).collect()
+            }
         };
         let names: Vec<&str> =
             claims.values().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
@@ -62,17 +81,21 @@ impl Cluster {
         };
         claims.first_key_value()?;
         Some(Cluster {
-            owners: (0..SLOTS as u16).map(owner).collect::<Option<_>>()?,
+            owners: (0..SLOTS as u16).map(number).map(owner).collect::<Option<_>>()?,
             nodes: names.iter().map(node).collect(),
             is_preview: false,
+            knows_unused_slots: numbers.is_some(),
         })
     }
 
     /// Even ranges, as `redis-cli --cluster create` hands them out.
-    fn preview(summary: &Summary, count: usize) -> Cluster {
+    fn preview(summary: &Summary, count: usize, numbers: &[u16]) -> Cluster {
         let last_slots: Vec<_> =
             (1..=count).map(|node| (node as f64 * SLOTS as f64 / count as f64 - 1.0).round() as usize).collect();
-        let owners: Vec<_> = (0..SLOTS).map(|slot| last_slots.partition_point(|&last| last < slot) as u16).collect();
+        // Nodes are numbered as their slots come up, so that the node of an alias gives no range away.
+        let mut ranges = indexmap::IndexSet::new();
+        let range = |&slot: &u16| last_slots.partition_point(|&last| last < usize::from(slot));
+        let owners: Vec<_> = numbers.iter().map(|slot| ranges.insert_full(range(slot)).0 as u16).collect();
         let digits = count.to_string().len();
         let mut nodes: Vec<_> = (1..=count)
             .map(|number| Node { name: format!("node-{number:0digits$}"), load: Some(0), slots: BTreeMap::new() })
@@ -82,7 +105,7 @@ impl Cluster {
             node.slots.insert(slot, load.served());
             node.load = node.load.map(|sum| sum + load.served());
         }
-        Cluster { nodes, is_preview: true, owners }
+        Cluster { nodes, is_preview: true, knows_unused_slots: true, owners }
     }
 
     pub fn owner(&self, slot: u16) -> usize {

@@ -152,6 +152,10 @@ impl Expiries {
 }
 
 impl Deadlines {
+    pub(super) fn conceal(&mut self, register_order: &[u16]) {
+        self.seconds.values_mut().for_each(|second| second.keys.reorder(register_order));
+    }
+
     pub fn spike(&self) -> Option<Spike> {
         let (&busiest, peak) =
             self.seconds.iter().map(|(at, second)| (at, second.keys.count())).max_by_key(|&(_, keys)| keys)?;

@@ -55,7 +55,7 @@ pub struct Finding {
 
 impl Finding {
     pub fn has_the_cause_of(&self, other: &Finding) -> bool {
-        (self.kind, &self.cause) == (other.kind, &other.cause)
+        self.kind == other.kind && (self.cause == other.cause || self.subject == other.subject)
     }
 }
 

@@ -199,6 +199,12 @@ fn stripe(name: &[u8], suffix: usize) -> Vec<u8> {
 }
 
 impl Heat {
+    /// Which suffix lands on which node would tell much of the key's checksum.
+    pub(super) fn conceal(&mut self, alias: &dyn Fn(u16) -> u16) {
+        self.slot = alias(self.slot);
+        self.stripe_slots.clear();
+    }
+
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let is_its_stampede =
             |other: &Incident| other.subject == incident.subject && 4 * other.amount >= incident.amount;
@@ -221,7 +227,7 @@ impl Heat {
                 rate(incident.rate())
             ),
             remedy,
-            figures: json!({"count": incident.amount, "share": part, "rate": incident.rate(), "read_share": reads, "slot": self.slot}),
+            figures: json!({"count": incident.amount, "share": part, "rate": incident.rate(), "read_share": reads, "slot": context.summary.slot(self.slot)}),
             prediction,
             options: option("key", &incident.subject),
         })
@@ -280,23 +286,31 @@ impl Heat {
         suffixes.sort_unstable();
         let mut before = loads.clone();
         before[cluster.owner(self.slot)] += incident.rate();
-        suffixes.iter().for_each(|&suffix| {
-            loads[cluster.owner(self.stripe_slots[suffix])] += incident.rate() / suffixes.len() as f64
-        });
+        let homes: Vec<usize> = match suffixes.is_empty() {
+            true => (0..nodes * each).map(|stripe| stripe % nodes).collect(),
+            false => suffixes.iter().map(|&suffix| cluster.owner(self.stripe_slots[suffix])).collect(),
+        };
+        homes.iter().for_each(|&node| loads[node] += incident.rate() / homes.len() as f64);
+        let choice = match suffixes.first() {
+            Some(&first) => format!(
+                "The suffixes {} (as in {})",
+                some_of(&suffixes, 24),
+                String::from_utf8_lossy(&stripe(incident.subject.as_bytes(), first))
+            ),
+            None => "The report without --redact lists suffixes that".into(),
+        };
         let [before, after] = [before, loads].map(|loads| shares(&loads).into_iter().fold(0.0, f64::max));
         let remedy = format!(
-            "Write to one of {} stripes at random and read them all. The suffixes {} (as in {}) land evenly on the nodes, \
+            "Write to one of {} stripes at random and read them all. {choice} land evenly on the nodes, \
              and the busiest node's share falls from {} to {}. Or batch: {batching}.",
-            suffixes.len(),
-            some_of(&suffixes, 24),
-            String::from_utf8_lossy(&stripe(incident.subject.as_bytes(), suffixes.first().copied().unwrap_or(0))),
+            homes.len(),
             percent(before),
             percent(after),
         );
         let prediction = json!({
             "writes_removed_by_batching": batched,
-            "stripes": suffixes.len(),
-            "suffixes": suffixes,
+            "stripes": homes.len(),
+            "suffixes": (!suffixes.is_empty()).then_some(suffixes),
             "busiest_node_share_before": before,
             "busiest_node_share_after": after,
         });

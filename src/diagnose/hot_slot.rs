@@ -1,6 +1,6 @@
 //! `hot-slot`: one slot is hot, and no single key or tag explains it.
 
-use super::finding::{Context, Verdict, some_of};
+use super::finding::{Context, Verdict, option, some_of};
 use super::incident::{Incident, busiest};
 use super::slot_watch::SlotHeat;
 use super::thresholds::LOAD_LEVELS;
@@ -34,6 +34,6 @@ pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> 
         ),
         figures: json!({"count": incident.amount, "share": part, "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
         prediction: json!({"slot_share_of_top_keys": top_share, "node_load_after_move": 1.0 - part}),
-        options: format!("--slot {}", heat.slot),
+        options: option("slot", &incident.subject),
     })
 }

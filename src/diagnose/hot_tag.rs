@@ -59,7 +59,7 @@ pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> 
     };
     let (mut spread, all) = (vec![0.0; cluster.nodes.len()], heat.narrowed.values().sum::<u64>() as f64);
     heat.narrowed.iter().for_each(|(&slot, &uses)| spread[cluster.owner(slot)] += uses as f64 / all);
-    let loads = context.other_load(incident).map(|others| {
+    let loads = context.other_load(incident).filter(|_| cluster.knows_unused_slots).map(|others| {
         let with = |part: &dyn Fn(usize) -> f64| {
             shares(
                 &others.iter().enumerate().map(|(node, load)| load + part(node) * incident.rate()).collect::<Vec<_>>(),
@@ -72,8 +72,13 @@ pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> 
             format!("The nodes' shares go from {} to {}.", cluster.describe(before), cluster.describe(after))
         }
         None => format!(
-            "Its keys then spread over {} slots; capture all nodes to see each one's share.",
-            count(heat.narrowed.len() as u64)
+            "Its keys then spread over {} slots; {} to see each one's share.",
+            count(heat.narrowed.len() as u64),
+            if cluster.knows_unused_slots {
+                "capture all nodes"
+            } else {
+                "read all nodes with --redact and their secret"
+            }
         ),
     };
     Some(Verdict {
@@ -82,12 +87,12 @@ pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> 
         evidence: format!(
             "It pins about {} keys to slot {}, which took {} of the commands on {server} ({}).",
             count(heat.keys.count()),
-            heat.slot,
+            context.summary.slot(heat.slot),
             percent(part),
             rate(incident.rate())
         ),
         remedy: format!("Name the keys {narrower}. {effect} {needs}"),
-        figures: json!({"count": incident.amount, "share": part, "rate": incident.rate(), "slot": heat.slot, "keys": heat.keys.count()}),
+        figures: json!({"count": incident.amount, "share": part, "rate": incident.rate(), "slot": context.summary.slot(heat.slot), "keys": heat.keys.count()}),
         prediction: json!({
             "pattern": narrower,
             "cross_slot_commands": incident.commands,

@@ -103,6 +103,12 @@ fn even_out(nodes: &[&BTreeMap<u16, u64>], loads: &mut [u64]) -> Vec<(u16, usize
 }
 
 impl Loads {
+    pub(super) fn conceal(&mut self, alias: &dyn Fn(u16) -> u16) {
+        for slots in self.0.values_mut() {
+            *slots = slots.iter().map(|(&slot, &uses)| (alias(slot), uses)).collect();
+        }
+    }
+
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let (idle, cluster) = (BTreeMap::new(), context.cluster?);
         let names: Vec<_> =
@@ -117,6 +123,8 @@ impl Loads {
         let slot_share = hottest_uses as f64 / total as f64;
         let is_hopeless = slot_share * nodes.len() as f64 > 1.5;
         let moves = if is_hopeless { Vec::new() } else { even_out(&nodes, &mut loads) };
+        let moves: Vec<_> = moves.into_iter().map(|(slot, from, to)| (context.summary.slot(slot), from, to)).collect();
+        let hottest = context.summary.slot(hottest);
         let after = as_shares(&loads);
         let list = |shares: &[f64]| some_of(shares.iter().map(|&share| percent(share)), 8).replace(", ", " / ");
         let remedy = match is_hopeless {
@@ -151,7 +159,11 @@ impl Loads {
                 "node_shares_before": by_name(&before),
                 "node_shares_after": by_name(&after),
             }),
-            options: if cluster.is_preview { format!("--slot {hottest}") } else { option("server", &incident.subject) },
+            options: if cluster.is_preview {
+                option("slot", &hottest.to_string())
+            } else {
+                option("server", &incident.subject)
+            },
         })
     }
 }

@@ -92,6 +92,25 @@ evidence! {
     Redirects(redirects::Detours),
 }
 
+impl Evidence {
+    /// Hides the bits of keys' checksums and hashes that it holds.
+    pub fn conceal(&mut self, alias: &dyn Fn(u16) -> u16, register_order: &[u16]) {
+        match self {
+            Evidence::HotKey(heat) => heat.conceal(alias),
+            Evidence::Expiry(deadlines) => deadlines.conceal(register_order),
+            Evidence::HotSlot(heat) => heat.conceal(alias, register_order),
+            Evidence::Imbalance(loads) => loads.conceal(alias),
+            Evidence::Redirects(detours) => detours.conceal(alias),
+            Evidence::BigValue(_)
+            | Evidence::Stampede(_)
+            | Evidence::WriteBurst(_)
+            | Evidence::Stall(_)
+            | Evidence::RetryStorm(_)
+            | Evidence::Churn(_) => {}
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Incident {
     pub kind: Kind,

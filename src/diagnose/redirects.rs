@@ -87,6 +87,10 @@ impl Detector for Redirects {
 }
 
 impl Detours {
+    pub(super) fn conceal(&mut self, alias: &dyn Fn(u16) -> u16) {
+        self.slots = self.slots.iter().map(|&slot| alias(slot)).collect();
+    }
+
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let all_commands = context.summary.clients.get(&incident.subject).map_or(0, |client| client.usage.counts.count);
         let others = all_commands.saturating_sub(self.moved) as f64
@@ -100,6 +104,7 @@ impl Detours {
         } else {
             String::new()
         };
+        let slots: Vec<_> = self.slots.iter().map(|&slot| context.summary.slot(slot)).collect();
         Some(Verdict {
             measure: incident.rate(),
             levels: REDIRECT_LEVELS,
@@ -109,13 +114,13 @@ impl Detours {
                 counted(self.moved, "round trip"),
                 rate(incident.rate()),
                 counted(self.slots.len() as u64, "slot"),
-                some_of(&self.slots, 4)
+                some_of(&slots, 4)
             ),
             remedy: format!(
                 "Its slot map is stale. Use a cluster client that reloads the map on MOVED, or restart it. That removes those round trips, and {} of waiting.",
                 micros(self.wasted_us)
             ),
-            figures: json!({"moved": self.moved, "asked": self.asked, "share": part, "slots": self.slots}),
+            figures: json!({"moved": self.moved, "asked": self.asked, "share": part, "slots": slots}),
             prediction: json!({"round_trips_removed": self.moved, "waiting_removed_us": self.wasted_us}),
             options: option("client", &incident.subject),
         })

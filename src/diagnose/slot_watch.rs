@@ -55,6 +55,14 @@ pub struct SlotHeat {
     pub narrowed: BTreeMap<u16, u64>,
 }
 
+impl SlotHeat {
+    pub(super) fn conceal(&mut self, alias: &dyn Fn(u16) -> u16, register_order: &[u16]) {
+        self.slot = alias(self.slot);
+        self.keys.reorder(register_order);
+        self.narrowed = self.narrowed.iter().map(|(&slot, &uses)| (alias(slot), uses)).collect();
+    }
+}
+
 impl Merge for SlotHeat {
     fn absorb(&mut self, other: &SlotHeat) {
         self.server_operations += other.server_operations;

@@ -63,6 +63,7 @@ impl Diff {
         let (sides, findings) =
             (Sides::new(before.shown(), after.shown(), limits), Findings::new(old.findings, new.findings));
         let (totals, mut keys, mut patterns) = (sides.totals(), sides.keys(), sides.patterns());
+        let on_redaction = [&before, &after].into_iter().find_map(report::on_redaction);
         let moves = moves::find(&keys, &patterns, after.shown());
         let [before, after] =
             [Side { capture: old.capture, quality: old.quality }, Side { capture: new.capture, quality: new.quality }];
@@ -83,6 +84,7 @@ impl Diff {
             after,
         };
         diff.verdict = Verdict::new(&diff, limits);
+        diff.verdict.cautions.extend(on_redaction.map(str::to_owned));
         diff
     }
 }

@@ -113,7 +113,7 @@ impl<'a> Sides<'a> {
         };
         let row = |slot: &u16| {
             self.row(
-                &slot.to_string(),
+                &self.summaries[0].slot(*slot).to_string(),
                 [(before.get(slot).map(usage).as_ref(), 0), (after.get(slot).map(usage).as_ref(), 0)],
                 whole,
                 None,

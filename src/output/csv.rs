@@ -1,6 +1,7 @@
 //! The report as one table for a spreadsheet, with a `section` column.
 
 use crate::diagnose::{Kind, Severity};
+use crate::key::Slot;
 use crate::report::{Figures, Report};
 use serde::Serialize;
 use std::io::{self, Write};
@@ -61,14 +62,14 @@ impl Row {
         }
     }
 
-    fn load(section: &'static str, name: &str, slot: u16, load: &crate::report::LoadFigures) -> Row {
+    fn load(section: &'static str, name: &str, slot: Slot, load: &crate::report::LoadFigures) -> Row {
         let row = Row::plain(section, name, load.count);
         Row {
             share: Some(load.share),
             rate: load.rate,
             bytes: Some(load.bytes),
             time_us: Some(load.time_us),
-            slot: Some(slot),
+            slot: slot.number(),
             ..row
         }
     }
@@ -96,7 +97,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         ..Row::default()
     }));
     rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Row {
-        slot: Some(it.slot),
+        slot: it.slot,
         count_error: it.error_bound.as_ref().map(|bound| bound.count),
         ..Row::new("key", &it.key, &it.figures)
     }));

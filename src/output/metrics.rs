@@ -3,6 +3,7 @@
 use crate::analysis::Analysis;
 use crate::diagnose::{Finding, Kind, Severity};
 use crate::pattern::OTHER;
+use crate::resp::ErrorCode;
 use crate::summary::{Counted, Distribution, Summary};
 use crate::units::share;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +13,8 @@ const BOUNDS_US: [u64; 14] =
     [50, 100, 250, 500, 1000, 2500, 5000, 10_000, 25_000, 50_000, 100_000, 250_000, 1_000_000, 10_000_000];
 const MOST_ERROR_CODES: usize = 64;
 const MOST_SERVERS: usize = 256;
-/// A pattern with fewer keys is too close to a key's name.
-const LEAST_KEYS_OF_A_PATTERN: u64 = 10;
+/// A label is kept for good, so a stray key should not take one.
+const LEAST_USES_OF_A_LABEL: u64 = 10;
 
 /// Each metric's name after `resptap_`, its type, and its help.
 const FAMILIES: [(&str, &str, &str); 23] = [
@@ -99,19 +100,20 @@ impl Metrics {
             self.add_latency("command_latency_seconds", &[("command", name)], &usage.latency)
         });
         for (code, errors, _) in slice.errors.ranked() {
-            let code = self.codes.label(code, true);
+            let code = self.codes.label(code, ErrorCode::is_public(code));
             self.add("errors_total", &[("code", code)], errors.count());
         }
+        let mut recent_uses = BTreeMap::<String, u64>::new();
+        for (name, pattern) in &minute.patterns {
+            *recent_uses.entry(minute.rules.outline(name)).or_default() += pattern.usage.counts.count;
+        }
+        let outline = |name: &str| minute.rules.outline(&minute.rules.refold(name));
         let mut patterns: Vec<_> =
-            slice.patterns.iter().map(|(name, pattern)| (minute.rules.refold(name), &pattern.usage)).collect();
-        patterns.sort_by_key(|(_, usage)| std::cmp::Reverse(usage.counts.count));
+            slice.patterns.iter().map(|(name, pattern)| (outline(name), &pattern.usage)).collect();
+        patterns.sort_by_key(|(name, _)| std::cmp::Reverse(recent_uses.get(name)));
         for (name, usage) in &patterns {
-            let has_many_keys = name.contains('*')
-                && minute.patterns.get(name).is_some_and(|it| it.keys.count() >= LEAST_KEYS_OF_A_PATTERN);
-            let labels = [(
-                "pattern",
-                self.patterns.label(name, has_many_keys || minute.rules.given.iter().any(|glob| glob.as_str() == name)),
-            )];
+            let is_worthy = recent_uses.get(name) >= Some(&LEAST_USES_OF_A_LABEL) || minute.rules.is_fixed(name);
+            let labels = [("pattern", self.patterns.label(name, is_worthy && name != OTHER))];
             let counts = &usage.counts;
             for (family, amount) in [
                 ("pattern_uses_total", counts.count),

@@ -1,9 +1,9 @@
 //! Commands as rows of a Parquet file, written one row group at a time.
 
-use super::trace::{outcome, shown};
+use super::trace::{self, outcome, shown};
 use crate::key;
 use crate::pattern::Rules;
-use crate::redact::Redactor;
+use crate::redact::Pseudonyms;
 use crate::session::Exchange;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnWriter;
@@ -118,7 +118,7 @@ impl<W: Write + Send> Table<W> {
         Ok(Table { file, columns: Default::default(), rows: 0 })
     }
 
-    pub fn add(&mut self, exchange: &Exchange, rules: &Rules, redactor: Option<&Redactor>) -> Result<()> {
+    pub fn add(&mut self, exchange: &Exchange, rules: &Rules, pseudonyms: Option<&Pseudonyms>) -> Result<()> {
         let [
             time,
             server,
@@ -142,23 +142,25 @@ impl<W: Write + Send> Table<W> {
         let (request, host) = (&exchange.request, exchange.link.client.host.to_string());
         let names = || request.names.keys().map(|key| key.name);
         let their_patterns: Vec<_> = names()
-            .map(|name| redactor.map_or_else(|| rules.pattern(name), |redactor| redactor.pattern(name)))
+            .map(|name| {
+                pseudonyms.map_or_else(|| rules.pattern(name), |pseudonyms| pseudonyms.outline(&key::text(name)))
+            })
             .collect();
         time.number(Some(request.time / 1000));
         server.text(Some(&exchange.link.server.to_string()));
-        client.text(Some(&redactor.map(|redactor| redactor.host(&host)).unwrap_or(host)));
+        client.text(Some(&pseudonyms.map(|pseudonyms| pseudonyms.host(&host)).unwrap_or(host)));
         client_port.number(Some(exchange.link.client.port));
         db.number(exchange.db);
         command.text(Some(&request.command.name));
-        keys.list((!request.keys_lost).then_some(&names().map(|name| shown(name, redactor)).collect::<Vec<_>>()));
+        keys.list((!request.keys_lost).then_some(&names().map(|name| shown(name, pseudonyms)).collect::<Vec<_>>()));
         patterns.list((!request.keys_lost).then_some(&their_patterns));
         pattern.text(their_patterns.first().map(String::as_str));
-        slot.number(names().next().map(key::slot));
-        script.text(request.script().map(key::text).as_deref());
+        slot.number(names().next().filter(|_| pseudonyms.is_none()).map(key::slot));
+        script.text(trace::script(exchange, pseudonyms).as_deref());
         request_bytes.number(Some(request.bytes));
         reply_bytes.number(exchange.answer.map(|answer| answer.bytes));
         result.text(Some(outcome(exchange)));
-        error.text(exchange.error().map(|code| code.to_string()).as_deref());
+        error.text(trace::error_code(exchange, pseudonyms).as_deref());
         latency_us.number(exchange.latency_us());
         blocking.number(Some(request.blocking));
         pairing.text(Some(exchange.grade.name()));

@@ -111,7 +111,7 @@ pub fn keys<'a>(rows: impl IntoIterator<Item = &'a KeyRow>, ranking: Ranking) ->
             .load()
             .mix()
             .percentile("p99", |it| it.p99)
-            .number("slot", |row| row.slot.to_string()),
+            .number("slot", |row| row.slot.map(|slot| slot.to_string())),
         Ranking::Bytes => titled("KEYS BY BYTES")
             .number("share", |row| percent(row.figures.bytes_share))
             .number("count", uses)

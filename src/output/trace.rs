@@ -3,7 +3,7 @@
 use super::sheet::visible;
 use crate::endpoint::Endpoint;
 use crate::key;
-use crate::redact::Redactor;
+use crate::redact::Pseudonyms;
 use crate::session::{Exchange, Grade, Label, Outcome};
 use crate::time::{Nanos, SECOND, rfc3339};
 use crate::units;
@@ -16,7 +16,7 @@ const MOST_ADDRESSES_REMEMBERED: usize = 1 << 14;
 #[derive(Default)]
 pub struct Lines {
     pub out: Vec<u8>,
-    redactor: Option<Redactor>,
+    pseudonyms: Option<Pseudonyms>,
     /// Each with whether it is a client's.
     addresses: HashMap<(Endpoint, bool), String>,
     second: (Nanos, String),
@@ -24,8 +24,18 @@ pub struct Lines {
 
 /// A key or a channel as text.
 #[inline]
-pub fn shown<'a>(name: &'a [u8], redactor: Option<&Redactor>) -> Cow<'a, str> {
-    redactor.map_or_else(|| key::text(name), |redactor| redactor.key(name).into())
+pub fn shown<'a>(name: &'a [u8], pseudonyms: Option<&Pseudonyms>) -> Cow<'a, str> {
+    pseudonyms.map_or_else(|| key::text(name), |pseudonyms| pseudonyms.key(&key::text(name)).into())
+}
+
+pub fn script<'a>(exchange: &'a Exchange, pseudonyms: Option<&Pseudonyms>) -> Option<Cow<'a, str>> {
+    let name = key::text(exchange.request.script()?);
+    Some(pseudonyms.map(|pseudonyms| pseudonyms.script(&name).into()).unwrap_or(name))
+}
+
+pub fn error_code(exchange: &Exchange, pseudonyms: Option<&Pseudonyms>) -> Option<String> {
+    let code = exchange.error()?.to_string();
+    Some(pseudonyms.map(|pseudonyms| pseudonyms.error_code(&code)).unwrap_or(code))
 }
 
 pub fn outcome(exchange: &Exchange) -> &'static str {
@@ -40,8 +50,8 @@ pub fn outcome(exchange: &Exchange) -> &'static str {
 }
 
 impl Lines {
-    pub fn new(redactor: Option<Redactor>) -> Self {
-        Lines { redactor, ..Lines::default() }
+    pub fn new(pseudonyms: Option<Pseudonyms>) -> Self {
+        Lines { pseudonyms, ..Lines::default() }
     }
     pub fn json(&mut self, exchange: &Exchange) {
         let request = &exchange.request;
@@ -60,9 +70,9 @@ impl Lines {
             true => self.push("null"),
             false => self.list(request.names.keys().map(|key| key.name)),
         }
-        if let Some(script) = request.script() {
+        if let Some(script) = script(exchange, self.pseudonyms.as_ref()) {
             self.push(",\"script\":");
-            self.string(&key::text(script));
+            self.string(&script);
         }
         if request.names.key_count() == 0 && request.names.labels(Label::Channel).next().is_some() {
             self.push(",\"channels\":");
@@ -76,7 +86,7 @@ impl Lines {
         self.number(exchange.latency_us());
         self.push(",\"outcome\":\"");
         self.push(outcome(exchange));
-        if let Some(code) = exchange.error() {
+        if let Some(code) = error_code(exchange, self.pseudonyms.as_ref()) {
             self.push(&format!("\",\"error\":\"{code}"));
         }
         self.push("\",\"pairing\":\"");
@@ -98,13 +108,14 @@ impl Lines {
             .keys()
             .map(|key| key.name)
             .chain(request.names.labels(Label::Channel))
-            .map(|name| shown(name, self.redactor.as_ref()));
-        for name in request.script().map(key::text).into_iter().chain(names).collect::<Vec<_>>() {
+            .map(|name| shown(name, self.pseudonyms.as_ref()));
+        for name in script(exchange, self.pseudonyms.as_ref()).into_iter().chain(names).collect::<Vec<_>>() {
             self.push(" \"");
             self.push(&visible(&name).replace('"', "\\\""));
             self.push("\"");
         }
-        let outcome = exchange.error().map_or(outcome(exchange).into(), |code| format!("error {code}"));
+        let outcome = error_code(exchange, self.pseudonyms.as_ref())
+            .map_or(outcome(exchange).into(), |code| format!("error {code}"));
         let reply = exchange.answer.map_or(String::new(), |answer| format!(", {} out", units::bytes(answer.bytes)));
         let latency = exchange.latency_us().map_or(String::new(), |latency| format!(", {}", units::micros(latency)));
         let lost = if request.keys_lost { " (keys lost)" } else { "" };
@@ -132,7 +143,7 @@ impl Lines {
         self.push("[");
         for (index, name) in names.enumerate() {
             self.push(if index > 0 { "," } else { "" });
-            self.string(&shown(name, self.redactor.as_ref()));
+            self.string(&shown(name, self.pseudonyms.as_ref()));
         }
         self.push("]");
     }
@@ -151,10 +162,10 @@ impl Lines {
             self.addresses.clear();
         }
         let text = || {
-            self.redactor
+            self.pseudonyms
                 .as_ref()
                 .filter(|_| is_client)
-                .map_or_else(|| address.to_string(), |redactor| redactor.client(address))
+                .map_or_else(|| address.to_string(), |pseudonyms| pseudonyms.client(&address.to_string()))
         };
         self.out.extend_from_slice(self.addresses.entry((address, is_client)).or_insert_with(text).as_bytes());
     }

@@ -1,5 +1,6 @@
 //! Learns which parts of keys take many values, such as user names, although they look like words.
 
+use super::Divided;
 use super::shape::{is_joiner, is_separator};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,7 +65,7 @@ impl Folds {
         parts.text_before(parts.parts.len())
     }
 
-    pub fn learn(&mut self, patterns: Vec<(&str, u64)>, is_wary: bool) {
+    pub fn learn(&mut self, patterns: Vec<(&str, u64)>) {
         let mut patterns: Vec<_> = patterns.iter().map(|(pattern, keys)| (Parts::of(pattern), *keys)).collect();
         for index in 0..MOST_PARTS {
             patterns.retain(|(parts, _)| index < parts.parts.len());
@@ -73,10 +74,7 @@ impl Folds {
                 *places.entry(parts.place(index)).or_default().entry(&parts.parts[index]).or_default() += keys;
             }
             for (place, values) in places {
-                let mut fold = Fold::learn(&values, if index == 0 { FIRST_PART_FACTOR } else { 1 });
-                if is_wary {
-                    fold.absorb(&Fold::warily(&values, index));
-                }
+                let fold = Fold::learn(&values, if index == 0 { FIRST_PART_FACTOR } else { 1 });
                 if fold != Fold::default() && self.0.len() < MOST_FOLDS {
                     self.0.entry(place).or_default().absorb(&fold);
                 }
@@ -113,7 +111,9 @@ impl Fold {
             values.iter().partition(|(value, _)| stem(value).is_some_and(|stem| stems.contains(stem)));
         let heavy: BTreeSet<_> =
             others.iter().filter(|(_, keys)| **keys > FEW_KEYS).map(|(value, _)| value.to_string()).collect();
-        let light = others.len() - heavy.len();
+        // A job queue has many fixed keys side by side.
+        let is_open = |value: &str| !heavy.contains(value) && !Divided::by_vocabulary(value).is_all_structure();
+        let light = others.iter().filter(|(value, _)| is_open(value)).count();
         if others.len() >= MANY_NAMESPACES * factor && heavy.len() >= MANY_NAMESPACES
             || light >= MANY_VALUES * factor && light >= heavy.len()
         {
@@ -125,14 +125,6 @@ impl Fold {
         // Among many identifiers that were recognised, a few always are not.
         let identifiers = factor == 1 && values.get("*").is_some_and(|&keys| keys >= MANY_VALUES as u64);
         Fold { all_but: None, identifiers: identifiers && others.iter().any(|(value, _)| is_identifier(value)), stems }
-    }
-
-    /// A first part needs more company, because every key with a fixed name has one of its own.
-    fn warily(values: &BTreeMap<&str, u64>, index: usize) -> Fold {
-        let heavy: BTreeSet<_> =
-            values.iter().filter(|(_, keys)| **keys > FEW_KEYS).map(|(value, _)| value.to_string()).collect();
-        let company = values.len() - heavy.len() + usize::from(heavy.contains("*"));
-        Fold { all_but: (company >= if index == 0 { MANY_VALUES } else { 2 }).then_some(heavy), ..Fold::default() }
     }
 
     fn apply(&self, value: &str) -> Option<String> {

@@ -2,9 +2,12 @@
 
 mod folds;
 mod shape;
+mod structure;
+mod vocabulary;
 
 pub use folds::Folds;
 pub use shape::{is_separator, shape};
+pub use structure::Divided;
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -70,16 +73,20 @@ impl Rules {
 
     /// Learns from patterns and their numbers of distinct keys.
     pub fn learn<'a>(&mut self, patterns: impl Iterator<Item = (&'a str, u64)>) {
-        self.folds.learn(self.open(patterns), false);
+        self.folds.learn(patterns.filter(|(pattern, _)| !self.is_fixed(pattern)).collect());
     }
 
-    /// For redaction: two values with few keys each already make a part vary.
-    pub fn learn_warily<'a>(&mut self, patterns: impl Iterator<Item = (&'a str, u64)>) {
-        self.folds.learn(self.open(patterns), true);
+    /// Divides a key or a channel: by the user's glob if one matches, else by the vocabulary.
+    pub fn divide<'a>(&self, name: &'a str) -> Divided<'a> {
+        match self.given.iter().find(|glob| glob.matches(name)) {
+            Some(glob) => Divided::by_glob(name, glob.as_str()),
+            None => Divided::by_vocabulary(name),
+        }
     }
 
-    fn open<'a>(&self, patterns: impl Iterator<Item = (&'a str, u64)>) -> Vec<(&'a str, u64)> {
-        patterns.filter(|(pattern, _)| !self.is_fixed(pattern)).collect()
+    /// A pattern with `*` for all that may be private.
+    pub fn outline(&self, pattern: &str) -> String {
+        if self.is_fixed(pattern) { pattern.to_owned() } else { Divided::by_vocabulary(pattern).outline() }
     }
 
     pub fn absorb(&mut self, other: &Rules) {
@@ -89,7 +96,7 @@ impl Rules {
         self.folds.absorb(&other.folds);
     }
 
-    fn is_fixed(&self, pattern: &str) -> bool {
+    pub fn is_fixed(&self, pattern: &str) -> bool {
         pattern == OTHER || self.given.iter().any(|glob| glob.text == pattern)
     }
 }
@@ -153,6 +160,13 @@ mod tests {
         assert_eq!(patterns(tables).len(), 30);
         let strays = names(200).map(|name| format!("{name}:x"));
         assert_eq!(patterns(strays.chain((0..50).map(|id| format!("user:{id}")))), ["*:x", "user:*"]);
+    }
+
+    #[test]
+    fn the_fixed_keys_of_a_queue_stay_apart() {
+        let fixed = "active completed delayed events failed id limiter marker meta paused pc prioritized repeat stalled \
+                     stalled-check wait waiting-children";
+        assert_eq!(patterns(fixed.split(' ').map(|word| format!("bull:email:{word}"))).len(), 17);
     }
 
     #[test]

@@ -75,9 +75,7 @@ fn push_part(part: &[u8], classes: u8, shape: &mut Vec<u8>) {
 fn push_words(mut part: &[u8], shape: &mut Vec<u8>) {
     let start = shape.len();
     loop {
-        let is_uuid = part.len() >= 36
-            && [8, 13, 18, 23].iter().all(|&at| part[at] == b'-')
-            && classes(&part[..36]) & LETTER == 0;
+        let is_uuid = starts_with_uuid(part);
         let (word, rest) = part.split_at(if is_uuid {
             36
         } else {
@@ -93,6 +91,10 @@ fn push_words(mut part: &[u8], shape: &mut Vec<u8>) {
         shape.push(joiner);
         part = rest;
     }
+}
+
+pub fn starts_with_uuid(part: &[u8]) -> bool {
+    part.len() >= 36 && [8, 13, 18, 23].iter().all(|&at| part[at] == b'-') && classes(&part[..36]) & LETTER == 0
 }
 
 /// How much of a word is fixed, if its end varies.

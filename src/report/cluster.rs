@@ -1,6 +1,7 @@
 //! The cluster view: node, then slot, then tag, then key.
 
 use crate::cluster::{Cluster, ceiling, shares};
+use crate::key::Slot;
 use crate::summary::Summary;
 use crate::units::share;
 use serde::Serialize;
@@ -31,7 +32,7 @@ pub struct NodeRow {
 /// A slot with its busiest tag and keys.
 #[derive(Debug, Serialize)]
 pub struct Part {
-    pub slot: u16,
+    pub slot: Slot,
     pub share: f64,
     pub tag: Option<(String, f64)>,
     pub keys: Vec<(String, f64)>,
@@ -53,7 +54,7 @@ impl ClusterView {
             let keys = keys.map(|(name, key)| {
                 (name.to_string(), share(key.usage.counts.count - key.usage.counts.redirects, total))
             });
-            Part { slot, share: share(uses, total), tag, keys: keys.collect() }
+            Part { slot: summary.slot(slot), share: share(uses, total), tag, keys: keys.collect() }
         };
         let nodes = cluster.nodes.iter().map(|node| {
             let mut slots: Vec<_> = node.slots.iter().map(|(&slot, &uses)| (slot, uses)).collect();
@@ -80,6 +81,9 @@ impl ClusterView {
 }
 
 pub(super) fn slot_map(summary: &Summary, cluster: Option<(&Cluster, &ClusterView)>) -> Vec<(usize, u64)> {
+    if summary.hidden_slots.is_some() {
+        return Vec::new();
+    }
     let mut map = vec![(0, 0); crate::key::SLOTS];
     for (&slot, load) in summary.slots.values().flatten() {
         map[usize::from(slot) % crate::key::SLOTS].1 += load.served();

@@ -2,7 +2,7 @@
 
 use super::figures::{Figures, Scale};
 use super::{Options, ranked};
-use crate::summary::{Distinct, Key, Ranking, Summary, Weights};
+use crate::summary::{Distinct, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -24,7 +24,8 @@ pub struct KeyRow {
     pub figures: Figures,
     pub error_bound: Option<ErrorBound>,
     pub pattern: String,
-    pub slot: u16,
+    /// None after redaction.
+    pub slot: Option<u16>,
     pub databases: Vec<u32>,
     pub servers: Vec<String>,
     pub clients: Vec<Sender>,
@@ -80,11 +81,12 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
         let first: BTreeSet<_> = first.iter().collect();
         move |name| !first.contains(name)
     });
-    let row = |name: &String| key_row(name, &summary.keys.rows[name], scale);
+    let row = |name: &String| key_row(name, summary, scale);
     (first.into_iter().map(row).collect(), others.into_iter().map(row).collect())
 }
 
-fn key_row(name: &str, key: &Key, scale: Scale) -> KeyRow {
+fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
+    let key = &summary.keys.rows[name];
     let [count, bytes, time_us]: Weights = key.missed;
     let senders = key.clients.iter().map(|(host, &count)| (host, [count; 3], Sender { host: host.clone(), count }));
     KeyRow {
@@ -92,7 +94,7 @@ fn key_row(name: &str, key: &Key, scale: Scale) -> KeyRow {
         figures: scale.figures(&key.usage),
         error_bound: (count > 0).then_some(ErrorBound { count, bytes, time_us }),
         pattern: key.pattern.clone(),
-        slot: key.slot,
+        slot: summary.slot(key.slot).number(),
         databases: key.databases.iter().copied().collect(),
         servers: key.servers.keys().cloned().collect(),
         clients: ranked(senders, Options { top: CLIENTS_OF_A_KEY, sort: Ranking::Commands }).collect(),

@@ -15,7 +15,7 @@ pub use rows::{
     TagRow,
 };
 pub use timeline::{Point, Timeline};
-pub use trust::{Trust, why_empty};
+pub use trust::{Trust, on_redaction, why_empty};
 
 use crate::analysis::Analysis;
 use crate::cluster::{Cluster, Topology};
@@ -67,7 +67,7 @@ pub struct Report {
     pub slowest: Vec<SlowRow>,
     pub timeline: Timeline,
     pub sizes: Option<SizeSpreads>,
-    /// For every slot, its node's place in `cluster` and its uses.
+    /// For every slot, its node's place in `cluster` and its uses. Empty after redaction.
     #[serde(skip)]
     pub slot_map: Vec<(usize, u64)>,
 }
@@ -122,7 +122,7 @@ impl Report {
                 peak_rate: timeline::peak_rate(summary),
                 figures: scale.figures(&totals),
             },
-            quality: Trust::new(summary, options.top),
+            quality: Trust::new(analysis, options.top),
             key_table: KeyTable::new(summary),
             keys,
             more_keys,

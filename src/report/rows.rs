@@ -2,6 +2,7 @@
 
 use super::figures::{Figures, Scale, Spread};
 use super::{Options, ranked};
+use crate::key::Slot;
 use crate::summary::{Counted, Load, Sizes, Summary};
 use crate::time::Instant;
 use crate::units::share;
@@ -65,7 +66,7 @@ pub struct LoadFigures {
 
 #[derive(Debug, Serialize)]
 pub struct SlotRow {
-    pub slot: u16,
+    pub slot: Slot,
     #[serde(flatten)]
     pub load: LoadFigures,
     /// The one that served it most.
@@ -75,7 +76,7 @@ pub struct SlotRow {
 #[derive(Debug, Serialize)]
 pub struct TagRow {
     pub tag: String,
-    pub slot: u16,
+    pub slot: Slot,
     #[serde(flatten)]
     pub load: LoadFigures,
     pub count_error: u64,
@@ -179,15 +180,19 @@ pub(super) fn servers(summary: &Summary, scale: Scale, options: Options) -> Vec<
 pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> Vec<SlotRow> {
     let slots = summary.slot_totals();
     let rows = ranked(slots.iter().map(|row| (row.0, row.1.0.weights(), row)), options);
-    rows.map(|(&slot, (load, server))| SlotRow { slot, load: scale.load(load), server: server.map(str::to_owned) })
-        .collect()
+    rows.map(|(&slot, (load, server))| SlotRow {
+        slot: summary.slot(slot),
+        load: scale.load(load),
+        server: server.map(str::to_owned),
+    })
+    .collect()
 }
 
 pub(super) fn tags(summary: &Summary, scale: Scale, options: Options) -> Vec<TagRow> {
     let rows = ranked(summary.tags.ranked().into_iter().map(|row| (row.0, row.1.load.weights(), row)), options);
     rows.map(|(name, tag, count_error)| TagRow {
         tag: name.clone(),
-        slot: tag.slot,
+        slot: summary.slot(tag.slot),
         load: scale.load(&tag.load),
         count_error,
     })

@@ -1,5 +1,6 @@
 //! How far the capture can be trusted, and what to change for a better one.
 
+use crate::analysis::Analysis;
 use crate::quality::{Counters, Limit, Sample};
 use crate::summary::{Grades, Summary};
 use crate::units::{self, counted, share};
@@ -28,7 +29,8 @@ pub struct Estimate {
 }
 
 impl Trust {
-    pub(super) fn new(summary: &Summary, top: usize) -> Self {
+    pub(super) fn new(analysis: &Analysis, top: usize) -> Self {
+        let summary = analysis.shown();
         let (quality, grades) = (&summary.quality, summary.grades);
         let commands = grades.exact + grades.inferred + grades.unpaired;
         let mut notes: Vec<_> = quality
@@ -46,6 +48,7 @@ impl Trust {
         });
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
+        notes.extend(on_redaction(analysis).map(str::to_owned));
         if let unlisted @ 1.. = summary.keys.unlisted[0]
             && summary.keys.rows.len() < top
         {
@@ -122,6 +125,19 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
     ]
     .into_iter()
     .filter_map(|(applies, note)| applies.then_some(note))
+}
+
+/// What a summary that the first release redacted can and cannot do.
+pub fn on_redaction(analysis: &Analysis) -> Option<&'static str> {
+    if analysis.is_half_redacted() {
+        return Some(
+            "Redacted by resptap 0.1.0, which left slots and some names readable. Add --redact before you share this.",
+        );
+    }
+    analysis.has_older_names.then_some(
+        "A summary was redacted by resptap 0.1.0, and some of its names cannot be matched with newer ones. Such a key, \
+         pattern or finding has two names.",
+    )
 }
 
 fn consequence(limit: Limit) -> &'static str {

@@ -128,6 +128,15 @@ impl ErrorCode {
         }
     }
 
+    /// Whether a code is a server's own or a word of the vocabulary. A script can make up any other, from its data too.
+    pub fn is_public(code: &str) -> bool {
+        const SERVERS: &str = "ASK BUSY BUSYGROUP BUSYKEY CLUSTERDOWN CROSSSLOT DENIED ERR EXECABORT IDONTKNOW INPROG \
+            INVALIDOBJ IOERR LOADING MASTERDOWN MAXCLIENTS MISCONF MOVED NOAUTH NOGOODSLAVE NOGROUP NOMASTERLINK NOPERM \
+            NOPROTO NOQUORUM NOREPLICAS NOSCRIPT NOTBUSY OOM OTHER READONLY REDIRECT TRYAGAIN UNBLOCKED UNKILLABLE \
+            WRONGPASS WRONGTYPE";
+        SERVERS.split(' ').any(|known| known == code) || crate::pattern::Divided::by_vocabulary(code).is_all_structure()
+    }
+
     /// The command was sent elsewhere, and not run.
     pub fn is_redirect(self) -> bool {
         matches!(self, ErrorCode::MOVED | ErrorCode::ASK | ErrorCode::REDIRECT)

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 const INDEX_BITS: u32 = 10;
-const REGISTERS: usize = 1 << INDEX_BITS;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Distinct {
@@ -16,12 +15,13 @@ pub struct Distinct {
 impl Distinct {
     /// Three standard errors, as a share of the count.
     pub const ERROR: f64 = 0.1;
+    pub const REGISTERS: usize = 1 << INDEX_BITS;
 
     /// Adds a key that is new as far as the caller knows, by a hash that is the same in every run.
     #[inline]
     pub fn add(&mut self, hash: u64) {
-        self.registers.resize(REGISTERS, 0);
-        let register = &mut self.registers[hash as usize % REGISTERS];
+        self.registers.resize(Self::REGISTERS, 0);
+        let register = &mut self.registers[hash as usize % Self::REGISTERS];
         *register = (*register).max((hash | 1 << INDEX_BITS).leading_zeros() as u8 + 1);
         self.added += 1;
     }
@@ -32,6 +32,11 @@ impl Distinct {
         self.registers.iter_mut().zip(&other.registers).for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
         self.added += other.added;
         self.is_estimate |= other.is_estimate;
+    }
+
+    /// Sets that were reordered alike still merge.
+    pub fn reorder(&mut self, order: &[u16]) {
+        self.registers = order.iter().filter_map(|&from| self.registers.get(usize::from(from)).copied()).collect();
     }
 
     /// Takes back a key that was added twice.

@@ -16,11 +16,13 @@ pub use series::Series;
 pub use top::{Counted, Top};
 pub use usage::{Counts, Usage};
 
+use crate::key::Slot;
 use crate::pattern::Rules;
 use crate::quality::Quality;
 use crate::time::{Nanos, seconds};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 /// How many of the slowest requests are kept.
 pub const SLOWEST: usize = 100;
@@ -75,9 +77,35 @@ pub struct Summary {
     pub seconds: Series<u64>,
     /// Kept only for a selection.
     pub sizes: Option<Sizes>,
+    /// Set if every slot here is an alias.
+    #[serde(default)]
+    pub hidden_slots: Option<HiddenSlots>,
+}
+
+/// What is left of the slots' order after redaction.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HiddenSlots {
+    /// The servers that kept to a range of slots, as cluster nodes do.
+    pub ranged_servers: BTreeSet<String>,
+    /// Known while the secret is at hand, and never saved.
+    #[serde(skip)]
+    pub slot_of_alias: Option<Arc<[u16]>>,
 }
 
 impl Summary {
+    /// How a report names one of this summary's slots.
+    pub fn slot(&self, slot: u16) -> Slot {
+        if self.hidden_slots.is_some() { Slot::Alias(slot) } else { Slot::Number(slot) }
+    }
+
+    /// The real number of each of this summary's slots; none if that takes a secret that is not at hand.
+    pub fn slot_numbers(&self) -> Option<Arc<[u16]>> {
+        match &self.hidden_slots {
+            Some(hidden) => hidden.slot_of_alias.clone(),
+            None => Some((0..crate::key::SLOTS as u16).collect()),
+        }
+    }
+
     /// The time watched, in seconds.
     pub fn duration(&self) -> f64 {
         seconds(self.spans.iter().map(|(start, end)| end - start).sum())
@@ -192,6 +220,10 @@ impl Merge for Summary {
         self.seconds.absorb(&other.seconds);
         if let Some(sizes) = &other.sizes {
             self.sizes.get_or_insert_default().absorb(sizes);
+        }
+        if let Some(theirs) = &other.hidden_slots {
+            let ours = self.hidden_slots.get_or_insert_with(|| theirs.clone());
+            ours.ranged_servers.extend(theirs.ranged_servers.iter().cloned());
         }
     }
 }

@@ -123,9 +123,9 @@ show(
   table("Channels", report.channels, [["channel", row => row.channel], ["publishes", row => row.publishes, count], ["bytes", row => row.published_bytes, bytes], ["subscribes", row => row.subscribes, count]]),
   table("Clients", report.clients, [["host", row => row.host], ["name and library", row => [...row.names, ...row.libraries, ...row.library_versions].join(" ") || null], ...figures], detail),
   table("Servers", report.servers, [["server", row => row.address], ...figures], detail),
-  report.slots.length > 0 && slotMap(),
+  report.slots.length > 0 && data.slot_map.length > 0 && slotMap(),
   pair(
-    table("Slots", report.slots, [["slot", row => row.slot, String], ...load, ["server", row => row.server]]),
+    table("Slots", report.slots.filter(row => row.slot != null), [["slot", row => row.slot, String], ...load, ["server", row => row.server]]),
     table("Tags", report.tags, [["hash tag", row => row.tag], ...load, ["slot", row => row.slot, String]])),
   table("Would fail across slots", Object.entries(report.cluster?.cross_slot_commands ?? {}), [["command", row => row[0]], ["count", row => row[1], count]]),
   table("Errors", report.errors, [["code", row => row.code], ["count", row => row.count, count], ["commands", row => Object.keys(row.commands).join(", ")]]),

@@ -34,8 +34,9 @@ impl View {
                         .error_bound
                         .as_ref()
                         .map(|bound| format!("Its count can be up to {} higher.", count(bound.count)));
+                    let slot = row.slot.map_or(String::new(), |slot| format!(", slot {slot}"));
                     let facts = [
-                        format!("Pattern {}, slot {}, on {}", row.pattern, row.slot, row.servers.join(", ")),
+                        format!("Pattern {}{slot}, on {}", row.pattern, row.servers.join(", ")),
                         format!("From {}", clients.join(", ")),
                     ];
                     Item {
