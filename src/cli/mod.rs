@@ -4,6 +4,7 @@ mod analyze;
 mod destination;
 mod diff;
 mod filters;
+mod http;
 mod inputs;
 mod interface;
 mod live;

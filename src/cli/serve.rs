@@ -5,7 +5,7 @@ use super::interface::Interface;
 use super::options::{ClusterOptions, Decoding};
 use super::redaction::Redaction;
 use super::store::{Place, Store};
-use super::{say, values};
+use super::{http, say, values};
 use crate::analysis::{Analysis, Analyzer};
 use crate::cluster::Topology;
 use crate::diagnose::Finding;
@@ -19,11 +19,12 @@ use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use tokio::sync::watch;
 
 /// An incident's summary is saved this long after it starts, so that its minute lies around it.
 const AFTERMATH: Nanos = 30 * SECOND;
-const HTTP_THREADS: usize = 4;
 const WAITING_LINES: usize = 1024;
 
 /// Export Prometheus metrics, log findings as JSON lines, and keep summaries of incidents
@@ -72,7 +73,7 @@ struct Publisher {
     recent: Recent,
     alarms: Alarms,
     metrics: Metrics,
-    page: Arc<Mutex<String>>,
+    page: watch::Sender<hyper::body::Bytes>,
     log: mpsc::SyncSender<String>,
     /// When the next incident file is due, and its name.
     due: Option<(Nanos, String)>,
@@ -90,7 +91,12 @@ impl Serve {
         let budget = self.decoding.budget()?.less(self.interface.buffer)?;
         let settings = decoder::Settings { ports: listening.ports, memory: budget.connections(), ..settings };
         say(&format!("metrics at http://{}/metrics", listener.local_addr()?));
-        serve_page(listener, &publisher.page)?;
+        let (failure, server_failure) = mpsc::channel();
+        let (page, stop) = (publisher.page.subscribe(), listening.stop);
+        std::thread::spawn(move || {
+            failure.send(http::serve(listener, page)).ok();
+            stop.store(true, Ordering::Relaxed);
+        });
         let (logger_is_running, logger_has_ended) = mpsc::channel::<()>();
         std::thread::spawn(move || {
             let _running = logger_is_running;
@@ -115,6 +121,7 @@ impl Serve {
         publisher.publish(last, true);
         drop(publisher);
         logger_has_ended.recv_timeout(std::time::Duration::from_secs(2)).ok();
+        server_failure.try_recv().unwrap_or(Ok(())).context("the metrics can no longer be served")?;
         failures.first().map_or(Ok(ExitCode::SUCCESS), |failure| Err(anyhow!("{failure}")))
     }
 
@@ -129,7 +136,7 @@ impl Serve {
         });
         let metrics = Metrics::new(self.max_patterns.into(), self.export_top_keys.into());
         let (topology, redactor, page) =
-            (self.cluster.topology()?, self.redaction.redactor()?, Arc::new(Mutex::new(metrics.page()?)));
+            (self.cluster.topology()?, self.redaction.redactor()?, watch::Sender::new(metrics.page()?.into()));
         Ok(Publisher {
             topology,
             redactor,
@@ -164,8 +171,8 @@ impl Publisher {
             self.log_finding(change, &finding);
         }
         self.metrics.observe(&seconds, &self.alarms.active);
-        if let (Ok(text), Ok(mut page)) = (self.metrics.page(), self.page.lock()) {
-            *page = text;
+        if let Ok(text) = self.metrics.page() {
+            self.page.send_replace(text.into());
         }
         if slice.whole.quality.counters.clock_steps > 0 {
             self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
@@ -189,30 +196,4 @@ impl Publisher {
         (fields["event"], fields["time"]) = (event.into(), format!("{:.3}", jiff::Timestamp::now()).into());
         self.log.try_send(fields.to_string()).ok();
     }
-}
-
-fn serve_page(listener: TcpListener, page: &Arc<Mutex<String>>) -> Result<()> {
-    let server = Arc::new(tiny_http::Server::from_listener(listener, None).map_err(|error| anyhow!(error))?);
-    for _ in 0..HTTP_THREADS {
-        let (server, page) = (server.clone(), page.clone());
-        std::thread::spawn(move || {
-            for request in server.incoming_requests() {
-                let (status, text) = match (request.url().split('?').next(), page.lock()) {
-                    (Some("/metrics"), Ok(page)) => (200, page.clone()),
-                    _ => (404, "resptap serves /metrics\n".into()),
-                };
-                let kind: tiny_http::Header =
-                    "Content-Type: text/plain; version=0.0.4; charset=utf-8".parse().expect("a valid header");
-                request
-                    .respond(
-                        tiny_http::Response::from_data(text)
-                            .with_status_code(status)
-                            .with_header(kind)
-                            .with_chunked_threshold(usize::MAX),
-                    )
-                    .ok();
-            }
-        });
-    }
-    Ok(())
 }
