@@ -110,7 +110,7 @@ impl Source for Live {
             let now = origin + started.elapsed().as_nanos() as Nanos;
             receiver.quality().counters.clock_steps += u64::from(self.clock.compare(system_time(), now));
             let is_over = self.settings.duration.is_some_and(|duration| started.elapsed() >= duration);
-            if is_over || self.settings.stop.load(Ordering::Relaxed) {
+            if self.settings.stop.fetch_or(is_over, Ordering::Relaxed) || is_over {
                 end = end.min(now);
             }
             let clock = match self.drain(receiver, end) {

@@ -25,6 +25,7 @@ pub struct Analyze {
 impl Analyze {
     pub fn run(self) -> Result<ExitCode> {
         let Analyze { files, reporting } = &self;
+        super::signals::end_on_signals()?;
         reporting.decoding.start_pool()?;
         let prepared = reporting.prepare(files, false)?;
         let reading = reporting.reading(&prepared)?;

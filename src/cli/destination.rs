@@ -1,15 +1,19 @@
 //! Where output goes. A file is checked before the work starts, and appears whole or not at all.
 
+use super::stall::Impatient;
 use super::store::{Place, Store};
 use anyhow::{Context, Result, ensure};
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 pub enum Destination {
     Stdout,
     /// A device or a pipe.
-    Stream(File, PathBuf),
+    Stream(Box<dyn Write + Send + Sync>, PathBuf),
     File(Store, PathBuf),
 }
 
@@ -22,7 +26,7 @@ impl Destination {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else { return Ok(Destination::Stdout) };
         let cannot_write = || format!("cannot write {}", path.display());
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Ok(Destination::Stream(File::create(path).with_context(cannot_write)?, path.into()));
+            return Ok(Destination::Stream(Box::new(File::create(path).with_context(cannot_write)?), path.into()));
         }
         if let Ok(existing) = same_file::Handle::from_path(path) {
             let handle = |input: &PathBuf| match input == Path::new("-") {
@@ -39,6 +43,16 @@ impl Destination {
         let target = path.canonicalize().or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
         ensure!(!path.as_os_str().to_string_lossy().ends_with('/'), "{}: it names a folder", cannot_write());
         Ok(Destination::File(Store::open(Place::File(target.clone()), with_clerk).with_context(cannot_write)?, target))
+    }
+
+    /// Once `stop` has risen or `duration` has passed, a reader that takes nothing ends the program.
+    pub fn impatient_after(self, stop: Arc<AtomicBool>, duration: Option<Duration>) -> Self {
+        let (out, name): (Box<dyn Write + Send + Sync>, _) = match self {
+            Destination::Stdout => (Box::new(io::stdout()), "standard output".into()),
+            Destination::Stream(out, name) => (out, name),
+            Destination::File(..) => return self,
+        };
+        Destination::Stream(Box::new(Impatient::new(out, stop, duration)), name)
     }
 
     pub fn is_same(&self, other: &Destination) -> bool {

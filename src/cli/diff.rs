@@ -87,6 +87,7 @@ impl Diff {
         let Diff { gate, presentation, decoding, .. } = &self;
         let (format, layout, options) = (presentation.format(), presentation.layout(), presentation.options());
         ensure!(format != Format::Csv, "a diff comes as text, json, markdown or html");
+        super::signals::end_on_signals()?;
         decoding.start_pool()?;
         let tables =
             [&decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file].into_iter().flatten();

@@ -63,7 +63,7 @@ impl Inputs {
         }
         let origin = origin(paths).filter(|_| summaries.is_empty());
         if captures.iter().any(Result::is_ok) {
-            outlast_one_interrupt()?;
+            super::signals::outlast_one_interrupt();
         }
         let has_captures = !captures.is_empty();
         let inputs = captures.into_par_iter().map(|capture| capture.or_else(|path| Input::open(&path)));
@@ -119,16 +119,6 @@ impl Reading<'_> {
             true
         })
     }
-}
-
-/// Ctrl-C reaches both ends of `tcpdump -w - | resptap analyze -`. It should end the first, and leave us to report.
-fn outlast_one_interrupt() -> std::io::Result<()> {
-    let was_interrupted = std::sync::Arc::default();
-    signal_hook::flag::register_conditional_default(
-        signal_hook::consts::SIGINT,
-        std::sync::Arc::clone(&was_interrupted),
-    )?;
-    signal_hook::flag::register(signal_hook::consts::SIGINT, was_interrupted).map(drop)
 }
 
 /// The command that reads these files again, if it is short and they can be.

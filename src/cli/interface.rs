@@ -20,7 +20,7 @@ pub struct Interface {
 
     /// Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]
     #[arg(short, long, value_name = "TIME", value_parser = values::duration)]
-    duration: Option<Duration>,
+    pub duration: Option<Duration>,
 
     /// The kernel's capture buffer; a bare number is KiB, as in tcpdump
     #[arg(short = 'B', long, value_name = "SIZE", default_value = "64M", value_parser = values::buffer_size)]
@@ -60,7 +60,7 @@ impl Interface {
             None => listeners::local_ports()
                 .map_or((Ports(vec![6379..=6379]), " (no local server found)"), |ports| (ports, " (of local servers)")),
         };
-        let (interface, stop) = (self.interface.clone().unwrap_or("any".into()), super::stop_on_signals()?);
+        let (interface, stop) = (self.interface.clone().unwrap_or("any".into()), super::signals::stop_flag());
         let description = format!("{interface}, port {ports}{origin}");
         let Interface { ref filter, duration, buffer: buffer_bytes, sample, promiscuous, .. } = *self;
         let settings = live::Settings {
@@ -75,6 +75,7 @@ impl Interface {
         };
         let source = live::Live::open(settings)?;
         let prepared = super::privileges::shed(prepare)?;
+        super::signals::stop_on_signals()?;
         super::say(&format!("listening on {description}"));
         Ok((Listening { source, ports, description, stop }, prepared))
     }

@@ -5,7 +5,7 @@ use super::interface::{self, Interface, Listening};
 use super::reporting::{Prepared, Reporting};
 use super::store::{Place, Store};
 use super::terminal::Terminal;
-use super::{say, values};
+use super::{say, signals, values};
 use crate::analysis::Analysis;
 use crate::capture::{Replay, Source};
 use crate::{decoder, pipeline};
@@ -52,7 +52,8 @@ impl Live {
             return self.watch(listening, prepared);
         }
         decoding.start_pool()?;
-        let (files, stop) = (Inputs::open(&self.replay, false)?.packets("--replay")?, super::stop_on_signals()?);
+        let (files, stop) = (Inputs::open(&self.replay, false)?.packets("--replay")?, signals::stop_flag());
+        signals::stop_on_signals()?;
         let source = Replay { files, speed: self.speed, stop: stop.clone() };
         let prepared = prepare(false)?;
         let name = if prepared.0.redactor.is_some() { "a capture".into() } else { self.replay[0].to_string_lossy() };

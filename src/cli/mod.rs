@@ -16,6 +16,8 @@ mod redaction;
 mod reporting;
 mod rotation;
 mod serve;
+mod signals;
+mod stall;
 mod store;
 mod terminal;
 mod trace;
@@ -24,8 +26,6 @@ mod values;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 /// Finds the key, pattern, slot, command or client behind a Redis or Valkey incident, from packets alone
 ///
@@ -77,17 +77,6 @@ pub fn main() -> ExitCode {
 /// A line for the person, on standard error. Nothing can be done if that is closed.
 fn say(message: &str) {
     writeln!(io::stderr(), "resptap: {message}").ok();
-}
-
-/// A flag that rises when the program is asked to end.
-fn stop_on_signals() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for &signal in signal_hook::consts::TERM_SIGNALS {
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGHUP, stop.clone())?;
-    Ok(stop)
 }
 
 fn time_for_file_name() -> String {

@@ -8,10 +8,21 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, BufReader, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::Mutex;
 use tempfile::NamedTempFile;
 
 /// With this variable set to a [`Place`], and `clerk` as its argument, the program is a clerk.
 pub const CLERK: &str = "RESPTAP_CLERK_FOR";
+
+/// The files that may be unfinished.
+static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// For an end that runs no destructor. While the result is held, no new draft begins.
+pub fn discard_drafts() -> impl Sized {
+    let drafts = DRAFTS.lock().expect("no holder panics");
+    drafts.iter().for_each(|draft| drop(std::fs::remove_file(draft)));
+    drafts
+}
 
 /// Where files may go.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,7 +59,12 @@ impl Place {
     }
 
     fn draft(&self) -> io::Result<NamedTempFile> {
-        tempfile::Builder::new().prefix(".resptap-").tempfile_in(self.folder()).map_err(|error| error.kind().into())
+        let mut drafts = DRAFTS.lock().expect("no holder panics");
+        let file =
+            tempfile::Builder::new().prefix(".resptap-").tempfile_in(self.folder()).map_err(|error| error.kind())?;
+        drafts.retain(|draft| draft.exists());
+        drafts.push(file.path().to_owned());
+        Ok(file)
     }
 
     fn commit(&self, draft: NamedTempFile, name: &Path) -> io::Result<()> {
@@ -149,7 +165,7 @@ impl Drop for Store {
 
 /// The clerk's whole life. It outlasts the signals that stop a capture, and ends with its input.
 pub fn serve_as_clerk(place: &str) -> Result<ExitCode> {
-    super::stop_on_signals()?;
+    super::signals::ignore_all()?;
     let (mut store, mut orders) =
         (Store(Writer::Own { place: serde_json::from_str(place)?, draft: None }), BufReader::new(io::stdin()));
     while let Ok(order) = rmp_serde::from_read(&mut orders) {

@@ -7,7 +7,7 @@ use super::interface::{self, Interface};
 use super::options::Decoding;
 use super::redaction::Redaction;
 use super::rotation::Rotation;
-use super::{say, values};
+use super::{say, signals, values};
 use crate::capture::Source;
 use crate::decoder::{self, Batch};
 use crate::output::parquet::Table;
@@ -86,6 +86,12 @@ impl Trace {
         let prepare = |with_clerk| Ok((self.target(with_clerk)?, self.decoding.settings()?, self.redaction.secret()?));
         if self.files.is_empty() {
             let (listening, (target, settings, secret)) = self.interface.open(self.decoding.port.as_ref(), prepare)?;
+            let target = match target {
+                Target::One(destination) => {
+                    Target::One(destination.impatient_after(listening.stop, self.interface.duration))
+                }
+                rotating => rotating,
+            };
             return self.print(
                 listening.source,
                 decoder::Settings { ports: listening.ports, ..settings },
@@ -93,6 +99,7 @@ impl Trace {
                 secret,
             );
         }
+        signals::end_on_signals()?;
         self.decoding.start_pool()?;
         let (target, settings, secret) = prepare(false)?;
         let mut files = Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?;
