@@ -6,7 +6,6 @@ use crate::lab::{self, Process, isolated, load, wait_for};
 use crate::run::{Scratch, json, resptap, rows, stdout, str};
 use serde_json::Value;
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::process::{Command, Stdio};
 
 pub fn metrics() -> String {
@@ -55,22 +54,13 @@ fn prometheus_counts_what_the_server_counts_and_alerts_on_a_hot_key() {
         )));
         let old_incident = scratch.file("incidents/incident-20200101T000000Z-stall.resptap", vec![0; 1 << 20]);
         let bystander = scratch.file("incidents/notes.resptap", vec![0; 1 << 20]);
-        // Scrapers that ask and never read, or never finish asking.
-        let _stuck: Vec<_> = ["GET /metrics HTTP/1.1\r\n\r\n", "GET /met"]
-            .repeat(8)
-            .into_iter()
-            .map(|request| {
-                let mut scraper = std::net::TcpStream::connect("127.0.0.1:9379").unwrap();
-                scraper.write_all(request.as_bytes()).map(|()| scraper).unwrap()
-            })
-            .collect();
         let _prometheus = start_prometheus(&scratch);
         server.cli("CONFIG RESETSTAT");
         load::stock_shop(&mut server.client());
         load::during_shop(6379, 400, 5.0, || {
             let mut client = server.client();
             client.call("HGET user:1:profile field");
-            load::paced(1000, 5.0, |_| drop(client.call("GET token:\"secret\\name")));
+            load::paced(1000, 5.0, |_| drop(client.call("GET token:\"canary\\name")));
         });
 
         wait_for("the alert", || query("ALERTS{alertname='RedisHotKey', alertstate='firing'}").pop());
@@ -91,7 +81,7 @@ fn prometheus_counts_what_the_server_counts_and_alerts_on_a_hot_key() {
         assert!(
             page.contains("pattern=\"user:*:profile\"")
                 && page.contains("resptap_errors_total{code=\"WRONGTYPE\"} 1")
-                && !page.contains("secret")
+                && !page.contains("canary")
         );
         let checked = Command::new("promtool")
             .args(["check", "metrics"])
@@ -133,7 +123,7 @@ fn labels_are_capped_and_keys_are_opt_in() {
                 .collect()
         };
         let page = wait_for("all uses", || Some(metrics()).filter(|page| uses(page).iter().sum::<u64>() == 150));
-        assert_eq!(uses(&page), [90, 20, 20, 20]);
+        assert_eq!(uses(&page), [60, 50, 20, 20]);
         assert!(page.contains(r#"resptap_top_key_rate{key="say:\"hi\"\\x0a"}"#), "{page}");
     });
 }

@@ -3,6 +3,7 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 mod run;
+mod secrets;
 
 mod bad_input;
 mod command_table;
@@ -22,7 +23,11 @@ mod outputs;
 mod page;
 mod parquet;
 mod predictions;
+mod privacy;
 mod protocol;
+mod redaction;
 mod server_costs;
+#[cfg(feature = "live")]
+mod staying_up;
 mod summaries;
 mod view;

@@ -1,12 +1,10 @@
-//! Saved summaries, and redaction.
+//! Saved summaries.
 
 use crate::findings::{even, named, on_cluster};
 use crate::lab::isolated;
 use crate::lab::pcap::{ETHERNET, SERVER, Script, pcap};
 use crate::lab::server::{Cluster, NODES};
-use crate::run::{
-    Scratch, counts, fixture, fixture_frames, json, notes, refusal, resptap, row, rows, stdout, str, text,
-};
+use crate::run::{Scratch, fixture, fixture_frames, json, notes, refusal, row, text};
 use serde_json::Value;
 use std::os::unix::fs::PermissionsExt;
 
@@ -170,89 +168,4 @@ fn a_key_that_a_summary_left_out_is_bounded_and_not_gone() {
         row(&diff["keys"], "name", "key:7")["after"]["rate"].is_null()
             && text(&format!("diff {busy} {calm}")).contains("→ below 2/s")
     );
-}
-
-fn personal() -> Vec<u8> {
-    let mut script = Script::open("10.9.8.7:50000", "10.0.0.1:6379");
-    script.call("CLIENT SETNAME laptop-canary", "+OK\r\n").call("PUBLISH inbox:77001 hi", ":0\r\n");
-    for line in [
-        "GET login:canary@example.com",
-        "GET user:canary:profile",
-        "GET user:canaryb:profile",
-        "GET bin:\x01canary",
-        "GET lock_77002",
-        "GET {cart:77003}:items",
-    ] {
-        script.call(line, "$-1\r\n");
-    }
-    (0..1500).fold(&mut script, |script, _| script.call("GET order:77004:status", "$1\r\nx\r\n").wait(1)).pcap()
-}
-
-#[test]
-fn redaction_hides_what_varies_in_every_output() {
-    let scratch = Scratch::new();
-    let (capture, secret) = (scratch.file("capture-canary", personal()), scratch.file("secret", "a long secret\n"));
-    let redacted = |args: &str| text(&format!("{args} --redact --secret-file {secret}"));
-    let summary = save(&scratch, "saved", &format!("{capture} --redact --secret-file {secret}"));
-    let mut outputs = ["text", "json", "csv", "markdown", "html"]
-        .map(|format| redacted(&format!("analyze {capture} --top all --format {format}")))
-        .to_vec();
-    outputs.extend(
-        [
-            format!("trace {capture}"),
-            format!("trace {capture} --format jsonl"),
-            format!("diff {capture} --split-at 1s --top all"),
-            format!("analyze {capture} --key order:77004:*"),
-        ]
-        .map(|args| redacted(&args)),
-    );
-    outputs.push(stdout(crate::run::with_input(&format!("trace - --redact --secret-file {secret}"), &personal())));
-    outputs.push(String::from_utf8_lossy(&zstd::decode_all(&std::fs::read(&summary).unwrap()[12..]).unwrap()).into());
-    for (output, number) in outputs.iter().zip(0..) {
-        for private in ["canary", "10.9.8.7", ":77001", "_77002", ":77003", ":77004"] {
-            assert!(!output.contains(private), "output {number} holds {private}");
-        }
-    }
-    let (report, plain) = (json(&format!("analyze {summary}")), json(&format!("analyze {capture}")));
-    assert!(
-        counts(&report["patterns"], "pattern").keys().eq([
-            "bin:*",
-            "lock_*",
-            "login:*",
-            "order:*:status",
-            "user:*:profile",
-            "{cart:*}:items"
-        ]),
-        "{}",
-        report["patterns"]
-    );
-    assert!(report["slots"] == plain["slots"] && rows(&report["keys"]).len() == rows(&plain["keys"]).len());
-    let key = str(&report["keys"][0]["key"]);
-    assert!(
-        key.starts_with("order:~")
-            && key.ends_with(":status")
-            && report["findings"][0]["subject"] == key
-            && outputs[5].contains(key)
-    );
-}
-
-#[test]
-fn only_summaries_with_one_secret_compare() {
-    let scratch = Scratch::new();
-    let save = |name: &str, capture, home: &str| {
-        let mut command = resptap(&format!("analyze {} --redact --save {}", fixture(capture), scratch.path(name)));
-        stdout(command.env("XDG_CONFIG_HOME", scratch.path(home)).env_remove("RESPTAP_SECRET").output().unwrap());
-        scratch.path(name)
-    };
-    let (before, after, stranger) =
-        (save("before", "incident", "here"), save("after", "fixed", "here"), save("stranger", "fixed", "elsewhere"));
-    let diff = json(&format!("diff {before} {after} --top all"));
-    assert!(rows(&diff["findings"]["resolved"]).len() == 2 && rows(&diff["clients"]).len() == 5);
-    assert_eq!(
-        rows(&diff["keys"]).len(),
-        rows(&json(&format!("diff {} {} --top all", fixture("incident"), fixture("fixed")))["keys"]).len()
-    );
-    assert!(refusal(&format!("diff {before} {stranger}")).contains("not redacted alike"));
-    assert!(refusal(&format!("analyze {before} {}", fixture("fixed"))).contains("not redacted alike"));
-    assert_eq!(std::fs::metadata(scratch.path("here/resptap/secret")).unwrap().permissions().mode() & 0o777, 0o600);
 }
