@@ -50,7 +50,8 @@ pub fn every_trouble(mut name: impl FnMut() -> String) -> Network {
     for time in (0..22_000).step_by(8).filter(|time| !(10_990..11_210).contains(time)) {
         network.call(time, 1, 0, &["GET", &format!("user:{}:profile", time % 1777)], VALUE);
     }
-    let scenes = [hot_keys, big_value, stampede, batch, stall, retries, churn, hot_tag, hot_slot, redirects];
+    let scenes =
+        [hot_keys, big_value, stampede, batch, stall, retries, churn, hot_tag, hot_slot, redirects, odds_and_ends];
     scenes.iter().for_each(|scene| scene(&mut network, &name()));
     network
 }
@@ -131,5 +132,20 @@ fn redirects(network: &mut Network, name: &str) {
             .connection(time, 12, 0, (node_of(&key) + 1) % 3)
             .send(CLIENT, encode(["GET", &key]))
             .send(SERVER, moved);
+    }
+}
+
+/// No trouble, but a row for each of the smaller tables.
+fn odds_and_ends(network: &mut Network, name: &str) {
+    let channel = format!("news:{name}");
+    let connection = network.connection(21_050, 13, 0, 0);
+    for (command, reply) in [
+        (&["CLIENT", "SETNAME", name][..], OK),
+        (&["CLIENT", "SETINFO", "LIB-NAME", "redis-py"], OK),
+        (&["CLIENT", "SETINFO", "LIB-VER", "5.0.1"], OK),
+        (&["PUBLISH", &channel, "v"], ":0\r\n"),
+        (&["MGET", "a", "b"], "-CROSSSLOT no\r\n"),
+    ] {
+        connection.send(CLIENT, encode(command)).send(SERVER, reply);
     }
 }

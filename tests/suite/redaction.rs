@@ -1,18 +1,13 @@
 //! What a redacted report still tells, and what it must not let anyone work out.
 
-use crate::lab::pcap::{ETHERNET, Script, pcap};
+use crate::lab::pcap::Script;
 use crate::lab::server::NODES;
-use crate::lab::troubles::every_trouble;
 use crate::run::{Scratch, counts, fixture, json, notes, refusal, resptap, row, rows, stdout, str, text};
 use serde_json::Value;
 use std::os::unix::fs::PermissionsExt;
 
 fn redact(scratch: &Scratch) -> String {
     format!("--redact --secret-file {}", scratch.file("secret", "an-example-secret\n"))
-}
-
-fn troubles(scratch: &Scratch) -> String {
-    scratch.file("capture", pcap(ETHERNET, &every_trouble(|| "acme".into()).frames()))
 }
 
 /// The findings' kinds and severities, and the figures that do not name anything.
@@ -44,7 +39,7 @@ fn fixed_words_stay_readable() {
 #[test]
 fn redaction_changes_no_verdict() {
     let scratch = Scratch::new();
-    let (capture, redact) = (troubles(&scratch), redact(&scratch));
+    let (capture, redact) = (fixture("troubles"), redact(&scratch));
     for options in ["", "--as-cluster 4"] {
         let [plain, redacted] = ["", &redact].map(|redact| json(&format!("analyze {capture} {options} {redact}")));
         assert_eq!(verdicts(&redacted), verdicts(&plain));
@@ -64,7 +59,7 @@ fn nothing_tells_a_key_s_checksum_or_a_script_s_hash() {
         }
     }
     let scratch = Scratch::new();
-    let (capture, redact) = (troubles(&scratch), redact(&scratch));
+    let (capture, redact) = (fixture("troubles"), redact(&scratch));
     let plain = json(&format!("analyze {capture}"));
     assert_no_slot(&json(&format!("analyze {capture} --top all {redact}")));
     let busiest_slots = rows(&plain["slots"]).iter().take(4).map(|row| row["slot"].to_string());
@@ -79,7 +74,7 @@ fn nothing_tells_a_key_s_checksum_or_a_script_s_hash() {
 #[test]
 fn redacted_summaries_of_nodes_merge_without_the_secret() {
     let scratch = Scratch::new();
-    let (capture, redact) = (troubles(&scratch), redact(&scratch));
+    let (capture, redact) = (fixture("troubles"), redact(&scratch));
     let save = |port: u16| {
         text(&format!("analyze {capture} --port {port} {redact} --save {}", scratch.path(&port.to_string())));
         scratch.path(&port.to_string())

@@ -75,6 +75,37 @@ fn every_format_version_opens() {
     }
 }
 
+/// The first field of `old` that `new` does not have with the same value.
+fn first_lost(old: &Value, new: &Value) -> Option<String> {
+    let within = |name: &dyn std::fmt::Display, old, new| first_lost(old, new).map(|path| format!("/{name}{path}"));
+    match (old, new) {
+        (Value::Object(fields), _) => fields.iter().find_map(|(name, field)| within(name, field, &new[name])),
+        (Value::Array(rows), Value::Array(new_rows)) if rows.len() == new_rows.len() => {
+            rows.iter().enumerate().find_map(|(index, row)| within(&index, row, &new[index]))
+        }
+        _ => (old != new).then(|| format!(": {old} is now {new}")),
+    }
+}
+
+#[test]
+fn version_1_opens_whole_with_every_kind_of_evidence() {
+    for name in ["troubles", "filtered", "troubles-redacted"] {
+        let released = zstd::decode_all(std::fs::File::open(format!("fixtures/version-1-{name}.json.zst")).unwrap());
+        let mut released: Value = serde_json::from_slice(&released.unwrap()).unwrap();
+        assert_eq!(named(&released).len(), 13);
+        let mut report = json(&format!("analyze fixtures/version-1-{name}.resptap --top all"));
+        if name.ends_with("redacted") {
+            // It gets a note, and no list of suffixes, which would tell of the hidden key.
+            for report in [&mut released, &mut report] {
+                report["quality"]["notes"].take();
+                report["findings"][3]["remedy"].take();
+                report["findings"][3]["prediction"]["suffixes"].take();
+            }
+        }
+        assert_eq!(first_lost(&released, &report), None, "{name}");
+    }
+}
+
 #[test]
 fn a_damaged_or_newer_summary_is_refused_by_name() {
     let (scratch, sound) = (Scratch::new(), std::fs::read("fixtures/version-1.resptap").unwrap());
