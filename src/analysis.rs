@@ -75,7 +75,8 @@ impl Default for Analyzer {
 
 impl Analyzer {
     pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
-        let (description, has_subject) = (selection.description.clone(), selection.has_subject());
+        let description = selection.description.clone();
+        let has_subject = selection.has_subject();
         let selected = has_subject.then(|| Stats::new(rules.clone(), budget.for_tables(0.7), description.clone()));
         let whole = Stats::new(
             rules,

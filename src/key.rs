@@ -45,7 +45,8 @@ pub fn shorten(key: &[u8]) -> Cow<'_, [u8]> {
     if key.len() <= WHOLE {
         return key.into();
     }
-    let (hash, slot) = (xxhash_rust::xxh3::xxh3_64(key), redis_protocol::redis_keyslot(key));
+    let hash = xxhash_rust::xxh3::xxh3_64(key);
+    let slot = redis_protocol::redis_keyslot(key);
     [&key[..WHOLE], format!("...[{} bytes, hash {hash:016x}, slot {slot:05}]", key.len()).as_bytes()].concat().into()
 }
 
@@ -84,7 +85,8 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The bytes that [`text`] made this text from.
 pub fn bytes(text: &str) -> Vec<u8> {
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut rest = text.as_bytes();
     while let [first, tail @ ..] = rest {
         let hex = || u8::from_str_radix(str::from_utf8(tail.strip_prefix(b"x")?.get(..2)?).ok()?, 16).ok();
         let (byte, length) = match first {

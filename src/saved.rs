@@ -23,7 +23,9 @@ pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
 
 pub fn read(mut file: impl Read) -> Result<Analysis> {
     const DAMAGED: &str = "the summary is damaged";
-    let (mut magic, mut version, mut content) = ([0; 8], [0; 4], Vec::new());
+    let mut magic = [0; 8];
+    let mut version = [0; 4];
+    let mut content = Vec::new();
     file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut version)).context(DAMAGED)?;
     let version = u32::from_le_bytes(version);
     ensure!(magic == *MAGIC && version > 0, DAMAGED);

@@ -19,7 +19,8 @@ impl Clock {
         self.steady = steady;
         let has_stepped = (system - steady - self.lead).abs() >= LEAST_STEP;
         if has_stepped {
-            (self.earlier_lead, self.lead) = (self.lead, system - steady);
+            self.earlier_lead = self.lead;
+            self.lead = system - steady;
         }
         has_stepped
     }
@@ -40,7 +41,8 @@ mod tests {
     #[test]
     fn stamps_from_both_sides_of_a_step_keep_their_distance() {
         for step in [3600 * SECOND, -3600 * SECOND, SECOND] {
-            let (mut clock, now) = (Clock::default(), 9000 * SECOND);
+            let mut clock = Clock::default();
+            let now = 9000 * SECOND;
             assert!(
                 !clock.compare(now, now)
                     && clock.compare(now + 20 + step, now + 20)

@@ -37,7 +37,8 @@ impl Files {
         let progress = Arc::<AtomicU64>::default();
         let survey = |input: Result<Input>| {
             let input = input?;
-            let (name, path) = (input.name.clone(), input.path.clone());
+            let name = input.name.clone();
+            let path = input.path.clone();
             let reader = match path {
                 Some(_) => read(input, Arc::default(), 4096, false)?,
                 None => read(input, progress.clone(), 1 << 17, threaded)?,

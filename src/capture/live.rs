@@ -102,8 +102,10 @@ impl Live {
 
 impl Source for Live {
     fn feed(mut self, receiver: &mut impl Receiver) -> Result<()> {
-        let (started, origin) = (Instant::now(), system_time());
-        let (mut end, mut reported) = (Nanos::MAX, origin);
+        let started = Instant::now();
+        let origin = system_time();
+        let mut end = Nanos::MAX;
+        let mut reported = origin;
         self.report_drops(receiver);
         receiver.idle(origin);
         while receiver.wants_more() {

@@ -141,7 +141,8 @@ impl Reader {
         };
         self.big_endian = header.is_bigendian();
         // The upper bits of the field describe the frame check sequence.
-        let (link, tick) = (header.network.0 & 0xffff, if header.is_nanosecond_precision() { 1 } else { 1000 });
+        let link = header.network.0 & 0xffff;
+        let tick = if header.is_nanosecond_precision() { 1 } else { 1000 };
         self.pcap =
             Some(PcapLayout { header: if header.is_modified_format() { 24 } else { 16 }, tick, link: link.into() });
         self.describe(link, (SECOND / tick) as u64, 0, header.snaplen);
@@ -197,12 +198,14 @@ impl Reader {
 
     #[inline(always)]
     fn buffered_pcap_record(&self) -> Option<Record> {
-        let (PcapLayout { header, tick, link }, unread) = (self.pcap?, self.buffer.unread());
+        let PcapLayout { header, tick, link } = self.pcap?;
+        let unread = self.buffer.unread();
         let words = unread.first_chunk::<16>()?.as_chunks().0;
         let word =
             |at: usize| if self.big_endian { u32::from_be_bytes(words[at]) } else { u32::from_le_bytes(words[at]) };
-        let (time, end, length) =
-            (Nanos::from(word(0)) * SECOND + Nanos::from(word(1)) * tick, header + word(2) as usize, word(3));
+        let time = Nanos::from(word(0)) * SECOND + Nanos::from(word(1)) * tick;
+        let end = header + word(2) as usize;
+        let length = word(3);
         (end <= unread.len() && word(2) | length != 0).then_some(Record {
             time,
             link,
@@ -261,7 +264,9 @@ impl Reader {
                 let base: u64 = if block.if_tsresol & 0x80 == 0 { 10 } else { 2 };
                 let ticks = base.checked_pow((block.if_tsresol & 0x7f).into());
                 let ticks = ticks.ok_or_else(|| anyhow!("an interface has an impossible clock"))?;
-                let (link, snap_length, offset) = (block.linktype.0, block.snaplen, number(&block.options, 14));
+                let link = block.linktype.0;
+                let snap_length = block.snaplen;
+                let offset = number(&block.options, 14);
                 self.describe(link, ticks, offset.unwrap_or(0) as i64, snap_length);
             }
             Block::InterfaceStatistics(block) => {

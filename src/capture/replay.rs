@@ -26,7 +26,8 @@ struct Pacer<'a, R> {
 
 impl Source for Replay {
     fn feed(self, receiver: &mut impl Receiver) -> anyhow::Result<()> {
-        let (Replay { speed, stop, .. }, origin) = (&self, self.files.start().unwrap_or(0));
+        let Replay { speed, stop, .. } = &self;
+        let origin = self.files.start().unwrap_or(0);
         let mut pacer =
             Pacer { receiver, speed: *speed, stop: stop.clone(), started: Instant::now(), origin, ticked: origin };
         self.files.feed(&mut pacer)

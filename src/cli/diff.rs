@@ -85,7 +85,9 @@ struct Gate {
 impl Diff {
     pub fn run(self) -> Result<ExitCode> {
         let Diff { gate, presentation, decoding, .. } = &self;
-        let (format, layout, options) = (presentation.format(), presentation.layout(), presentation.options());
+        let format = presentation.format();
+        let layout = presentation.layout();
+        let options = presentation.options();
         ensure!(format != Format::Csv, "a diff comes as text, json, markdown or html");
         super::signals::end_on_signals()?;
         decoding.start_pool()?;
@@ -96,8 +98,9 @@ impl Diff {
             self.files.iter().chain(&self.before).chain(&self.after).chain(tables),
             false,
         )?;
-        let (selection, topology, redactor) =
-            (self.filters.selection()?, self.cluster.topology()?, self.redaction.redactor()?);
+        let selection = self.filters.selection()?;
+        let topology = self.cluster.topology()?;
+        let redactor = self.redaction.redactor()?;
         let reading = Reading {
             decoding,
             selection: &selection,

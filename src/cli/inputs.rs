@@ -53,7 +53,8 @@ impl Inputs {
                 None => Opened::CaptureStream(input),
             })
         };
-        let (mut summaries, mut captures) = (Vec::new(), Vec::new());
+        let mut summaries = Vec::new();
+        let mut captures = Vec::new();
         for opened in paths.par_iter().map(open).collect::<Vec<Result<_>>>() {
             match opened? {
                 Opened::Summary(name, analysis) => summaries.push((name, *analysis)),

@@ -60,7 +60,8 @@ impl Interface {
             None => listeners::local_ports()
                 .map_or((Ports(vec![6379..=6379]), " (no local server found)"), |ports| (ports, " (of local servers)")),
         };
-        let (interface, stop) = (self.interface.clone().unwrap_or("any".into()), super::signals::stop_flag());
+        let interface = self.interface.clone().unwrap_or("any".into());
+        let stop = super::signals::stop_flag();
         let description = format!("{interface}, port {ports}{origin}");
         let Interface { ref filter, duration, buffer: buffer_bytes, sample, promiscuous, .. } = *self;
         let settings = live::Settings {

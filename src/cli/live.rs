@@ -52,7 +52,8 @@ impl Live {
             return self.watch(listening, prepared);
         }
         decoding.start_pool()?;
-        let (files, stop) = (Inputs::open(&self.replay, false)?.packets("--replay")?, signals::stop_flag());
+        let files = Inputs::open(&self.replay, false)?.packets("--replay")?;
+        let stop = signals::stop_flag();
         signals::stop_on_signals()?;
         let source = Replay { files, speed: self.speed, stop: stop.clone() };
         let prepared = prepare(false)?;

@@ -15,7 +15,9 @@ impl Progress {
         if !std::io::stderr().is_terminal() {
             return Progress(None);
         }
-        let (read, size, (running, stopped)) = (files.progress.clone(), files.size, mpsc::channel());
+        let read = files.progress.clone();
+        let size = files.size;
+        let (running, stopped) = mpsc::channel();
         let template =
             if size.is_some() { "{wide_bar} {bytes} of {total_bytes}, {eta} left" } else { "{spinner} {bytes} read" };
         let draw = move || {

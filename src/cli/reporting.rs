@@ -62,10 +62,8 @@ impl Reporting {
         let tables = [&self.decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file];
         let destination =
             |path| Destination::new(path, captures.iter().chain(tables.into_iter().flatten()), with_clerk);
-        let (report, summary) = (
-            destination(self.presentation.output.as_deref())?,
-            self.save.as_deref().map(Some).map(destination).transpose()?,
-        );
+        let report = destination(self.presentation.output.as_deref())?;
+        let summary = self.save.as_deref().map(Some).map(destination).transpose()?;
         ensure!(
             summary.as_ref().is_none_or(|summary| !summary.is_same(&report)),
             "the report and the summary cannot go to the same place"
@@ -95,7 +93,8 @@ impl Reporting {
         prepared.topology.check(&analysis.whole)?;
         // If one of the two cannot be written, the other still is.
         let saved = prepared.summary.map_or(Ok(()), |file| file.write(false, |out| saved::write(&analysis, out)));
-        let (format, layout) = (self.presentation.format(), self.presentation.layout());
+        let format = self.presentation.format();
+        let layout = self.presentation.layout();
         let report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
         let print = |destination: Destination| {
             destination.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))

@@ -59,7 +59,8 @@ impl Rotation {
     fn close_if_due(&mut self, now: Nanos) -> io::Result<()> {
         let is_due = |(_, start): &mut (_, Nanos)| now - *start >= self.period || now / HOUR > *start / HOUR;
         let Some((table, start)) = self.open.take_if(is_due) else { return Ok(()) };
-        let (store, start) = (self.store.insert(table.finish()?.into_inner()?), rfc3339(start));
+        let store = self.store.insert(table.finish()?.into_inner()?);
+        let start = rfc3339(start);
         let unique = format!("{}-{}", start[11..26].replace([':', '.'], ""), std::process::id());
         store.commit(format!("host={}/date={}/hour={}/{unique}.parquet", self.host, &start[..10], &start[11..13]))
     }

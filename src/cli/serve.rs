@@ -92,7 +92,8 @@ impl Serve {
         let settings = decoder::Settings { ports: listening.ports, memory: budget.connections(), ..settings };
         say(&format!("metrics at http://{}/metrics", listener.local_addr()?));
         let (failure, server_failure) = mpsc::channel();
-        let (page, stop) = (publisher.page.subscribe(), listening.stop);
+        let page = publisher.page.subscribe();
+        let stop = listening.stop;
         std::thread::spawn(move || {
             failure.send(http::serve(listener, page)).ok();
             stop.store(true, Ordering::Relaxed);
@@ -106,8 +107,8 @@ impl Serve {
         // Nobody reads the totals, so their key table gets only what the detectors need.
         let (sender, slices) = mpsc::sync_channel(2);
         let analyzer = Analyzer::new(self.decoding.rules(), budget.for_tables(0.1), self.filters.selection()?);
-        let (mut slicer, threaded) =
-            (Slicer::new(analyzer, budget.for_tables(0.3), sender), self.decoding.is_threaded());
+        let mut slicer = Slicer::new(analyzer, budget.for_tables(0.3), sender);
+        let threaded = self.decoding.is_threaded();
         let capture = std::thread::spawn(move || {
             pipeline::run(listening.source, settings, threaded, |batch| {
                 slicer.add(batch, || None);
@@ -135,8 +136,9 @@ impl Serve {
             Store::open(place, with_clerk).with_context(|| format!("cannot write in {}", path.display()))
         });
         let metrics = Metrics::new(self.max_patterns.into(), self.export_top_keys.into());
-        let (topology, redactor, page) =
-            (self.cluster.topology()?, self.redaction.redactor()?, watch::Sender::new(metrics.page()?.into()));
+        let topology = self.cluster.topology()?;
+        let redactor = self.redaction.redactor()?;
+        let page = watch::Sender::new(metrics.page()?.into());
         Ok(Publisher {
             topology,
             redactor,
@@ -154,7 +156,8 @@ impl Serve {
 impl Publisher {
     fn publish(&mut self, slice: Analysis, is_last: bool) {
         self.recent.add(slice.clone());
-        let (mut minute, mut seconds) = (self.recent.minute(), self.recent.seconds());
+        let mut minute = self.recent.minute();
+        let mut seconds = self.recent.seconds();
         minute.fold_patterns();
         self.metrics.count(&slice.whole, &minute.whole);
         if let Some(redactor) = &self.redactor {
@@ -193,7 +196,8 @@ impl Publisher {
 
     /// If nobody reads the log, lines are lost, and the metrics go on.
     fn log(&self, event: &str, mut fields: serde_json::Value) {
-        (fields["event"], fields["time"]) = (event.into(), format!("{:.3}", jiff::Timestamp::now()).into());
+        fields["event"] = event.into();
+        fields["time"] = format!("{:.3}", jiff::Timestamp::now()).into();
         self.log.try_send(fields.to_string()).ok();
     }
 }

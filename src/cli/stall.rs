@@ -19,7 +19,8 @@ pub struct Impatient<W> {
 
 impl<W> Impatient<W> {
     pub fn new(out: W, stop: Arc<AtomicBool>, duration: Option<Duration>) -> Self {
-        let (waiting_since, started) = (Arc::<Mutex<Option<Instant>>>::default(), Instant::now());
+        let waiting_since = Arc::<Mutex<Option<Instant>>>::default();
+        let started = Instant::now();
         let watched = waiting_since.clone();
         std::thread::spawn(move || {
             while !stop.load(Relaxed) && duration.is_none_or(|duration| started.elapsed() < duration) {

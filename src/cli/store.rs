@@ -166,8 +166,8 @@ impl Drop for Store {
 /// The clerk's whole life. It outlasts the signals that stop a capture, and ends with its input.
 pub fn serve_as_clerk(place: &str) -> Result<ExitCode> {
     super::signals::ignore_all()?;
-    let (mut store, mut orders) =
-        (Store(Writer::Own { place: serde_json::from_str(place)?, draft: None }), BufReader::new(io::stdin()));
+    let mut store = Store(Writer::Own { place: serde_json::from_str(place)?, draft: None });
+    let mut orders = BufReader::new(io::stdin());
     while let Ok(order) = rmp_serde::from_read(&mut orders) {
         io::stdout().write_all(&rmp_serde::to_vec(&store.obey(order).map_err(|error| error.to_string()))?)?;
         io::stdout().flush()?;

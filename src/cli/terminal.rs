@@ -52,7 +52,8 @@ impl Terminal<'_> {
         let mut slicer = Slicer::new(analyzer, reading.budget.for_tables(0.2), sender.clone());
         std::thread::scope(|scope| {
             let capture = scope.spawn(|| {
-                let (sender, totals) = (sender, || Some(wanted.load(Relaxed)).filter(|&keys| keys > 0));
+                let sender = sender;
+                let totals = || Some(wanted.load(Relaxed)).filter(|&keys| keys > 0);
                 pipeline::run(source, settings, reading.threaded, |batch| {
                     slicer.add(batch, totals);
                     true
@@ -85,7 +86,9 @@ impl Terminal<'_> {
         wanted: &AtomicUsize,
         stop: &AtomicBool,
     ) -> io::Result<()> {
-        let (mut received, mut is_saving, mut is_stale) = (Received::default(), false, true);
+        let mut received = Received::default();
+        let mut is_saving = false;
+        let mut is_stale = true;
         let (sender, events) = mpsc::channel();
         // Reading never returns once the terminal has hung up, so it has a thread that nobody waits for.
         std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
@@ -98,7 +101,8 @@ impl Terminal<'_> {
                 }
                 Err(TryRecvError::Disconnected) if !self.stays_open => break,
                 Err(TryRecvError::Disconnected) if !received.has_ended => {
-                    (received.has_ended, is_stale) = (true, true);
+                    received.has_ended = true;
+                    is_stale = true;
                     view.message = Some("The replay has ended. Press t for its totals, or q for the report.".into());
                 }
                 Err(_) => {}
@@ -109,7 +113,9 @@ impl Terminal<'_> {
                     || totals.shown().keys.rows.len() >= saved::KEYS
             };
             if let Some(totals) = received.totals.as_ref().filter(is_complete).filter(|_| is_saving) {
-                (view.message, is_saving, is_stale) = (Some(self.save(totals)), false, true);
+                view.message = Some(self.save(totals));
+                is_saving = false;
+                is_stale = true;
             }
             if std::mem::take(&mut is_stale) {
                 terminal.draw(|frame| view.draw(frame))?;

@@ -131,7 +131,8 @@ impl Trace {
         if self.files.is_empty() || !self.files.iter().all(|file| file.is_file()) {
             return Ok(None);
         }
-        let (decoding, threaded) = (&self.decoding, self.decoding.is_threaded());
+        let decoding = &self.decoding;
+        let threaded = self.decoding.is_threaded();
         let reading = Reading {
             decoding,
             selection: &Selection::default(),
@@ -157,11 +158,10 @@ impl Trace {
         let needs_patterns = self.format() == Format::Parquet && pseudonyms.is_none();
         let learned = if needs_patterns { self.learn()? } else { None };
         let is_learning = needs_patterns && learned.is_none();
-        let (rules, mut learner) = (
-            learned.unwrap_or_else(|| self.decoding.rules()),
-            Stats::new(self.decoding.rules(), self.decoding.budget()?.for_tables(0.1), None),
-        );
-        let (mut quality, mut decoded) = (Quality::default(), Ok(()));
+        let rules = learned.unwrap_or_else(|| self.decoding.rules());
+        let mut learner = Stats::new(self.decoding.rules(), self.decoding.budget()?.for_tables(0.1), None);
+        let mut quality = Quality::default();
+        let mut decoded = Ok(());
         let run = |write: &mut (dyn FnMut(&Batch, &Rules) -> io::Result<()> + Send)| {
             let mut written = Ok(());
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
@@ -191,8 +191,8 @@ impl Trace {
                 table.finish()?.flush()
             })?,
             (Target::One(destination), format) => destination.stream(|out| {
-                let (mut lines, line) =
-                    (Lines::new(pseudonyms), if format == Format::Text { Lines::text } else { Lines::json });
+                let mut lines = Lines::new(pseudonyms);
+                let line = if format == Format::Text { Lines::text } else { Lines::json };
                 run(&mut |batch, _| {
                     lines.out.clear();
                     batch.exchanges().for_each(|exchange| line(&mut lines, exchange));

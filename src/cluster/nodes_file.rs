@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 /// Each primary's address and slots.
 pub fn parse_nodes(text: &str) -> Result<BTreeMap<String, Vec<u16>>> {
     let text = text.replace("\\r", " ").replace("\\n", "\n").replace(['"', '`'], " ").replace("txt:", " ");
-    let (mut nodes, mut owners) = (BTreeMap::<String, Vec<u16>>::new(), vec![None; SLOTS]);
+    let mut nodes = BTreeMap::<String, Vec<u16>>::new();
+    let mut owners = vec![None; SLOTS];
     let is_id = |word: &&str| word.len() == 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     let mut current: Option<String> = None;
     for (line, number) in text.lines().zip(1..) {

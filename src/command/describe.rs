@@ -46,7 +46,9 @@ fn command(entry: &Value) -> Option<Command> {
 }
 
 fn first_last_step(entry: &Value, writes: bool) -> Option<Option<KeySpec>> {
-    let (first, last, step) = (position(&entry[3])?, number(&entry[4])?, position(&entry[5])?);
+    let first = position(&entry[3])?;
+    let last = number(&entry[4])?;
+    let step = position(&entry[5])?;
     let find = Find::Range { last: if last < 0 { last } else { (last - first as i64).max(0) }, step, limit: 0 };
     Some((first > 0 && step > 0).then_some(KeySpec::Declared { begin: Begin::Index(first), find, writes }))
 }

@@ -106,7 +106,8 @@ impl Detector for BigValues {
 
 impl BigValues {
     fn add(&mut self, access: &Access, names: Names) {
-        let (request, size) = (&access.exchange.request, access.mark.request_bytes.max(access.mark.reply_bytes));
+        let request = &access.exchange.request;
+        let size = access.mark.request_bytes.max(access.mark.reply_bytes);
         let elements = access
             .exchange
             .answer
@@ -146,11 +147,9 @@ impl Bulk {
         {
             return None;
         }
-        let (flow, part, command) = (
-            incident.amount as f64 / incident.seconds,
-            share(incident.amount, self.server_bytes),
-            busiest(&incident.commands).first()?.0,
-        );
+        let flow = incident.amount as f64 / incident.seconds;
+        let part = share(incident.amount, self.server_bytes);
+        let command = busiest(&incident.commands).first()?.0;
         let elements = if self.most_elements > 1 {
             format!(" in {}", counted(self.most_elements, "element"))
         } else {

@@ -95,7 +95,8 @@ impl Connections {
         if self.refused == 0 && (!is_churn || 2 * retried >= self.short) {
             return None;
         }
-        let (per_second, commands) = (self.short as f64 / incident.seconds, share(self.commands, self.short));
+        let per_second = self.short as f64 / incident.seconds;
+        let commands = share(self.commands, self.short);
         // Little's law gives the connections in use at once, and a pool wants room for peaks.
         let pool = (4.0 * self.lifetime_us as f64 / 1e6 / incident.seconds).ceil().max(2.0) as u64;
         let churn = is_churn.then(|| {

@@ -100,7 +100,8 @@ impl Detector for Expiries {
         });
         for seconds in open.chunk_by(|a, b| (a.0.0, a.0.1) == (b.0.0, b.0.1)) {
             let (name, writes) = &self.writes[&(seconds[0].0.0, seconds[0].0.1)];
-            let (mut deadlines, mut clients) = (Deadlines { writes: *writes, ..Deadlines::default() }, BTreeMap::new());
+            let mut deadlines = Deadlines { writes: *writes, ..Deadlines::default() };
+            let mut clients = BTreeMap::new();
             for ((.., second), open) in seconds.iter().take(4) {
                 let mut keys = open.many.as_ref().map_or_else(Distinct::default, |many| many.0.clone());
                 open.listed.iter().for_each(|&hash| keys.add(hash));
@@ -130,7 +131,9 @@ impl Detector for Expiries {
 
 impl Expiries {
     fn add(&mut self, access: &Access, ttl_ms: u64, names: Names) {
-        let (time, epoch, pattern) = (access.exchange.request.time, names.pattern_epoch(), access.facts.pattern);
+        let time = access.exchange.request.time;
+        let epoch = names.pattern_epoch();
+        let pattern = access.facts.pattern;
         let place = (epoch, pattern, (time / 1_000_000).saturating_add_unsigned(ttl_ms.min(1 << 40)) / 1000);
         self.writes.entry((epoch, pattern)).or_insert_with(|| (names.pattern(pattern).clone(), 0)).1 += 1;
         if self.seconds.len() >= MOST_OPEN && !self.seconds.contains_key(&place) {
@@ -138,7 +141,8 @@ impl Expiries {
             self.seconds.retain(|_, open| open.many.is_some());
         }
         if self.seconds.len() < MOST_OPEN || self.seconds.contains_key(&place) {
-            let (open, hash) = (self.seconds.entry(place).or_default(), xxhash_rust::xxh3::xxh3_64(access.name));
+            let open = self.seconds.entry(place).or_default();
+            let hash = xxhash_rust::xxh3::xxh3_64(access.name);
             open.writes += 1;
             open.written.add(time);
             if open.listed.len() < LISTED {
@@ -178,8 +182,8 @@ impl Deadlines {
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let spike = self.spike().filter(|spike| spike.keys >= EXPIRING_KEYS && 2 * spike.peak >= EXPIRING_KEYS)?;
         let writing = seconds(spike.written.1 - spike.written.0);
-        let (outside, usual_writes) =
-            (context.summary.duration() - writing, self.writes.saturating_sub(spike.writes) as f64);
+        let outside = context.summary.duration() - writing;
+        let usual_writes = self.writes.saturating_sub(spike.writes) as f64;
         // Either one deadline gathers keys that were written over a longer time, or a batch wrote far more than usual.
         let is_deadline = writing >= 2.0 && writing >= 2.0 * spike.seconds as f64;
         let is_batch =

@@ -85,7 +85,8 @@ impl<'a> Context<'a> {
 
     /// From the first command to the last. The idle ends of a capture say nothing about its usual load.
     pub(super) fn active_seconds(&self) -> f64 {
-        let (width, buckets) = (self.summary.timeline.width(), self.summary.timeline.buckets());
+        let width = self.summary.timeline.width();
+        let buckets = self.summary.timeline.buckets();
         let active = buckets.first().zip(buckets.last()).map_or(0, |(first, last)| last.0 + width - first.0);
         crate::time::seconds(active).min(self.summary.duration())
     }
@@ -112,7 +113,8 @@ impl<'a> Context<'a> {
         let home = &mut loads[cluster.node_of(incident.server.as_deref()?, incident_slot(incident)?)?];
         *home = (*home - incident.amount as f64).max(0.0);
         // The timeline tells how much of that other load fell into the incident's time.
-        let (width, buckets) = (self.summary.timeline.width(), self.summary.timeline.buckets());
+        let width = self.summary.timeline.width();
+        let buckets = self.summary.timeline.buckets();
         let meanwhile = buckets.iter().filter(|(start, _)| (incident.start - width..=incident.end).contains(start));
         let (commands, seconds) =
             meanwhile.fold((0, 0.0), |sum, (_, moment)| (sum.0 + moment.commands, sum.1 + crate::time::seconds(width)));
@@ -124,8 +126,8 @@ impl<'a> Context<'a> {
     }
 
     fn is_near_idle(&self) -> bool {
-        let (seconds, busiest_second) =
-            (self.summary.duration(), self.summary.seconds.buckets().iter().map(|bucket| bucket.1).max());
+        let seconds = self.summary.duration();
+        let busiest_second = self.summary.seconds.buckets().iter().map(|bucket| bucket.1).max();
         (self.totals.count as f64) < thresholds::IDLE_MEAN_RATE * seconds
             && busiest_second < Some(thresholds::IDLE_PEAK_COMMANDS)
             && (self.totals.bytes() as f64) < thresholds::IDLE_BYTES_PER_SECOND * seconds

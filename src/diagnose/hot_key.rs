@@ -88,7 +88,8 @@ impl Default for HotKeys {
 impl Detector for HotKeys {
     fn observe(&mut self, counted: &Counted, window: &Window) {
         for access in counted.accesses {
-            let (identity, place) = (access.identity(), access.identity() as usize % CELLS);
+            let identity = access.identity();
+            let place = access.identity() as usize % CELLS;
             let cell = &mut self.cells[place];
             let is_same = cell.identity == identity || cell.uses == 0;
             cell.identity = if is_same { identity } else { cell.identity };
@@ -101,7 +102,8 @@ impl Detector for HotKeys {
 
     fn close(&mut self, window: &Window, names: Names, found: &mut Incidents) {
         self.watched.retain_mut(|key| {
-            let (count, whole) = (key.earlier + key.uses.reads + key.uses.writes, window.of(key.server).operations());
+            let count = key.earlier + key.uses.reads + key.uses.writes;
+            let whole = window.of(key.server).operations();
             if thresholds::is_hot(count, whole, window.seconds()) {
                 found.add(key.incident(count, whole, window, names));
             }
@@ -133,13 +135,15 @@ impl HotKeys {
     fn watch(&mut self, place: usize, access: &Access, names: Names) {
         let cell = &mut self.cells[place];
         if self.watched.len() < MOST_WATCHED && u32::from(cell.uses) >= WATCH_USES {
-            let (name, pattern) = (access.name.to_vec(), names.pattern(access.facts.pattern).clone());
+            let name = access.name.to_vec();
+            let pattern = names.pattern(access.facts.pattern).clone();
             let (span, uses, hosts) = Default::default();
             let earlier = if access.mark.class.is_redirect() { 0 } else { u64::from(cell.uses) - 1 };
             let mut key = Watched { name, server: access.server, cell: place, pattern, span, earlier, uses, hosts };
             key.add(access);
             self.watched.push(key);
-            (cell.watched, cell.uses) = (self.watched.len() as u16, 0);
+            cell.watched = self.watched.len() as u16;
+            cell.uses = 0;
         }
     }
 }
@@ -149,8 +153,9 @@ impl Watched {
         if access.mark.class.is_redirect() {
             return;
         }
-        let (time, host, writes) =
-            (access.exchange.request.time, access.exchange.link.client.host, access.mark.class.writes());
+        let time = access.exchange.request.time;
+        let host = access.exchange.link.client.host;
+        let writes = access.mark.class.writes();
         self.span.add(time);
         self.uses.writes += u64::from(writes);
         self.uses.reads += u64::from(!writes);
@@ -211,9 +216,10 @@ impl Heat {
         if !context.has_lasted(incident) || context.others(Kind::Stampede).any(is_its_stampede) {
             return None;
         }
-        let (uses, server) = (&self.uses, incident.server.as_deref()?);
-        let (part, reads) =
-            (share(incident.amount, uses.server_operations), share(uses.reads, uses.reads + uses.writes));
+        let uses = &self.uses;
+        let server = incident.server.as_deref()?;
+        let part = share(incident.amount, uses.server_operations);
+        let reads = share(uses.reads, uses.reads + uses.writes);
         let (mix, (remedy, prediction)) = match incident.kind {
             Kind::HotReadKey => (format!("{} reads", percent(reads)), self.spare_reads(part * reads, context)),
             _ => (format!("{} writes", percent(1.0 - reads)), self.spread_writes(part, incident, context)),
@@ -276,7 +282,8 @@ impl Heat {
             );
             return (remedy, json!({"writes_removed_by_batching": batched, "stripes": stripes as u64}));
         };
-        let (nodes, whole) = (loads.len(), loads.iter().sum::<f64>() + incident.rate());
+        let nodes = loads.len();
+        let whole = loads.iter().sum::<f64>() + incident.rate();
         let each = (incident.rate() / whole / thresholds::STRIPE_SHARE).ceil() as usize;
         let on_node = |node| {
             (0..SUFFIXES)

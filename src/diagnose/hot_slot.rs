@@ -10,8 +10,9 @@ use serde_json::json;
 pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> Option<Verdict> {
     let server = incident.server.as_deref()?;
     context.cluster?.node_of(server, heat.slot).filter(|_| context.has_lasted(incident))?;
-    let (part, keys, patterns) =
-        (share(incident.amount, heat.server_operations), busiest(&incident.keys), busiest(&incident.patterns));
+    let part = share(incident.amount, heat.server_operations);
+    let keys = busiest(&incident.keys);
+    let patterns = busiest(&incident.patterns);
     let (top_keys, top_patterns): (Vec<_>, Vec<_>) =
         (keys.iter().take(3).map(|key| key.0).collect(), patterns.iter().take(3).map(|it| it.0).collect());
     let top_share = share(keys.iter().take(3).map(|key| key.1).sum(), incident.amount);

@@ -44,10 +44,11 @@ fn narrowed_pattern(pattern: &str) -> String {
 }
 
 pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> Option<Verdict> {
-    let (cluster, server) = (context.cluster?, incident.server.as_deref()?);
+    let cluster = context.cluster?;
+    let server = incident.server.as_deref()?;
     let home = cluster.node_of(server, heat.slot).filter(|_| context.has_lasted(incident))?;
-    let (part, narrower) =
-        (share(incident.amount, heat.server_operations), narrowed_pattern(&context.pattern(incident)?));
+    let part = share(incident.amount, heat.server_operations);
+    let narrower = narrowed_pattern(&context.pattern(incident)?);
     let crossing: u64 = incident.commands.values().sum();
     let needs = match crossing {
         0 => "No command, script or transaction in the capture needs the wide tag.".into(),
@@ -57,7 +58,8 @@ pub(super) fn judge(heat: &SlotHeat, incident: &Incident, context: &Context) -> 
             some_of(busiest(&incident.commands).iter().map(|it| it.0), 3)
         ),
     };
-    let (mut spread, all) = (vec![0.0; cluster.nodes.len()], heat.narrowed.values().sum::<u64>() as f64);
+    let mut spread = vec![0.0; cluster.nodes.len()];
+    let all = heat.narrowed.values().sum::<u64>() as f64;
     heat.narrowed.iter().for_each(|(&slot, &uses)| spread[cluster.owner(slot)] += uses as f64 / all);
     let loads = context.other_load(incident).filter(|_| cluster.knows_unused_slots).map(|others| {
         let with = |part: &dyn Fn(usize) -> f64| {

@@ -41,7 +41,8 @@ pub(super) fn in_window(
         loads.entry(server).or_default().insert(slot, uses);
     }
     let loads = Loads(loads.into_iter().map(|(server, slots)| (names.server(server).to_owned(), slots)).collect());
-    let (name, uses) = (names.server(server), window.of(server).key_uses);
+    let name = names.server(server);
+    let uses = window.of(server).key_uses;
     let incident = Incident::new(
         Kind::NodeImbalance,
         name,
@@ -55,7 +56,8 @@ pub(super) fn in_window(
 
 /// For nodes that no one capture saw side by side: merged summaries, and a preview of a cluster.
 pub(super) fn over_the_whole(context: &Context) -> Option<Incident> {
-    let (cluster, (start, end)) = (context.cluster?, context.summary.span()?);
+    let cluster = context.cluster?;
+    let (start, end) = context.summary.span()?;
     let loads = Loads(
         cluster
             .nodes
@@ -82,14 +84,16 @@ fn even_out(nodes: &[&BTreeMap<u16, u64>], loads: &mut [u64]) -> Vec<(u16, usize
     let mut movable: Vec<Vec<(u64, u16)>> =
         nodes.iter().map(|slots| slots.iter().map(|(&slot, &uses)| (uses, slot)).collect()).collect();
     movable.iter_mut().for_each(|slots| slots.sort_unstable());
-    let (mean, mut moves) = (loads.iter().sum::<u64>() as f64 / loads.len() as f64, Vec::new());
+    let mean = loads.iter().sum::<u64>() as f64 / loads.len() as f64;
+    let mut moves = Vec::new();
     loop {
         let by_load = |node: &usize| loads[*node];
         let (Some(from), Some(to)) = ((0..loads.len()).max_by_key(by_load), (0..loads.len()).min_by_key(by_load))
         else {
             return moves;
         };
-        let (gap, slots) = (loads[from] - loads[to], &mut movable[from]);
+        let gap = loads[from] - loads[to];
+        let slots = &mut movable[from];
         // The busier of the two ends up lowest with a slot of half their gap.
         let half = slots.partition_point(|&(uses, _)| 2 * uses <= gap);
         let nearest = (half.saturating_sub(1)..slots.len().min(half + 1)).filter(|&at| slots[at].0 < gap);
@@ -110,7 +114,8 @@ impl Loads {
     }
 
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let (idle, cluster) = (BTreeMap::new(), context.cluster?);
+        let idle = BTreeMap::new();
+        let cluster = context.cluster?;
         let names: Vec<_> =
             cluster.nodes.iter().filter(|node| node.load.is_some()).map(|node| node.name.as_str()).collect();
         let nodes: Vec<_> = names.iter().map(|&name| self.0.get(name).unwrap_or(&idle)).collect();
@@ -118,7 +123,8 @@ impl Loads {
         let node =
             overloaded(&loads).filter(|&node| names[node] == incident.subject && context.has_lasted(incident))?;
         let as_shares = |loads: &[u64]| shares(&loads.iter().map(|&load| load as f64).collect::<Vec<_>>());
-        let (before, total) = (as_shares(&loads), loads.iter().sum::<u64>());
+        let before = as_shares(&loads);
+        let total = loads.iter().sum::<u64>();
         let (&hottest, &hottest_uses) = nodes[node].iter().max_by_key(|(_, uses)| **uses)?;
         let slot_share = hottest_uses as f64 / total as f64;
         let is_hopeless = slot_share * nodes.len() as f64 > 1.5;

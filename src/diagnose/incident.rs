@@ -140,7 +140,10 @@ impl Incident {
         evidence: Evidence,
     ) -> Self {
         let [clients, commands, keys, patterns] = Default::default();
-        let (subject, start, end, seconds) = (subject.into(), span.0, span.1, window.seconds());
+        let subject = subject.into();
+        let start = span.0;
+        let end = span.1;
+        let seconds = window.seconds();
         Incident {
             kind,
             subject,

@@ -84,7 +84,8 @@ impl Detector for RetryStorms {
 
 impl RetryStorms {
     fn check_for_retry(&mut self, exchange: &Exchange, server: ServerId) {
-        let (link, time) = (exchange.link, exchange.request.time);
+        let link = exchange.link;
+        let time = exchange.request.time;
         let Some(alike) = self.abandoned.get_mut(&(link.client.host, exchange.request.identity())) else { return };
         // The request may leave just before the old connection is closed.
         let Some(attempt) =
@@ -105,8 +106,8 @@ impl RetryStorms {
 
 impl Retries {
     pub(super) fn judge(&self, incident: &Incident) -> Option<Verdict> {
-        let (originals, timeout_us) =
-            (self.abandoned.saturating_sub(self.abandoned_retries).max(1), self.waited_us.checked_div(self.abandoned)?);
+        let originals = self.abandoned.saturating_sub(self.abandoned_retries).max(1);
+        let timeout_us = self.waited_us.checked_div(self.abandoned)?;
         let amplification = 1.0 + self.retries as f64 / originals as f64;
         (self.retries >= RETRIES).then(|| Verdict {
             measure: self.retries as f64,

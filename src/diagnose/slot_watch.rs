@@ -82,7 +82,8 @@ impl Detector for SlotWatch {
         self.is_used |= !counted.accesses.is_empty();
         for access in counted.accesses.iter().filter(|access| !access.mark.class.is_redirect()) {
             let cell = &mut self.cells[usize::from(access.facts.slot) % SLOTS];
-            (cell.uses, cell.server) = (cell.uses.saturating_add(1), access.server);
+            cell.uses = cell.uses.saturating_add(1);
+            cell.server = access.server;
             if cell.watched == 0
                 && cell.uses >= WATCH_USES
                 && u64::from(cell.uses) * WATCH_FRACTION >= window.of(access.server).operations()
@@ -164,7 +165,8 @@ impl Watched {
 
     fn incident(mut self, uses: u64, window: &Window, names: Names) -> Option<Incident> {
         self.heat.server_operations = window.of(self.server).operations();
-        let (keys, tags) = (self.keys.ranked(), self.tags.ranked());
+        let keys = self.keys.ranked();
+        let tags = self.tags.ranked();
         let explains = |(_, count, missed): &(&Vec<u8>, &u64, u64)| share(**count + missed, self.uses) >= EXPLAINS;
         if !thresholds::is_hot(uses, self.heat.server_operations, window.seconds()) || keys.first().is_none_or(explains)
         {

@@ -219,7 +219,8 @@ impl Silence {
             return None;
         }
 
-        let (length_us, own) = (length as u64 / 1000, u64::from(culprit.is_some()));
+        let length_us = length as u64 / 1000;
+        let own = u64::from(culprit.is_some());
         let lost_us = (self.waited as u64 / 1000).saturating_sub(own * length_us);
         let silences = Silences {
             stalls: 1,
@@ -249,7 +250,8 @@ impl Silence {
 
 impl Silences {
     pub(super) fn judge(&self, incident: &Incident) -> Option<Verdict> {
-        let (server, command) = (incident.server.as_deref()?, incident.subject.as_str());
+        let server = incident.server.as_deref()?;
+        let command = incident.subject.as_str();
         let script = busiest(&incident.commands).first().map_or(String::new(), |(script, _)| format!(" {script}"));
         let key = busiest(&incident.keys).first().map_or(String::new(), |(key, _)| format!(" on {key}"));
         let cause = if command == server {

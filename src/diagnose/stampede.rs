@@ -117,9 +117,10 @@ impl Detector for Stampedes {
 impl Stampedes {
     #[inline]
     fn miss(&mut self, access: &Access, names: Names) {
-        let (identity, link) = (access.identity(), access.exchange.link.id);
-        let (cell, now_ms) =
-            (&mut self.cells[identity as usize % CELLS], (access.exchange.request.time / MILLISECOND) as u32);
+        let identity = access.identity();
+        let link = access.exchange.link.id;
+        let cell = &mut self.cells[identity as usize % CELLS];
+        let now_ms = (access.exchange.request.time / MILLISECOND) as u32;
         let age = Nanos::from(now_ms.wrapping_sub(cell.first_miss_ms) as i32) * MILLISECOND;
         if cell.identity != identity || age >= HERD_GAP && cell.links != FOLLOWED {
             *cell = Cell { identity, first_miss_ms: now_ms, links: [link; 2] };
@@ -131,7 +132,9 @@ impl Stampedes {
     }
 
     fn follow(&mut self, access: &Access, age: Nanos, names: Names) {
-        let (identity, link, time) = (access.identity(), access.exchange.link, access.exchange.request.time);
+        let identity = access.identity();
+        let link = access.exchange.link;
+        let time = access.exchange.request.time;
         let cell = &mut self.cells[identity as usize % CELLS];
         // A miss well after the refill, or after a pause, is the next expiry.
         let is_over = |herd: &Herd| {
@@ -164,7 +167,8 @@ impl Stampedes {
         }
         cell.links = FOLLOWED;
         let Some(herd) = self.herds.get_mut(&identity).filter(|herd| herd.name == access.name) else { return };
-        (herd.misses, herd.last_miss) = (herd.misses + 1, time);
+        herd.misses = herd.misses + 1;
+        herd.last_miss = time;
         herd.span.add(time);
         herd.senders.add(link.client.host);
         if herd.members.len() < MOST_MEMBERS {
@@ -175,7 +179,8 @@ impl Stampedes {
     #[inline]
     fn write(&mut self, access: &Access) {
         let Some(herd) = self.herds.get_mut(&access.identity()).filter(|herd| herd.name == access.name) else { return };
-        let (request, link) = (&access.exchange.request, access.exchange.link.id);
+        let request = &access.exchange.request;
+        let link = access.exchange.link.id;
         if matches!(&*request.command.name, "DEL" | "UNLINK" | "EXPIRE" | "PEXPIRE") {
             return;
         }
@@ -201,7 +206,8 @@ impl Herd {
 
 impl Herds {
     pub(super) fn judge(&self, incident: &Incident) -> Option<Verdict> {
-        let (redundant, refill_us) = (self.refills.saturating_sub(self.herds), self.refill_us.checked_div(self.herds)?);
+        let redundant = self.refills.saturating_sub(self.herds);
+        let refill_us = self.refill_us.checked_div(self.herds)?;
         Some(Verdict {
             measure: redundant as f64,
             levels: REFILL_LEVELS,

@@ -113,7 +113,8 @@ impl Detector for WriteBursts {
 impl Writes {
     fn incident(&self, window: &Window) -> Incident {
         let peak = self.steps.iter().copied().max().unwrap_or(0);
-        let (mut span, mut busy_ms) = (Span::default(), 0);
+        let mut span = Span::default();
+        let mut busy_ms = 0;
         for (_, step) in self.steps.iter().zip(0..).filter(|&(&writes, _)| 10 * u64::from(writes) >= peak.into()) {
             span.add(window.start + step * STEP);
             span.add(window.start + (step + 1) * STEP);
@@ -129,8 +130,8 @@ impl Writes {
 
 impl Burst {
     pub(super) fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let (pattern, outside) =
-            (context.summary.patterns.get(&incident.subject)?, context.active_seconds() - incident.seconds);
+        let pattern = context.summary.patterns.get(&incident.subject)?;
+        let outside = context.active_seconds() - incident.seconds;
         let usual = pattern.usage.counts.writes.saturating_sub(incident.amount) as f64 / outside;
         let usual_load = context.totals.count.saturating_sub(self.all_operations) as f64 / outside;
         let is_above = |amount: u64, factor: f64, usual: f64| amount as f64 >= factor * usual * incident.seconds;
@@ -141,9 +142,10 @@ impl Burst {
         if outside < 0.5 || !is_burst || is_one_key {
             return None;
         }
-        let (burst_rate, pace) =
-            (incident.amount as f64 * 1000.0 / self.busy_ms as f64, (BATCH_ALLOWANCE * usual_load).max(100.0));
-        let (client, length) = (busiest(&incident.clients).first()?.0, incident.amount as f64 / pace);
+        let burst_rate = incident.amount as f64 * 1000.0 / self.busy_ms as f64;
+        let pace = (BATCH_ALLOWANCE * usual_load).max(100.0);
+        let client = busiest(&incident.clients).first()?.0;
+        let length = incident.amount as f64 / pace;
         Some(Verdict {
             measure: burst_rate.min(incident.amount as f64),
             levels: BURST_LEVELS,

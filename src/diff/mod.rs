@@ -60,9 +60,11 @@ impl Diff {
         fold_alike(&mut before, &mut after);
         let [old, new] =
             [&mut before, &mut after].map(|side| Report::new(side, topology, report::Options { top: 1, ..options }));
-        let (sides, findings) =
-            (Sides::new(before.shown(), after.shown(), limits), Findings::new(old.findings, new.findings));
-        let (totals, mut keys, mut patterns) = (sides.totals(), sides.keys(), sides.patterns());
+        let sides = Sides::new(before.shown(), after.shown(), limits);
+        let findings = Findings::new(old.findings, new.findings);
+        let totals = sides.totals();
+        let mut keys = sides.keys();
+        let mut patterns = sides.patterns();
         let on_redaction = [&before, &after].into_iter().find_map(report::on_redaction);
         let moves = moves::find(&keys, &patterns, after.shown());
         let [before, after] =

@@ -22,7 +22,8 @@ fn words(name: &str) -> Vec<&str> {
 pub(super) fn find(keys: &[Row], patterns: &[Row], after: &Summary) -> Vec<Move> {
     let with = |trend| move |row: &&Row| row.changes.get("rate") == Some(&trend);
     let to = |target: &Row| {
-        let (gained, target_words) = (target.rate_change(), words(&target.name));
+        let gained = target.rate_change();
+        let target_words = words(&target.name);
         let is_kin = |name: &str| {
             !words(name).is_empty()
                 && words(name).iter().all(|word| target_words.contains(word))

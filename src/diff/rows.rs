@@ -48,7 +48,8 @@ pub(super) struct Sides<'a> {
 
 impl<'a> Sides<'a> {
     pub fn new(before: &'a Summary, after: &'a Summary, limits: &'a Limits) -> Self {
-        let (summaries, totals) = ([before, after], [before.totals(), after.totals()]);
+        let summaries = [before, after];
+        let totals = [before.totals(), after.totals()];
         let p99 = [0, 1].map(|side| totals[side].latency.quantiles([0.99]).map_or(0, |[p99]| p99));
         let has_hiccup =
             [0, 1].map(|side| p99[side] > p99[1 - side] && limits.latency.has_hiccup(summaries[side], p99[1 - side]));
@@ -103,7 +104,8 @@ impl<'a> Sides<'a> {
     }
 
     pub fn slots(&self) -> Vec<Row> {
-        let ([before, after], whole) = (self.summaries.map(Summary::slot_totals), self.key_uses());
+        let [before, after] = self.summaries.map(Summary::slot_totals);
+        let whole = self.key_uses();
         let usage = |&(Load { count, bytes, time_us, .. }, _): &(Load, _)| {
             // A slot has no outcomes of its own.
             Usage::<Coarse> {
@@ -149,7 +151,8 @@ impl<'a> Sides<'a> {
         let seconds = self.summaries.map(Summary::duration);
         let [old, new] = found.map(|(usage, _)| usage.map_or_else(Counts::default, |usage| usage.counts));
         let rate = |side: usize, count: u64| Rate { least: count, most: count + found[side].1, seconds: seconds[side] };
-        let (lookups, answered) = (|it: Counts| it.hits + it.misses, |it: Counts| it.count - it.unpaired);
+        let lookups = |it: Counts| it.hits + it.misses;
+        let answered = |it: Counts| it.count - it.unpaired;
         let latency = |quantile| {
             LatencyChange::of(self.limits.latency, quantile, &found[0].0?.latency, &found[1].0?.latency, sigmas)
         };

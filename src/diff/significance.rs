@@ -33,7 +33,8 @@ pub struct Rate {
 pub fn of_rates(before: Rate, after: Rate) -> Option<Trend> {
     // At one rate, the two counts would divide their sum as the two durations do.
     let exceeds = |high: Rate, low: Rate| {
-        let (all, part) = ((high.least + low.most) as f64, high.seconds / (high.seconds + low.seconds));
+        let all = (high.least + low.most) as f64;
+        let part = high.seconds / (high.seconds + low.seconds);
         let excess = high.least as f64 - all * part - 0.5;
         // With one side much the shorter, a few events there are many standard errors and still chance.
         let is_unlikely = excess > SIGMAS * (all * part * (1.0 - part)).sqrt() && excess >= 2.0 * SIGMAS;
@@ -45,7 +46,8 @@ pub fn of_rates(before: Rate, after: Rate) -> Option<Trend> {
 /// Each side is a part and its whole. The shares must differ by `least` as well.
 pub fn of_shares(before: (u64, u64), after: (u64, u64), least: f64, sigmas: Option<f64>) -> Option<Trend> {
     let (old, new) = (before.1 as f64, after.1 as f64);
-    let (change, pooled) = (after.0 as f64 / new - before.0 as f64 / old, (before.0 + after.0) as f64 / (old + new));
+    let change = after.0 as f64 / new - before.0 as f64 / old;
+    let pooled = (before.0 + after.0) as f64 / (old + new);
     let noise =
         sigmas.unwrap_or(SIGMAS) * (pooled * (1.0 - pooled) * (1.0 / old + 1.0 / new)).sqrt() + 0.5 / old + 0.5 / new;
     trend(change > noise.max(least), -change > noise.max(least))

@@ -34,7 +34,8 @@ pub struct Verdict {
 
 impl Verdict {
     pub(super) fn new(diff: &Diff, limits: &Limits) -> Verdict {
-        let (totals, mut verdict) = (&diff.totals, Verdict::default());
+        let totals = &diff.totals;
+        let mut verdict = Verdict::default();
         let name = |finding: &Finding| format!("{} {}", finding.kind, finding.subject);
         verdict.better.extend(diff.findings.resolved.iter().map(|it| format!("{} is resolved", name(it))));
         verdict.worse.extend(diff.findings.new.iter().map(|it| format!("{} is new ({})", name(it), it.severity)));
@@ -68,10 +69,8 @@ impl Verdict {
                 (_, Trend::Rose) => &mut verdict.worse,
                 (_, Trend::Fell) => &mut verdict.better,
             };
-            let (label, verb) = (
-                what.replace("size", "bytes a command").replace('_', " "),
-                if trend == Trend::Rose { "rose" } else { "fell" },
-            );
+            let label = what.replace("size", "bytes a command").replace('_', " ");
+            let verb = if trend == Trend::Rose { "rose" } else { "fell" };
             list.extend(
                 value(&totals.before)
                     .zip(value(&totals.after))

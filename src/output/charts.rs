@@ -42,9 +42,11 @@ pub fn timeline(report: &Report, width: usize) -> Option<Sheet> {
     let points = &report.timeline.points;
     let joined = points.len().div_ceil(width.saturating_sub(28).max(10)).max(1);
     let step = report.timeline.step_s * joined as f64;
-    let (mut rates, mut tails) = (Vec::new(), Vec::new());
+    let mut rates = Vec::new();
+    let mut tails = Vec::new();
     for points in points.chunks(joined) {
-        let (watched, mut latency) = (points.iter().map(|point| point.watched_s).sum::<f64>(), Coarse::default());
+        let watched = points.iter().map(|point| point.watched_s).sum::<f64>();
+        let mut latency = Coarse::default();
         points.iter().for_each(|point| latency.absorb(&point.moment.latency));
         // The rate of a sliver at either end is noise.
         rates.push(

@@ -65,7 +65,8 @@ pub fn chart(sheet: &Sheet, layout: Layout, out: &mut dyn Write) -> io::Result<(
 /// A code span that no content can end.
 pub fn code(text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
-    let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    let fence = "`".repeat(longest_run + 1);
+    let padding = if longest_run > 0 { " " } else { "" };
     format!("{fence}{padding}{}{padding}{fence}", visible(text))
 }
 

@@ -125,7 +125,8 @@ impl Metrics {
             }
             self.add_latency("pattern_latency_seconds", &labels, &usage.latency);
         }
-        let (quality, counters) = (&slice.quality, &slice.quality.counters);
+        let quality = &slice.quality;
+        let counters = &slice.quality.counters;
         self.add("packets_total", &[], counters.packets);
         self.add("dropped_packets_total", &[], quality.dropped_packets.unwrap_or(0));
         self.add("gaps_total", &[], counters.gaps);

@@ -36,7 +36,8 @@ fn time(report: &Report) -> Option<String> {
 }
 
 fn commands(report: &Report) -> Option<String> {
-    let (totals, keys) = (&report.totals.figures, &report.key_table);
+    let totals = &report.totals.figures;
+    let keys = &report.key_table;
     let mean = totals.rate.map_or(String::new(), |mean| format!(" at {}", rate(mean)));
     let peak = report.totals.peak_rate.map_or(String::new(), |peak| format!(" (peak {})", rate(peak)));
     let keys = match keys.distinct_keys_error {
@@ -56,7 +57,9 @@ fn commands(report: &Report) -> Option<String> {
 }
 
 fn traffic(report: &Report) -> Option<String> {
-    let (totals, counters, seconds) = (&report.totals.figures, &report.quality.counters, report.capture.duration_s);
+    let totals = &report.totals.figures;
+    let counters = &report.quality.counters;
+    let seconds = report.capture.duration_s;
     let flow = |total: u64, what: &str| match seconds > 0.0 {
         true => format!("{} {what} ({})", bytes(total), units::bandwidth(total as f64 / seconds)),
         false => format!("{} {what}", bytes(total)),
@@ -109,7 +112,8 @@ pub fn circumstances(finding: &Finding) -> String {
 }
 
 pub fn trust(report: &Report) -> String {
-    let (quality, commands) = (&report.quality, report.totals.commands);
+    let quality = &report.quality;
+    let commands = report.totals.commands;
     let part = |part| percent(units::share(part, commands));
     let pairing = match (quality.exchanges.exact, quality.exchanges.inferred, quality.exchanges.unpaired) {
         (0, 0, 0) => None,

@@ -78,8 +78,8 @@ impl Column {
     }
 
     fn write(self, writer: &mut ColumnWriter) -> Result<usize> {
-        let (definitions, repetitions) =
-            (Some(&self.definitions[..]), Some(&self.repetitions[..]).filter(|it| !it.is_empty()));
+        let definitions = Some(&self.definitions[..]);
+        let repetitions = Some(&self.repetitions[..]).filter(|it| !it.is_empty());
         match writer {
             ColumnWriter::BoolColumnWriter(it) => {
                 it.write_batch(&self.numbers.iter().map(|&number| number != 0).collect::<Vec<_>>(), None, None)
@@ -89,7 +89,8 @@ impl Column {
             }
             ColumnWriter::Int64ColumnWriter(it) => it.write_batch(&self.numbers, definitions, None),
             ColumnWriter::ByteArrayColumnWriter(it) => {
-                let (all, starts) = (ByteArray::from(self.text.into_bytes()), [0].iter().chain(&self.numbers));
+                let all = ByteArray::from(self.text.into_bytes());
+                let starts = [0].iter().chain(&self.numbers);
                 let values: Vec<_> = starts
                     .zip(&self.numbers)
                     .map(|(&start, &end)| all.slice(start as usize, (end - start) as usize))
@@ -139,7 +140,8 @@ impl<W: Write + Send> Table<W> {
             blocking,
             pairing,
         ] = &mut self.columns;
-        let (request, host) = (&exchange.request, exchange.link.client.host.to_string());
+        let request = &exchange.request;
+        let host = exchange.link.client.host.to_string();
         let names = || request.names.keys().map(|key| key.name);
         let their_patterns: Vec<_> = names()
             .map(|name| {

@@ -141,7 +141,8 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     const UNITS: [&str; 10] = ["µs", "ms", "s", "min", "h", "B", "kB", "MB", "GB", "UTC"];
     let is_unit =
         |word: &str| UNITS.contains(&word.split(|it: char| it.is_ascii_punctuation()).next().unwrap_or_default());
-    let (text, mut lines) = (visible(text), Vec::<String>::new());
+    let text = visible(text);
+    let mut lines = Vec::<String>::new();
     for words in text.split(' ').collect::<Vec<_>>().chunk_by(|_, next| is_unit(next)).map(|words| words.join(" ")) {
         match lines.last_mut() {
             Some(line) if line.width() + 1 + words.width() <= width => *line = format!("{line} {words}"),

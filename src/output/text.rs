@@ -52,8 +52,8 @@ pub fn headline(finding: &Finding, layout: Layout, out: &mut dyn Write) -> io::R
         Severity::Warning => WARNING,
         Severity::Notice => HEADING,
     };
-    let (severity, title) =
-        (finding.severity.to_string().to_uppercase(), format!("{}  {}", finding.kind, visible(&finding.subject)));
+    let severity = finding.severity.to_string().to_uppercase();
+    let title = format!("{}  {}", finding.kind, visible(&finding.subject));
     writeln!(
         out,
         "{style}{severity:LABEL_WIDTH$}{style:#}{HEADING}{}{HEADING:#}",

@@ -107,7 +107,8 @@ mod tests {
     use std::collections::BTreeMap;
 
     fn patterns(keys: impl IntoIterator<Item = String>) -> Vec<String> {
-        let (mut rules, mut shapes) = (Rules::default(), BTreeMap::<String, u64>::new());
+        let mut rules = Rules::default();
+        let mut shapes = BTreeMap::<String, u64>::new();
         keys.into_iter().for_each(|key| *shapes.entry(rules.pattern(key.as_bytes())).or_default() += 1);
         rules.learn(shapes.iter().map(|(shape, &keys)| (shape.as_str(), keys)));
         shapes.keys().map(|shape| rules.refold(shape)).collect::<std::collections::BTreeSet<_>>().into_iter().collect()

@@ -10,7 +10,8 @@ const AT: u8 = 64;
 const CONTROL: u8 = 128;
 
 const CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([LETTER; 256], 0);
+    let mut classes = [LETTER; 256];
+    let mut byte = 0;
     while byte < 128 {
         classes[byte] = match byte as u8 {
             b'0'..=b'9' => DIGIT,
@@ -41,12 +42,14 @@ pub fn is_joiner(byte: u8) -> bool {
 
 pub fn shape<'a>(key: &[u8], shape: &'a mut Vec<u8>) -> &'a [u8] {
     shape.clear();
-    let (mut start, mut classes) = (0, 0);
+    let mut start = 0;
+    let mut classes = 0;
     for (at, &byte) in key.iter().enumerate() {
         if is_separator(byte) {
             push_part(&key[start..at], classes, shape);
             shape.push(byte);
-            (start, classes) = (at + 1, 0);
+            start = at + 1;
+            classes = 0;
         } else {
             classes |= CLASSES[usize::from(byte)];
         }
@@ -99,7 +102,8 @@ pub fn starts_with_uuid(part: &[u8]) -> bool {
 
 /// How much of a word is fixed, if its end varies.
 fn fixed_start(word: &[u8]) -> Option<usize> {
-    let (classes, digits) = (classes(word), word.iter().filter(|byte| byte.is_ascii_digit()).count());
+    let classes = classes(word);
+    let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
     let stem = word.len() - word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let is_hash = word.len() >= 8 && classes & LETTER == 0;
     let is_number = word.first()?.is_ascii_digit() && 2 * digits > word.len();

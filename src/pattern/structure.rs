@@ -22,7 +22,8 @@ impl<'a> Divided<'a> {
     /// Only words of the vocabulary are structure.
     pub fn by_vocabulary(name: &'a str) -> Self {
         let mut divided = Divided { name, hidden: Vec::new() };
-        let (mut start, mut word_before) = (0, "");
+        let mut start = 0;
+        let mut word_before = "";
         for field in name.split(FIELD_ENDS) {
             divided.read_field(start, field, &mut word_before);
             start += field.len() + 1;
@@ -35,7 +36,8 @@ impl<'a> Divided<'a> {
         let literals: Vec<_> = glob.split(['*', '?']).collect();
         let mut hidden = Vec::new();
         if let [first, middle @ .., last] = &literals[..] {
-            let (mut at, end) = (first.len(), name.len() - last.len());
+            let mut at = first.len();
+            let end = name.len() - last.len();
             for literal in middle.iter().filter(|literal| !literal.is_empty()) {
                 let Some(skipped) = name[at..end].find(literal) else { break };
                 hidden.push(at..at + skipped);
@@ -58,7 +60,9 @@ impl<'a> Divided<'a> {
 
     /// The name with another text for each hidden part. `substitute` gets the outline before the part, and the part.
     pub fn replace(&self, substitute: impl Fn(&str, &str) -> String) -> String {
-        let (mut replaced, mut outline, mut at) = (String::new(), String::new(), 0);
+        let mut replaced = String::new();
+        let mut outline = String::new();
+        let mut at = 0;
         for range in &self.hidden {
             outline += &self.name[at..range.start];
             replaced += &self.name[at..range.start];

@@ -53,7 +53,8 @@ impl Redactor {
     }
 
     fn rewrite(&self, analysis: &mut Analysis, rules: &Rules) {
-        let (ours, mut names) = (self.secret.fingerprint(), Pseudonyms::new(self.secret.clone(), rules.given.clone()));
+        let ours = self.secret.fingerprint();
+        let mut names = Pseudonyms::new(self.secret.clone(), rules.given.clone());
         analysis.origin = None;
         analysis.has_older_names = analysis.redacted_with.is_some();
         if analysis.has_older_names {

@@ -40,7 +40,8 @@ pub struct Part {
 
 impl ClusterView {
     pub(super) fn new(summary: &Summary, cluster: &Cluster) -> Self {
-        let (total, tags) = (cluster.nodes.iter().filter_map(|node| node.load).sum(), summary.tags.ranked());
+        let total = cluster.nodes.iter().filter_map(|node| node.load).sum();
+        let tags = summary.tags.ranked();
         let mut keys: Vec<_> = summary.keys.rows.iter().collect();
         keys.sort_by_key(|(_, key)| std::cmp::Reverse(key.usage.counts.count));
         // Only the keys that every report of this capture has.

@@ -95,8 +95,9 @@ pub struct Totals {
 impl Report {
     pub fn new(analysis: &mut Analysis, topology: &Topology, options: Options) -> Report {
         analysis.fold_patterns();
-        let (summary, totals, cluster) =
-            (analysis.shown(), analysis.shown().totals(), Cluster::new(&analysis.whole, topology));
+        let summary = analysis.shown();
+        let totals = analysis.shown().totals();
+        let cluster = Cluster::new(&analysis.whole, topology);
         let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
         // A command can name many keys, and no key's share may pass the whole.
 

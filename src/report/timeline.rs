@@ -37,7 +37,8 @@ impl Timeline {
             series.at(time);
         }
         series.cover(end, MOST_POINTS);
-        let (step, first) = (series.width(), series.buckets()[0].0);
+        let step = series.width();
+        let first = series.buckets()[0].0;
         let point = |time| {
             let watched =
                 summary.spans.iter().map(|&(start, end)| (end.min(time + step) - start.max(time)).max(0)).sum();
@@ -58,7 +59,8 @@ impl Timeline {
 }
 
 pub(super) fn peak_rate(summary: &Summary) -> Option<f64> {
-    let (width, buckets) = (summary.seconds.width(), summary.seconds.buckets());
+    let width = summary.seconds.width();
+    let buckets = summary.seconds.buckets();
     let has_whole_bucket =
         summary.spans.iter().any(|(start, end)| width > 0 && end / width > (start + width - 1) / width);
     let busiest = buckets.iter().map(|bucket| bucket.1).max().filter(|_| has_whole_bucket)?;

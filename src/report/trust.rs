@@ -31,7 +31,8 @@ pub struct Estimate {
 impl Trust {
     pub(super) fn new(analysis: &Analysis, top: usize) -> Self {
         let summary = analysis.shown();
-        let (quality, grades) = (&summary.quality, summary.grades);
+        let quality = &summary.quality;
+        let grades = summary.grades;
         let commands = grades.exact + grades.inferred + grades.unpaired;
         let mut notes: Vec<_> = quality
             .interruptions

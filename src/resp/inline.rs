@@ -8,7 +8,8 @@ pub fn split(line: &[u8], bytes: &mut Vec<u8>, args: &mut Vec<Arg>) -> Option<()
     args.clear();
     let mut rest = line.trim_ascii_start();
     while !rest.is_empty() {
-        let (start, wire_offset) = (bytes.len(), (line.len() - rest.len()) as u32);
+        let start = bytes.len();
+        let wire_offset = (line.len() - rest.len()) as u32;
         rest = word(rest, bytes)?.trim_ascii_start();
         args.push(Arg { start: start as u32, length: (bytes.len() - start) as u32, wire_offset });
     }
@@ -23,7 +24,8 @@ fn word<'a>(mut rest: &'a [u8], word: &mut Vec<u8>) -> Option<&'a [u8]> {
             (None, []) => return Some(rest),
             (None, [space, ..]) if space.is_ascii_whitespace() => return Some(rest),
             (None, [opening @ (b'"' | b'\''), tail @ ..]) => {
-                (quote, rest) = (Some(*opening), tail);
+                quote = Some(*opening);
+                rest = tail;
                 continue;
             }
             (Some(_), []) => return None,
@@ -49,7 +51,8 @@ mod tests {
     use crate::command::Args;
 
     fn words(line: &str) -> Option<Vec<String>> {
-        let (mut bytes, mut list) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut list = Vec::new();
         super::split(line.as_bytes(), &mut bytes, &mut list)?;
         let args = Args { count: list.len(), list: &list, bytes: &bytes };
         (0..args.count).map(|index| String::from_utf8(args.get(index)?.to_vec()).ok()).collect()

@@ -68,7 +68,8 @@ fn take_bulk<'a>(input: &mut &'a [u8], remaining: &mut u64) -> Result<&'a [u8], 
         if *byte != b"\n\r"[*remaining as usize - 1] {
             return Err(MALFORMED);
         }
-        (*remaining, *input) = (*remaining - 1, rest);
+        *remaining = *remaining - 1;
+        *input = rest;
     }
     Ok(content)
 }

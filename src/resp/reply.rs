@@ -120,8 +120,13 @@ impl Partial {
     fn recycled(spare: Option<Box<Partial>>, detail: Detail) -> Box<Partial> {
         let mut spare = spare.filter(|spare| spare.footprint() < 4096).unwrap_or_default();
         spare.reply.parts.clear();
-        (spare.reply.notice, spare.reply.subscriptions, spare.reply.moved) = (None, None, None);
-        (spare.detail, spare.bytes, spare.value_start, spare.complete) = (detail, 0, 0, false);
+        spare.reply.notice = None;
+        spare.reply.subscriptions = None;
+        spare.reply.moved = None;
+        spare.detail = detail;
+        spare.bytes = 0;
+        spare.value_start = 0;
+        spare.complete = false;
         spare
     }
 
@@ -274,7 +279,8 @@ impl Partial {
         loop {
             let value = Value { kind, depth: self.open.len() as u8, bytes: self.bytes - self.value_start, number };
             let Some(parent) = self.open.last_mut() else {
-                (self.reply.value, self.complete) = (value, true);
+                self.reply.value = value;
+                self.complete = true;
                 return;
             };
             if parent.records_parts {
@@ -285,12 +291,14 @@ impl Partial {
                 self.value_start = self.bytes;
                 return;
             }
-            let (parent_kind, elements) = (parent.kind, parent.elements);
+            let parent_kind = parent.kind;
+            let elements = parent.elements;
             self.value_start = parent.start;
             self.open.pop();
             // Attributes end here, and their bytes go to the value that follows.
             let Some(parent_kind) = parent_kind else { return };
-            (kind, number) = (parent_kind, elements);
+            kind = parent_kind;
+            number = elements;
         }
     }
 }

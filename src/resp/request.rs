@@ -249,9 +249,11 @@ impl Partial {
     fn begin_bulk(&mut self, length: u64) {
         let mut keep = self.command.is_none_or(|command| command.needs_next(&self.seen(), self.index));
         if keep && length > LONGEST_ARGUMENT {
-            (keep, self.limit) = (false, Some(Limit::KeyLength));
+            keep = false;
+            self.limit = Some(Limit::KeyLength);
         } else if keep && (self.kept.len() > MOST_KEPT_BYTES || self.index > MOST_KEPT_ARGUMENTS) {
-            (keep, self.limit) = (false, Some(Limit::KeysPerCommand));
+            keep = false;
+            self.limit = Some(Limit::KeysPerCommand);
         }
         if keep {
             let wire_offset = (self.bytes - self.line.len() as u64) as u32;

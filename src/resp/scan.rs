@@ -33,7 +33,8 @@ fn may_end_request(bytes: &[u8]) -> bool {
 /// Whether `bytes` begins with a whole line that is a known command with a fitting number of arguments.
 pub fn is_inline_request(bytes: &[u8], table: &CommandTable) -> bool {
     let Some(end) = memchr::memchr(b'\n', bytes).filter(|_| bytes[0].is_ascii_alphabetic()) else { return false };
-    let (mut words, mut list) = (Vec::new(), Vec::new());
+    let mut words = Vec::new();
+    let mut list = Vec::new();
     let balanced = inline::split(&bytes[..end], &mut words, &mut list).is_some();
     let args = Args { count: list.len(), list: &list, bytes: &words };
     balanced && args.get(0).and_then(|name| table.known(name)).is_some_and(|command| command.takes(args.count))

@@ -99,7 +99,8 @@ impl Conversation {
     #[inline(never)]
     fn request_data(&mut self, offset: u64, bytes: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let last = self.request_stamp.replace(stamp);
-        (self.request_end, self.request_time) = (offset + bytes.len() as u64, stamp.time);
+        self.request_end = offset + bytes.len() as u64;
+        self.request_time = stamp.time;
         if self.requests.is_idle() {
             self.turn = match last {
                 _ if stamp.time - self.quiet_since >= QUIET => Turn::OpensAfterQuiet,
@@ -149,7 +150,8 @@ impl Conversation {
             if self.request_framing == Framing::Lost {
                 let Some(found) = resp::find_request(bytes, at, &tools.table) else { return };
                 self.turn = if found == 0 { self.turn } else { Turn::Goes };
-                (at, self.request_framing) = (found, Framing::Provisional);
+                at = found;
+                self.request_framing = Framing::Provisional;
                 self.may_be_decoys = self.has_decoys && self.turn == Turn::Goes;
             }
             let mut input = &bytes[at..];
@@ -198,8 +200,8 @@ impl Conversation {
         if let Some(limit) = frame.limit {
             out.quality.pass(limit);
         }
-        let (acked, turn) =
-            (self.request_stamp.map_or(0, |stamp| stamp.ack), std::mem::replace(&mut self.turn, Turn::Goes));
+        let acked = self.request_stamp.map_or(0, |stamp| stamp.ack);
+        let turn = std::mem::replace(&mut self.turn, Turn::Goes);
         let position = Position { end, acked, turn, arguments: frame.args.count as u32 };
         let request = Request::new(command, self.request_time, sent, frame.bytes);
         let is_provisional = self.request_framing == Framing::Provisional;
@@ -213,7 +215,8 @@ impl Conversation {
         } else {
             count_fault(fault, out);
         }
-        (self.request_framing, self.turn) = (Framing::Lost, Turn::Goes);
+        self.request_framing = Framing::Lost;
+        self.turn = Turn::Goes;
         self.pairing.requests_lost(offset);
     }
 
@@ -221,7 +224,8 @@ impl Conversation {
     fn request_gap(&mut self, offset: u64, length: u64, stamp: Option<Stamp>, tools: &mut Tools, out: &mut Output) {
         let skipped = self.requests.skip(length);
         let last_seen = self.request_stamp;
-        (self.request_end, self.request_stamp) = (offset + skipped, stamp);
+        self.request_end = offset + skipped;
+        self.request_stamp = stamp;
         if skipped > 0
             && let Err(fault) = self.next_request(&mut &[][..], tools, out)
         {

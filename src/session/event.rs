@@ -184,7 +184,8 @@ impl Exchange {
     }
 
     pub fn forget_answer(&mut self) {
-        (self.answer, self.grade) = (None, Grade::Unpaired);
+        self.answer = None;
+        self.grade = Grade::Unpaired;
         self.request.names.forget_replies();
     }
 
@@ -193,7 +194,8 @@ impl Exchange {
     pub fn keys(&self) -> impl Iterator<Item = KeyUse<'_>> {
         let names = &self.request.names;
         let count = u64::from(names.key_count());
-        let (mut own_request, mut own_reply) = (0, 0);
+        let mut own_request = 0;
+        let mut own_reply = 0;
         if matches!(self.request.command.role, Role::MultiGet | Role::MultiSet) {
             names.keys().for_each(|key| {
                 own_request += key.request_bytes;

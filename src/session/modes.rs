@@ -202,7 +202,9 @@ impl Modes {
             let mut answer = answer(exchange.request.command, element, exec_answer.time);
             exec_answer.bytes -= answer.bytes;
             answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);
-            (exchange.answer, exchange.request.sent, exchange.db) = (Some(answer), exec.request.sent, self.db);
+            exchange.answer = Some(answer);
+            exchange.request.sent = exec.request.sent;
+            exchange.db = self.db;
             if element.kind != Kind::Error {
                 self.apply(&exchange.request);
             }

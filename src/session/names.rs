@@ -169,6 +169,7 @@ impl Names {
 
 #[inline(always)]
 fn header(kind: u8, name: &[u8], own_request_bytes: u32) -> [u8; HEADER] {
-    let ([low, high], [a, b, c, d]) = ((name.len() as u16).to_le_bytes(), own_request_bytes.to_le_bytes());
+    let [low, high] = (name.len() as u16).to_le_bytes();
+    let [a, b, c, d] = own_request_bytes.to_le_bytes();
     [kind, low, high, a, b, c, d, 0, 0, 0, 0]
 }

@@ -114,13 +114,16 @@ impl Probe {
         match proxy::parse(request) {
             proxy::Header::Incomplete if reply.is_empty() => return None,
             proxy::Header::Present { length, client } => {
-                (request, self.proxy_header, self.proxied_client) = (&request[length..], length as u64, client);
+                request = &request[length..];
+                self.proxy_header = length as u64;
+                self.proxied_client = client;
             }
             _ => {}
         }
         let request = request.trim_ascii_start();
         let name = resp::first_argument(request).map(|(_, name)| name);
-        (self.sent_arrays[0], self.sent_lines[0]) = (name.is_some(), resp::is_inline_request(request, table));
+        self.sent_arrays[0] = name.is_some();
+        self.sent_lines[0] = resp::is_inline_request(request, table);
         if let Some(verdict) = signature(request) {
             return Some(verdict);
         }

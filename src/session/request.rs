@@ -100,7 +100,8 @@ impl Request {
             Some(())
         });
         if keys.is_none() {
-            (self.names, self.keys_lost) = (Names::default(), true);
+            self.names = Names::default();
+            self.keys_lost = true;
         }
     }
 

@@ -130,7 +130,9 @@ impl Search {
         let bound = [self.bound, by_server, by_client].into_iter().flatten().min();
         let bound = bound.filter(|bound| gap.is_none() || bound + index < self.unbroken as i64).ok_or(self.unbroken)?;
         if self.bound.replace(bound) != Some(bound) {
-            (self.tight_rounds, self.tight_ack, self.met_after_quiet) = (0, 0, false);
+            self.tight_rounds = 0;
+            self.tight_ack = 0;
+            self.met_after_quiet = false;
         }
         let opens_turn = turn_offset == Some(bound) && turn != Some(Turn::Goes);
 
@@ -138,7 +140,8 @@ impl Search {
         let answered = usize::try_from(bound + index).ok().and_then(|at| pending.get(at));
         self.met_after_quiet |= is_tight && answered.is_some_and(|it| it.position.turn == Turn::OpensAfterQuiet);
         if is_tight && arrival.stamp.ack != self.tight_ack && bound + index >= 0 {
-            (self.tight_rounds, self.tight_ack) = (self.tight_rounds + 1, arrival.stamp.ack);
+            self.tight_rounds = self.tight_rounds + 1;
+            self.tight_ack = arrival.stamp.ack;
         }
         self.parts += reply.parts.len();
         self.replies.push(Seen { reply: reply.clone(), arrival, turn_offset });

@@ -64,7 +64,8 @@ impl Sides {
     /// The only side that has sent commands. Writes alone may as well be a primary's, which sends its replica no reads.
     pub fn unanswered_client(&self, by_port: Side) -> Option<Side> {
         (0..2).find(|&side| {
-            let (speaker, other) = (&self.0[side], &self.0[1 - side]);
+            let speaker = &self.0[side];
+            let other = &self.0[1 - side];
             let is_alone = speaker.has_sent_command && !other.has_sent_command && speaker.doubts <= other.doubts;
             is_alone && (side == by_port || speaker.has_sent_read)
         })
@@ -72,7 +73,8 @@ impl Sides {
 
     /// By how many turns a side is the likelier client.
     fn lead(&self, side: Side) -> u32 {
-        let (speaker, other) = (&self.0[side], &self.0[1 - side]);
+        let speaker = &self.0[side];
+        let other = &self.0[1 - side];
         if speaker.has_sent_command { other.doubts.saturating_sub(speaker.doubts) } else { 0 }
     }
 }

@@ -13,7 +13,8 @@ impl KeyTable {
     pub fn top_by_pattern(&self, patterns: usize) -> Vec<(u64, &[u8])> {
         let mut top = vec![(0, &[][..]); patterns];
         for entry in &self.entries {
-            let (count, best) = (self.weights(entry)[0], &mut top[usize::from(entry.facts.pattern)]);
+            let count = self.weights(entry)[0];
+            let best = &mut top[usize::from(entry.facts.pattern)];
             if count > best.0 || count == best.0 && self.name(entry) < best.1 {
                 *best = (count, self.name(entry));
             }
@@ -26,15 +27,16 @@ impl KeyTable {
         if count >= self.entries.len() {
             return (0..self.entries.len() as u32).collect();
         }
-        let (mut rankings, mut least) = ([(); 3].map(|()| BinaryHeap::new()), [0; 3]);
+        let mut rankings = [(); 3].map(|()| BinaryHeap::new());
+        let mut least = [0; 3];
         for (entry, number) in self.entries.iter().zip(0..) {
             let weights = self.weights(entry);
             for ranking in 0..3 {
                 if weights[ranking] < least[ranking] {
                     continue;
                 }
-                let (leaders, candidate) =
-                    (&mut rankings[ranking], (Reverse(weights[ranking]), self.name(entry), number));
+                let leaders = &mut rankings[ranking];
+                let candidate = (Reverse(weights[ranking]), self.name(entry), number);
                 if leaders.len() < count {
                     leaders.push(candidate);
                 } else if let Some(mut last) = leaders.peek_mut() {

@@ -134,15 +134,17 @@ impl KeyTable {
         if let Some(number) = self.index.find(hash, |number| self.name(&self.entries[number as usize]) == name) {
             return number;
         }
-        let (number, stable_hash) = (self.entries.len() as u32, xxhash_rust::xxh3::xxh3_64(name));
+        let number = self.entries.len() as u32;
+        let stable_hash = xxhash_rust::xxh3::xxh3_64(name);
         let facts = KeyFacts {
             slot: key::slot(name),
             pattern: patterns.admit(name, stable_hash),
             fingerprint: (stable_hash >> 16) as u16,
             has_tag: key::tag(name).is_some(),
         };
-        let (name_start, name_length, generation) =
-            (self.names.len() as u32, name.len() as u16, (self.floors.len() - 1) as u16);
+        let name_start = self.names.len() as u32;
+        let name_length = name.len() as u16;
+        let generation = (self.floors.len() - 1) as u16;
         self.entries.push(Entry { weights: [0; 3], name_start, detail: NONE, name_length, generation, facts });
         reserve(&mut self.names, name.len());
         self.names.extend_from_slice(name);
@@ -152,10 +154,12 @@ impl KeyTable {
 
     #[inline(always)]
     fn record(&mut self, number: u32, access: &mut Access) {
-        let (entry, mark) = (&mut self.entries[number as usize], &access.mark);
+        let entry = &mut self.entries[number as usize];
+        let mark = &access.mark;
         access.facts = entry.facts;
         let [count, bytes, time_us] = entry.weights.map(u64::from);
-        let (sums, latency_us) = ([count + 1, bytes + mark.bytes(), time_us + mark.time_us], mark.latency.micros());
+        let sums = [count + 1, bytes + mark.bytes(), time_us + mark.time_us];
+        let latency_us = mark.latency.micros();
         if (sums[0] | sums[1] | sums[2] | latency_us.unwrap_or(0)) >> 31 != 0 {
             return self.record_large(number, sums, access);
         }
@@ -197,7 +201,8 @@ impl KeyTable {
     /// The most that the key can weigh, counting its uses before an eviction.
     #[inline]
     pub fn most(&self, entry: &Entry) -> Weights {
-        let (weights, floor) = (self.weights(entry), self.floors[usize::from(entry.generation)]);
+        let weights = self.weights(entry);
+        let floor = self.floors[usize::from(entry.generation)];
         std::array::from_fn(|ranking| weights[ranking] + floor[ranking])
     }
 
@@ -286,7 +291,9 @@ impl KeyTable {
             }
         }
         let mut floor = self.floors[self.floors.len() - 1];
-        let (mut kept, mut names_end, mut details) = (0, 0, Vec::new());
+        let mut kept = 0;
+        let mut names_end = 0;
+        let mut details = Vec::new();
         for (number, new_number) in renumbered.iter_mut().enumerate() {
             let mut entry = self.entries[number];
             if *new_number == NONE {

@@ -77,8 +77,8 @@ impl Counted<'_> {
     pub fn split_at(self, events: usize) -> (Self, Self) {
         let (first, rest) = self.events.split_at(events);
         let is_of_first = |access: &Access| std::ptr::from_ref(access.exchange).addr() < rest.as_ptr().addr();
-        let (accesses, servers) =
-            (self.accesses.split_at(self.accesses.partition_point(is_of_first)), self.servers.split_at(events));
+        let accesses = self.accesses.split_at(self.accesses.partition_point(is_of_first));
+        let servers = self.servers.split_at(events);
         (
             Counted { events: first, servers: servers.0, accesses: accesses.0, ..self },
             Counted { events: rest, servers: servers.1, accesses: accesses.1, ..self },
@@ -148,7 +148,8 @@ impl Stats {
             self.summary.spans = vec![(first.min(start), last.max(end))];
         }
         let key_budget = self.budget.keys(batch.footprint, self.peers.footprint() + self.patterns.footprint());
-        let (mut accesses, mut servers) = (Vec::with_capacity(4 * LOOK_UPS), [0; LOOK_UPS]);
+        let mut accesses = Vec::with_capacity(4 * LOOK_UPS);
+        let mut servers = [0; LOOK_UPS];
         for events in batch.events.chunks(LOOK_UPS) {
             accesses.clear();
             if let Some(renumbering) = self.patterns.learn_if_due() {
@@ -216,7 +217,8 @@ impl Stats {
 
     #[inline(always)]
     fn add_exchange<'a>(&mut self, exchange: &'a Exchange, accesses: &mut Vec<Access<'a>>) -> ServerId {
-        let (request, command) = (&exchange.request, exchange.request.command);
+        let request = &exchange.request;
+        let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
         let (mark, lookups) = match request.names.only_key() {
             Some((name, writes)) if command.role != Role::MultiGet => {
@@ -259,8 +261,10 @@ fn add_keys<'a>(
     route: RouteId,
     accesses: &mut Vec<Access<'a>>,
 ) -> (Mark, Option<[u64; 2]>) {
-    let (whole, command) = (Mark::of(exchange, None), exchange.request.command);
-    let (mut writes, mut lookups) = (command.writes.then_some(true), [0; 2]);
+    let whole = Mark::of(exchange, None);
+    let command = exchange.request.command;
+    let mut writes = command.writes.then_some(true);
+    let mut lookups = [0; 2];
     for key in exchange.keys() {
         let class = Class::new(key.outcome, exchange.grade, Some(key.writes));
         let mark = Mark {

@@ -95,7 +95,8 @@ impl Patterns {
         let name =
             if self.rows.len() < MOST_PATTERNS || self.ids.contains_key(name) || is_given() { name } else { OTHER };
         self.ids.get(name).copied().unwrap_or_else(|| {
-            let (name, id) = (Arc::<str>::from(name), self.rows.len() as PatternId);
+            let name = Arc::<str>::from(name);
+            let id = self.rows.len() as PatternId;
             self.ids.insert(name.clone(), id);
             self.rows.push(Row { name, tally: Tally::default(), keys: Distinct::default() });
             id

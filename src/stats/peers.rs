@@ -149,8 +149,8 @@ impl Peers {
     /// Follows [`Peers::route`] for the same exchange.
     #[inline(always)]
     pub fn add(&mut self, exchange: &Exchange, mark: &Mark, lookups: Option<[u64; 2]>) {
-        let (command, cached) =
-            (exchange.request.command, &mut self.by_connection[exchange.link.id as usize % CACHED_ROUTES]);
+        let command = exchange.request.command;
+        let cached = &mut self.by_connection[exchange.link.id as usize % CACHED_ROUTES];
         let server = &mut self.servers[usize::from(cached.server)];
         let client = self.clients.row_near(&mut cached.client_place, &exchange.link.client.host);
         server.tally.add(mark);

@@ -75,7 +75,8 @@ impl Rarities {
     }
 
     fn add_slow(&mut self, exchange: &Exchange, latency_us: u64) {
-        let (slowest, request) = (&mut self.slowest, &exchange.request);
+        let slowest = &mut self.slowest;
+        let request = &exchange.request;
         let ties_later = |last: &Slow| latency_us == last.latency_us && request.time > last.time;
         if slowest.get(SLOWEST - 1).is_some_and(|last| latency_us == self.slow_us && ties_later(last)) {
             return;

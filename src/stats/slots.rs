@@ -59,8 +59,8 @@ impl Slots {
     }
 
     fn add_shared(&mut self, access: &Access) {
-        let (place, first_server) =
-            ((access.server, access.facts.slot), &mut self.first_server[usize::from(access.facts.slot)]);
+        let place = (access.server, access.facts.slot);
+        let first_server = &mut self.first_server[usize::from(access.facts.slot)];
         if *first_server == ServerId::MAX {
             *first_server = access.server;
         }

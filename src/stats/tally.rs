@@ -242,7 +242,8 @@ mod tests {
     use super::*;
 
     fn same_as_recording<const DIGITS: u8>() {
-        let (mut buckets, mut direct) = (Buckets::<DIGITS>::default(), Distribution::<DIGITS>::default());
+        let mut buckets = Buckets::<DIGITS>::default();
+        let mut direct = Distribution::<DIGITS>::default();
         let mut random = fastrand::Rng::with_seed(1);
         for value in (0..600).chain((0..5000).map(|_| random.u64(..) >> random.u32(24..64))) {
             buckets.add(Latency::new(Some(value)));

@@ -83,9 +83,11 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
 
     /// The values at these quantiles, by nearest rank; none if nothing was recorded.
     pub fn quantiles<const N: usize>(&self, quantiles: [f64; N]) -> Option<[u64; N]> {
-        let (values, count) = (self.values(), self.count());
+        let values = self.values();
+        let count = self.count();
         let at = |quantile: f64| {
-            let (rank, mut seen) = ((quantile * count as f64).ceil() as u64, 0);
+            let rank = (quantile * count as f64).ceil() as u64;
+            let mut seen = 0;
             let reaches = |&&(_, times): &&(u64, u64)| {
                 seen += times;
                 seen >= rank
@@ -125,7 +127,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for count in [1, 40, 65, 130, 5000] {
             let mut values: Vec<u64> = (0..count).map(|_| 1 << random.u32(0..20) | random.u64(0..900)).collect();
-            let (mut whole, mut halves) = (Coarse::default(), [Coarse::default(), Coarse::default()]);
+            let mut whole = Coarse::default();
+            let mut halves = [Coarse::default(), Coarse::default()];
             for (index, &value) in values.iter().enumerate() {
                 whole.record(value);
                 halves[index % 2].record(value);

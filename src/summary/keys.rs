@@ -66,7 +66,8 @@ impl Keys {
             leaders.extend(names.into_iter().take(count).map(|(_, name)| name.clone()));
         }
         self.rows.retain(|name, key| {
-            let (weights, is_leader) = (key.usage.weights(), leaders.contains(name));
+            let weights = key.usage.weights();
+            let is_leader = leaders.contains(name);
             if !is_leader {
                 self.unlisted =
                     std::array::from_fn(|ranking| self.unlisted[ranking].max(weights[ranking] + key.missed[ranking]));
@@ -100,7 +101,8 @@ pub fn add_to(weights: &mut Weights, more: Weights) {
 
 /// Merges the keys and their patterns, which may have keys in common.
 pub(super) fn absorb(ours: &mut Summary, theirs: &Summary) {
-    let (keys, other) = (&mut ours.keys, &theirs.keys);
+    let keys = &mut ours.keys;
+    let other = &theirs.keys;
     let may_share_unlisted =
         !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
     ours.patterns.absorb(&theirs.patterns);

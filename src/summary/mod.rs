@@ -135,7 +135,8 @@ impl Summary {
                 let Some((total, most_served, busiest)) = totals.get_mut(usize::from(slot)) else { continue };
                 *total += *load;
                 if load.served() > *most_served {
-                    (*most_served, *busiest) = (load.served(), Some(server.as_str()));
+                    *most_served = load.served();
+                    *busiest = Some(server.as_str());
                 }
             }
         }

@@ -151,7 +151,8 @@ mod tests {
     #[test]
     fn bounds_hold_through_eviction_and_merging() {
         let mut random = fastrand::Rng::with_seed(3);
-        let (mut exact, mut halves) = (vec![0; 1000], [Top::<usize, u64>::new(32), Top::new(32)]);
+        let mut exact = vec![0; 1000];
+        let mut halves = [Top::<usize, u64>::new(32), Top::new(32)];
         for turn in 0..20_000 {
             let name = (random.f64().powi(6) * 1000.0) as usize;
             exact[name] += 1;

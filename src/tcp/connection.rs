@@ -59,7 +59,8 @@ impl Connection {
     #[inline(always)]
     pub fn add_in_order<'a>(&mut self, side: Side, segment: &Segment<'a>) -> Option<Piece<&'a [u8]>> {
         let side = side & 1;
-        let (offset, peer_next) = (self.streams[side].next, self.streams[1 - side].next);
+        let offset = self.streams[side].next;
+        let peer_next = self.streams[1 - side].next;
         let unacknowledged = (peer_next as u32).wrapping_sub(segment.ack?);
         let is_plain = !(segment.syn | segment.fin | segment.rst) && segment.cut == 0;
         if !(self.is_untroubled && is_plain && segment.sequence == offset as u32 && u64::from(unacknowledged) < WINDOW)

@@ -43,7 +43,8 @@ impl Stream {
     }
 
     pub fn start(&mut self, offset: u64) {
-        (self.next, self.started) = (offset, true);
+        self.next = offset;
+        self.started = true;
     }
 
     /// Whether everything that `ack` covers has been delivered. A FIN takes one sequence number.

@@ -196,7 +196,8 @@ impl<P: Protocol> Connections<P> {
 
     #[cold]
     fn open(&mut self, segment: &Segment) -> Option<(u32, Side)> {
-        let (flow, mut ends) = (Flow::of(segment), [segment.source, segment.destination]);
+        let flow = Flow::of(segment);
+        let mut ends = [segment.source, segment.destination];
         let is_wanted = self.ports.is_any() || ends.iter().any(|end| self.ports.names(end.port));
         if segment.rst || ends[0] == ends[1] || !is_wanted {
             return None;
@@ -253,7 +254,9 @@ impl<P: Protocol> Connections<P> {
     fn step_back(&mut self, now: Nanos) {
         self.protocol.quality().counters.clock_steps += 1;
         self.timers.iter_mut().chain(&mut self.lingering).for_each(|(due, _)| *due = now);
-        (self.now, self.next_look, self.next_idle_sweep) = (now, now, now + IDLE / 4);
+        self.now = now;
+        self.next_look = now;
+        self.next_idle_sweep = now + IDLE / 4;
     }
 
     #[inline(never)]

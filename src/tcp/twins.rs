@@ -42,7 +42,8 @@ impl Twins {
 
     /// The connection, and the side of it, that the first segment between two new addresses really belongs to.
     pub fn find(&self, segment: &Segment) -> Option<(u32, Side)> {
-        let (sequence, ack) = (segment.sequence, segment.ack.unwrap_or(0));
+        let sequence = segment.sequence;
+        let ack = segment.ack.unwrap_or(0);
         let seen = |numbers| self.recent.get(&numbers).or_else(|| self.older.get(&numbers));
         let forward = seen((sequence, ack)).map(|twin| (twin, twin.side, twin.source, twin.destination));
         let backward = || seen((ack, sequence)).map(|twin| (twin, 1 - twin.side, twin.destination, twin.source));

@@ -18,7 +18,8 @@ pub struct Alarms {
 impl Alarms {
     /// Takes the findings that are active now, and returns those that have started or ended.
     pub fn update(&mut self, now_active: Vec<Finding>) -> Vec<(Change, Finding)> {
-        let (mut earlier, mut changes) = (std::mem::replace(&mut self.active, now_active), Vec::new());
+        let mut earlier = std::mem::replace(&mut self.active, now_active);
+        let mut changes = Vec::new();
         for finding in &mut self.active {
             match earlier.iter().position(|other| other.has_the_cause_of(finding)) {
                 // Its start may have left the minute that it is judged by.

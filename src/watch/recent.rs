@@ -51,7 +51,8 @@ impl Recent {
 
     /// The findings of a minute that are still going on at its end.
     pub fn active_findings(minute: &Analysis, topology: &Topology) -> Vec<Finding> {
-        let (now, cluster) = (minute.whole.span().map_or(0, |(_, end)| end), Cluster::new(&minute.whole, topology));
+        let now = minute.whole.span().map_or(0, |(_, end)| end);
+        let cluster = Cluster::new(&minute.whole, topology);
         let mut findings = diagnose::findings(&Context::new(&minute.whole, &minute.incidents, cluster.as_ref()));
         findings.retain(|finding| now - finding.end.0 < CALM);
         findings

@@ -84,7 +84,8 @@ impl Wire {
         whole: &'a mut Vec<u8>,
         quality: &mut Quality,
     ) -> Option<Datagram<'a>> {
-        let (mut datagram, mut whole) = (Datagram::parse(ip, cut)?, Some(whole));
+        let mut datagram = Datagram::parse(ip, cut)?;
+        let mut whole = Some(whole);
         for _ in 0..=DEEPEST_TUNNEL {
             if let Some(fragment) = datagram.fragment {
                 if self.fragments.make_room(time) {
@@ -155,7 +156,9 @@ impl<'a> Datagram<'a> {
     fn parse_v6(ip: &'a [u8], cut: usize) -> Option<Self> {
         let header = Ipv6HeaderSlice::from_slice(ip).ok()?;
         let (mut payload, cut) = trim(&ip[header.slice().len()..], cut, header.payload_length().into());
-        let (mut protocol, mut id, mut fragment) = (header.next_header(), 0, None);
+        let mut protocol = header.next_header();
+        let mut id = 0;
+        let mut fragment = None;
         while fragment.is_none() {
             let length = match protocol {
                 IpNumber::IPV6_HEADER_HOP_BY_HOP | IpNumber::IPV6_ROUTE_HEADER | IpNumber::IPV6_DESTINATION_OPTIONS => {
@@ -169,7 +172,8 @@ impl<'a> Datagram<'a> {
                 }
                 _ => break,
             };
-            (protocol, payload) = (IpNumber(payload[0]), payload.get(length..)?);
+            protocol = IpNumber(payload[0]);
+            payload = payload.get(length..)?;
         }
         let (source, destination) = (IpAddr::from(header.source()).into(), IpAddr::from(header.destination()).into());
         Some(Datagram { source, destination, protocol, id, hop_limit: header.hop_limit(), fragment, payload, cut })

@@ -42,7 +42,8 @@ pub fn diff(diff: &Diff, out: &mut dyn Write) -> io::Result<()> {
 fn page(title: &str, script: &str, data: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     // Without a `<`, nothing in the data can end its element or open a comment.
     let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-    let (style, common) = (include_str!("page.css"), include_str!("common.js"));
+    let style = include_str!("page.css");
+    let common = include_str!("common.js");
     write!(
         out,
         r#"<!doctype html>

@@ -71,7 +71,8 @@ pub struct Pulse {
 
 impl Pulse {
     pub fn add(&mut self, slice: &Summary) {
-        let (totals, seconds) = (slice.totals(), slice.duration());
+        let totals = slice.totals();
+        let seconds = slice.duration();
         let per_second = |amount: u64| Some(amount as f64 / seconds);
         if seconds >= 0.2 {
             self.history.push_back([
@@ -111,7 +112,9 @@ impl View {
 
     pub fn show(&mut self, pulse: &Pulse, report: Report, is_of_totals: bool) {
         if !self.is_paused {
-            (self.pulse, self.report, self.is_of_totals) = (pulse.clone(), Some(report), is_of_totals);
+            self.pulse = pulse.clone();
+            self.report = Some(report);
+            self.is_of_totals = is_of_totals;
         }
     }
 
@@ -154,7 +157,9 @@ impl View {
     }
 
     fn open(&mut self, tab: usize) {
-        (self.tab, self.mode, self.selected) = (TABS[tab % TABS.len()].0, Mode::Table, 0);
+        self.tab = TABS[tab % TABS.len()].0;
+        self.mode = Mode::Table;
+        self.selected = 0;
         self.filter.clear();
     }
 }

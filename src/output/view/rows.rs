@@ -102,9 +102,8 @@ impl View {
                 SheetOf::new(self.findings()).name("FINDING", title).word("severity", |it| it.severity.to_string());
             return sheet.word("from", |it| units::clock(it.start.0)).word("to", |it| units::clock(it.end.0)).done();
         }
-        let (items, marked) = (self.items(report), |heading: &str, order| {
-            format!("{heading}{}", if self.order == order { "▼" } else { "" })
-        });
+        let items = self.items(report);
+        let marked = |heading: &str, order| format!("{heading}{}", if self.order == order { "▼" } else { "" });
         let (title, aside) =
             [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", "")]
                 [self.tab as usize];

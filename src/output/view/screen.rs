@@ -85,8 +85,10 @@ impl View {
     }
 
     fn trust(&self) -> Line<'_> {
-        let (quality, grades) = (&self.pulse.quality, self.pulse.grades);
-        let (commands, dropped) = (grades.exact + grades.inferred + grades.unpaired, quality.dropped_packets);
+        let quality = &self.pulse.quality;
+        let grades = self.pulse.grades;
+        let commands = grades.exact + grades.inferred + grades.unpaired;
+        let dropped = quality.dropped_packets;
         let paired =
             if commands == 0 { "-".into() } else { percent(units::share(commands - grades.unpaired, commands)) };
         let sample = quality
@@ -144,7 +146,8 @@ impl View {
         let appendix = self.appendix(report, width);
         let room =
             height.saturating_sub(1 + (appendix.len() + usize::from(!appendix.is_empty())).min(height * 2 / 3)).max(1);
-        let (selected, mut lines) = (self.selected.min(sheet.rows() - 1), sheet.lines(width));
+        let selected = self.selected.min(sheet.rows() - 1);
+        let mut lines = sheet.lines(width);
         let heading = lines.next().map(|heading| Line::from(heading).bold());
         let row =
             |(index, line): (usize, String)| if index == selected { Line::from(line).reversed() } else { line.into() };

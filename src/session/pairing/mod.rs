@@ -59,7 +59,8 @@ impl Pending {
     /// Whether the value is a possible reply.
     #[inline]
     pub fn fits(&self, value: &Value) -> bool {
-        let (command, arguments) = (self.request.command, u64::from(self.position.arguments));
+        let command = self.request.command;
+        let arguments = u64::from(self.position.arguments);
         let replies = match (command.role, value.elements()) {
             (Role::MultiGet, Some(elements)) => return elements == arguments - 1,
             (Role::TtlOptions(3), _) if arguments == 3 => Replies::OK,
@@ -317,7 +318,8 @@ impl Pairing {
         if let Some(front) =
             self.pending.front().filter(|front| self.is_locked() && self.is_plain(front) && !front.request.blocking)
         {
-            let (waited, request) = (time - front.request.time, front.request.identity());
+            let waited = time - front.request.time;
+            let request = front.request.identity();
             out.events.push(Event::GaveUp { link: self.modes.link, time, waited, request });
         }
     }

@@ -77,7 +77,8 @@ impl Pairing {
         so_far.bytes += reply.value.bytes;
         let remain = self.modes.count_subscriptions(notice, total);
         if if topics == 0 { !remain } else { so_far.count == topics } {
-            let (mut all, time) = (reply.clone(), so_far.time);
+            let mut all = reply.clone();
+            let time = so_far.time;
             all.value.bytes = so_far.bytes;
             self.confirmations = None;
             self.pair(&all, Arrival { stamp: Stamp { time, ..arrival.stamp }, ..arrival }, out);

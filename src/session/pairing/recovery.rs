@@ -113,7 +113,8 @@ impl Pairing {
     pub(super) fn cross_gap(&mut self, out: &mut Output) {
         if self.pending.front_mut().and_then(|front| front.gap_before.take()).is_some() {
             self.modes.end_transaction(false, out);
-            (self.modes.db, self.modes.replies_off) = (None, false);
+            self.modes.db = None;
+            self.modes.replies_off = false;
         }
     }
 
@@ -131,7 +132,8 @@ impl Pairing {
         out.quality.counters.unattributed_bytes +=
             run.iter().flat_map(|run| &run.replies).map(|seen| seen.reply.value.bytes).sum::<u64>();
         out.quality.counters.unattributed_bytes += self.confirmations.take().map_or(0, |so_far| so_far.bytes);
-        (self.modes.grade, self.modes.are_known) = (Grade::Inferred, false);
+        self.modes.grade = Grade::Inferred;
+        self.modes.are_known = false;
         self.modes.end_transaction(false, out);
     }
 
