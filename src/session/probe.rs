@@ -12,6 +12,8 @@ use crate::time::{MILLISECOND, Nanos};
 const PATIENCE: Nanos = 1500 * MILLISECOND;
 /// A replica follows its opening `PING` with `REPLCONF` at once.
 const GREETING: Nanos = 100 * MILLISECOND;
+/// Linux gives clients their ports from here on, and other systems from higher up.
+const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 const MOST_HELD_BYTES: usize = 1 << 20;
 const PIECE_OVERHEAD: usize = 96;
 /// Enough of a stream's start for a PROXY header and a first line.
@@ -213,8 +215,10 @@ impl Probe {
     pub fn guess(&self, servers: &Servers) -> Option<Verdict> {
         let is_known = |side: Side| servers.include(self.opening.ends[side]);
         let Some(server) = self.sure_server(servers) else {
-            let unanswered = || self.sides.unanswered_client(1 - self.likely_server());
-            return self.sides.answered_client().or_else(unanswered).map(Verdict::Client);
+            let by_port = 1 - self.likely_server();
+            let is_ephemeral = self.opening.ends.map(|end| end.port >= FIRST_EPHEMERAL_PORT);
+            let by_range = (is_ephemeral[0] != is_ephemeral[1] && self.sides.read_both_ways()).then_some(by_port);
+            return self.sides.answered_client().or(self.sides.only_client(by_port)).or(by_range).map(Verdict::Client);
         };
         if self.sent_arrays[1 - server] || self.sent_lines[1 - server] && is_known(server) {
             return Some(Verdict::Client(1 - server));

@@ -61,14 +61,19 @@ impl Sides {
         (0..2).find(|&side| self.lead(side) > 0)
     }
 
-    /// The only side that has sent commands. Writes alone may as well be a primary's, which sends its replica no reads.
-    pub fn unanswered_client(&self, by_port: Side) -> Option<Side> {
+    /// The only side that has sent commands. Unanswered writes may as well be a primary's, to its replica.
+    pub fn only_client(&self, by_port: Side) -> Option<Side> {
         (0..2).find(|&side| {
             let speaker = &self.0[side];
             let other = &self.0[1 - side];
             let is_alone = speaker.has_sent_command && !other.has_sent_command && speaker.doubts <= other.doubts;
-            is_alone && (side == by_port || speaker.has_sent_read)
+            is_alone && (side == by_port || speaker.has_sent_read || other.latest.is_some())
         })
+    }
+
+    /// Whether both sides have sent commands, and nothing speaks against either.
+    pub fn read_both_ways(&self) -> bool {
+        self.0.iter().all(|speaker| speaker.has_sent_command && speaker.doubts == 0)
     }
 
     /// By how many turns a side is the likelier client.

@@ -181,7 +181,8 @@ fn a_joined_connection_has_the_right_server_whoever_speaks_first() {
 fn replies_that_look_like_commands_never_swap_the_sides() {
     let array = |line| String::from_utf8(request(line)).unwrap();
     let (write, read, nested) = (array("SET canary x"), array("GET canary"), format!("*1\r\n{}", array("GET canary")));
-    let dialogues: [&[(&str, &str)]; 5] = [
+    let dialogues: [&[(&str, &str)]; 6] = [
+        &[("SMEMBERS list", &array("canary.example app.js"))],
         &[("LRANGE list 0 -1", &write)],
         &[("HVALS list", &read)],
         &[("EVAL s 1 list", &nested)],
@@ -210,6 +211,8 @@ fn a_dialogue_that_reads_both_ways_is_not_decoded() {
     }
     let unsure = report(&script.pcap());
     assert!(unsure["totals"]["commands"] == 0 && notes(&unsure).contains("--port"), "{}", notes(&unsure));
+    let mut usual = Script::joined("10.0.0.7:40000", "10.0.0.1:7001");
+    assert_eq!(trace(&usual.call("HGETALL a", request("type canary")).pcap())[0]["command"], "HGETALL");
     let told = stdout(with_input("analyze - --port 45000", &script.pcap()));
     assert!(told.contains("LRANGE") && !told.contains("canary"));
 }
