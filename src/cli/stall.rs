@@ -3,58 +3,55 @@
 use super::say;
 use super::signals::POLL;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(2);
-/// A slow reader shows that it is alive each time it has taken this much.
-const PIECE: usize = 1 << 14;
+/// How long all writes together may wait for the reader, once the capture has ended.
+const PATIENCE: Duration = Duration::from_secs(3);
 
-/// A writer that ends the program with status 2 if it hangs after the capture should have ended.
+/// A writer that ends the program with status 2 if it keeps waiting after the capture should have ended.
 pub struct Impatient<W> {
     out: W,
-    waiting_since: Arc<Mutex<Option<Instant>>>,
+    is_writing: Arc<AtomicBool>,
 }
 
 impl<W> Impatient<W> {
     pub fn new(out: W, stop: Arc<AtomicBool>, duration: Option<Duration>) -> Self {
-        let waiting_since = Arc::<Mutex<Option<Instant>>>::default();
+        let is_writing = Arc::<AtomicBool>::default();
+        let is_waiting = is_writing.clone();
         let started = Instant::now();
-        let watched = waiting_since.clone();
         std::thread::spawn(move || {
-            while !stop.load(Relaxed) && duration.is_none_or(|duration| started.elapsed() < duration) {
+            let mut waited = Duration::ZERO;
+            while waited < PATIENCE {
                 std::thread::sleep(POLL);
-            }
-            stop.store(true, Relaxed);
-            std::thread::sleep(PATIENCE);
-            while watched.lock().expect("no holder panics").is_none_or(|since| since.elapsed() < PATIENCE) {
-                std::thread::sleep(POLL);
+                let is_over = duration.is_some_and(|duration| started.elapsed() >= duration);
+                if (stop.fetch_or(is_over, Relaxed) || is_over) && is_waiting.load(Relaxed) {
+                    waited += POLL;
+                }
             }
             // Standard error may lead to the same reader.
-            std::thread::spawn(|| {
-                say("the capture has ended and its reader takes no more, so the last commands are lost")
-            });
+            std::thread::spawn(|| say("the capture has ended and its reader lags, so the last commands are lost"));
             std::thread::sleep(5 * POLL);
             signal_hook::low_level::exit(2);
         });
-        Impatient { out, waiting_since }
+        Impatient { out, is_writing }
     }
 
-    fn timed<T>(&mut self, write: impl FnOnce(&mut W) -> T) -> T {
-        *self.waiting_since.lock().expect("no holder panics") = Some(Instant::now());
+    fn watched<T>(&mut self, write: impl FnOnce(&mut W) -> T) -> T {
+        self.is_writing.store(true, Relaxed);
         let result = write(&mut self.out);
-        *self.waiting_since.lock().expect("no holder panics") = None;
+        self.is_writing.store(false, Relaxed);
         result
     }
 }
 
 impl<W: Write> Write for Impatient<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.timed(|out| out.write(&bytes[..bytes.len().min(PIECE)]))
+        self.watched(|out| out.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.timed(W::flush)
+        self.watched(W::flush)
     }
 }
