@@ -8,7 +8,7 @@ mod table;
 
 pub use args::{Arg, Args};
 pub use roles::{Replies, Role, Topic};
-pub use table::{CommandTable, is_like_module_command};
+pub use table::{CommandTable, is_like_module_command, is_public};
 
 use keys::KeySpec;
 use std::sync::atomic::{AtomicUsize, Ordering};

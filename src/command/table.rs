@@ -115,6 +115,12 @@ fn leak(command: Command) -> &'static Command {
     Box::leak(Box::new(command))
 }
 
+/// Whether a command's name is surely not a stray value such as `JO.SMITH`.
+pub fn is_public(name: &str) -> bool {
+    const MODULES: &str = "AI BF CF CL CMS FT GRAPH JSON RG SEARCH TDIGEST TOPK TS";
+    name.split_once('.').is_none_or(|(module, _)| MODULES.split(' ').any(|known| known == module))
+}
+
 /// Two words around a dot, as in `BF.ADD`.
 pub fn is_like_module_command(name: &[u8]) -> bool {
     let is_word =

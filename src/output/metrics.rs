@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::diagnose::{Finding, Kind, Severity};
-use crate::pattern::OTHER;
+use crate::pattern::{Divided, OTHER};
 use crate::resp::ErrorCode;
 use crate::summary::{Counted, Distribution, Summary};
 use crate::units::share;
@@ -74,6 +74,10 @@ impl Admitted {
     }
 }
 
+fn command_label(name: &str) -> &str {
+    if crate::command::is_public(name) || Divided::by_vocabulary(name).is_all_structure() { name } else { OTHER }
+}
+
 impl Metrics {
     pub fn new(most_patterns: usize, top_keys: usize) -> Self {
         let [patterns, codes, servers] =
@@ -90,14 +94,14 @@ impl Metrics {
         for (name, server) in &slice.servers {
             let labels = [("server", self.servers.label(name, true))];
             for (command, &count) in &server.commands {
-                self.add("commands_total", &[labels[0], ("command", command)], count);
+                self.add("commands_total", &[labels[0], ("command", command_label(command))], count);
             }
             self.add("request_bytes_total", &labels, server.usage.counts.request_bytes);
             self.add("reply_bytes_total", &labels, server.usage.counts.reply_bytes);
             self.add_latency("latency_seconds", &labels, &server.usage.latency);
         }
         slice.commands.iter().for_each(|(name, usage)| {
-            self.add_latency("command_latency_seconds", &[("command", name)], &usage.latency)
+            self.add_latency("command_latency_seconds", &[("command", command_label(name))], &usage.latency)
         });
         for (code, errors, _) in slice.errors.ranked() {
             let code = self.codes.label(code, ErrorCode::is_public(code));

@@ -153,7 +153,7 @@ impl<W: Write + Send> Table<W> {
         client.text(Some(&pseudonyms.map(|pseudonyms| pseudonyms.host(&host)).unwrap_or(host)));
         client_port.number(Some(exchange.link.client.port));
         db.number(exchange.db);
-        command.text(Some(&request.command.name));
+        command.text(Some(&trace::command(exchange, pseudonyms)));
         keys.list((!request.keys_lost).then_some(&names().map(|name| shown(name, pseudonyms)).collect::<Vec<_>>()));
         patterns.list((!request.keys_lost).then_some(&their_patterns));
         pattern.text(their_patterns.first().map(String::as_str));

@@ -28,6 +28,12 @@ pub fn shown<'a>(name: &'a [u8], pseudonyms: Option<&Pseudonyms>) -> Cow<'a, str
     pseudonyms.map_or_else(|| key::text(name), |pseudonyms| pseudonyms.key(&key::text(name)).into())
 }
 
+#[inline]
+pub fn command(exchange: &Exchange, pseudonyms: Option<&Pseudonyms>) -> Cow<'static, str> {
+    let name = &exchange.request.command.name;
+    pseudonyms.map_or(name.into(), |pseudonyms| pseudonyms.command(name).into())
+}
+
 pub fn script<'a>(exchange: &'a Exchange, pseudonyms: Option<&Pseudonyms>) -> Option<Cow<'a, str>> {
     let name = key::text(exchange.request.script()?);
     Some(pseudonyms.map(|pseudonyms| pseudonyms.script(&name).into()).unwrap_or(name))
@@ -64,7 +70,7 @@ impl Lines {
         self.push("\",\"db\":");
         self.number(exchange.db.map(u64::from));
         self.push(",\"command\":");
-        self.string(&request.command.name);
+        self.string(&command(exchange, self.pseudonyms.as_ref()));
         self.push(",\"keys\":");
         match request.keys_lost {
             true => self.push("null"),
@@ -102,7 +108,7 @@ impl Lines {
         self.push(" > ");
         self.address(exchange.link.server, false);
         self.push(" ");
-        self.push(&request.command.name);
+        self.push(&command(exchange, self.pseudonyms.as_ref()));
         let names = request
             .names
             .keys()

@@ -90,9 +90,12 @@ impl Rules {
     }
 
     pub fn absorb(&mut self, other: &Rules) {
-        self.given.extend(other.given.iter().cloned());
-        self.given.sort_by(|a, b| a.text.cmp(&b.text));
-        self.given.dedup();
+        // The first glob that matches decides what is hidden, so their order stays.
+        for glob in &other.given {
+            if !self.given.contains(glob) {
+                self.given.push(glob.clone());
+            }
+        }
         self.folds.absorb(&other.folds);
     }
 

@@ -4,12 +4,12 @@
 //! part is, or how many keys lie under it, says nothing: a user's name can be either.
 
 use super::shape::{is_joiner, is_separator, starts_with_uuid};
-use super::vocabulary::is_structure;
+use super::vocabulary::{introduces_person, look_up};
 use std::ops::Range;
 
 /// No token holds one of these, so what follows is judged afresh.
 const FIELD_ENDS: [char; 4] = [':', '{', '}', '|'];
-/// Base64 holds `/id/` by chance, but hardly a longer word.
+/// Base64 holds `/id/` or `-app-` by chance, but hardly a longer word.
 const LONG_WORD: usize = 4;
 
 /// A name with the ranges that are not structure, in order and apart.
@@ -23,9 +23,9 @@ impl<'a> Divided<'a> {
     pub fn by_vocabulary(name: &'a str) -> Self {
         let mut divided = Divided { name, hidden: Vec::new() };
         let mut start = 0;
-        let mut word_before = "";
+        let mut awaits_name = false;
         for field in name.split(FIELD_ENDS) {
-            divided.read_field(start, field, &mut word_before);
+            divided.read_field(start, field, &mut awaits_name);
             start += field.len() + 1;
         }
         divided
@@ -73,60 +73,96 @@ impl<'a> Divided<'a> {
         replaced + &self.name[at..]
     }
 
-    fn read_field(&mut self, start: usize, field: &'a str, word_before: &mut &'a str) {
-        // A single letter, as in `u:42`, is nobody's secret.
-        if matches!(field.as_bytes(), [] | [b'a'..=b'z']) {
+    fn read_field(&mut self, start: usize, field: &str, awaits_name: &mut bool) {
+        // A letter, as in `u:42`, is nobody's secret, unless it is a digit of an IPv6 address.
+        let is_letter = matches!(field.as_bytes(), &[letter @ b'a'..=b'z'] if letter > b'f' || self.hidden.is_empty());
+        if is_letter && !*awaits_name {
             return;
         }
-        let mut is_after_hidden = false;
-        let mut at = 0;
-        while at < field.len() {
-            let rest = &field[at..];
-            let mut word = first_word(rest);
-            let before = std::mem::replace(word_before, word);
-            let shown = match word {
-                "" if !is_after_hidden => 0,
-                _ if is_after_hidden && word.len() < LONG_WORD && !is_identifier(word) => {
-                    word = first_part(rest);
-                    0
-                }
-                _ if is_structure(word, before) => word.len(),
-                _ if is_identifier(word) => 0,
-                _ => numbered_stem(word, before).unwrap_or_else(|| {
-                    // What is joined to an unknown word belongs to it, as in `jo.page`.
-                    word = first_part(rest);
-                    0
-                }),
+        let words = words(field);
+        let mut hidden_from = None;
+        for (index, &(at, word)) in words.iter().enumerate() {
+            let neighbour = |index: Option<usize>| words.get(index?).map(|&(_, word)| word);
+            let place = Place {
+                awaits_name: *awaits_name,
+                hidden_before: hidden_from.map(|from| &field[from..at - 1]),
+                has_unknown_neighbour: [index.checked_sub(1), Some(index + 1)]
+                    .into_iter()
+                    .filter_map(neighbour)
+                    .any(is_unknown),
             };
-            let hidden = start + at + shown..start + at + word.len();
-            match self.hidden.last_mut().filter(|_| is_after_hidden && shown == 0) {
-                Some(run) => run.end = hidden.end,
-                None if hidden.is_empty() => {}
-                None => self.hidden.push(hidden),
+            let shown = place.shown_length(word);
+            if shown > 0 {
+                self.hidden.extend(hidden_from.take().map(|from| start + from..start + at - 1));
             }
-            is_after_hidden = shown < word.len() || is_after_hidden && shown == 0;
-            at += word.len() + 1;
+            if shown < word.len() {
+                hidden_from.get_or_insert(at + shown);
+            }
+            // In `user:id:alice` the name is yet to come.
+            *awaits_name = shown == word.len() && (introduces_person(word) || *awaits_name && word == "id");
         }
-        // Such as the padding of base64.
-        if let Some(run) = self.hidden.last_mut().filter(|_| is_after_hidden) {
-            run.end = start + field.len();
-        }
+        // Padding goes with a token, but a closing bracket does not.
+        let end = field.trim_end_matches([')', ']', '#']).len();
+        self.hidden.extend(hidden_from.map(|from| start + from..start + end));
     }
 }
 
-/// Up to the first separator. Spaces divide nothing, because text with spaces is somebody's.
-fn first_part(text: &str) -> &str {
-    &text[..text.bytes().position(|byte| is_separator(byte) && byte != b' ').unwrap_or(text.len())]
+/// Where a word stands.
+struct Place<'a> {
+    awaits_name: bool,
+    /// What is hidden right before it.
+    hidden_before: Option<&'a str>,
+    has_unknown_neighbour: bool,
 }
 
-/// Up to the first separator or joiner, but a UUID or an e-mail address is one word.
-fn first_word(text: &str) -> &str {
-    let part = first_part(text);
-    if part.contains(['@', '%', ' ']) {
-        return part;
+impl Place<'_> {
+    /// All of a known word, the `room` of `room13`, or nothing.
+    fn shown_length(&self, word: &str) -> usize {
+        let stem = stem(word);
+        if self.admits(word) {
+            word.len()
+        } else if !is_identifier(word) && stem.len() >= 3 && self.admits(stem) {
+            stem.len()
+        } else {
+            0
+        }
     }
-    let skipped = if starts_with_uuid(part.as_bytes()) { 36 } else { 0 };
-    &part[..part.bytes().skip(skipped).position(is_joiner).map_or(part.len(), |end| skipped + end)]
+
+    fn admits(&self, word: &str) -> bool {
+        let Some(known) = look_up(word) else { return false };
+        let shortest = match self.hidden_before {
+            None => 1,
+            Some(hidden) if hidden.bytes().all(|byte| byte.is_ascii_digit() || byte == b'*') => LONG_WORD - 1,
+            Some(_) => LONG_WORD,
+        };
+        word.len() >= shortest
+            && (known.may_follow_person || !self.awaits_name)
+            && !(known.is_also_surname && self.has_unknown_neighbour)
+    }
+}
+
+/// Each word with its offset. A UUID is one word, and so is an e-mail address, or text with spaces.
+fn words(field: &str) -> Vec<(usize, &str)> {
+    let mut words = Vec::new();
+    let mut at = 0;
+    for part in field.as_bytes().split(|&byte| is_separator(byte) && byte != b' ') {
+        let part = &field[at..at + part.len()];
+        let is_whole =
+            part.contains(['%', ' ']) || part.split_once('@').is_some_and(|(_, domain)| domain.contains('.'));
+        let mut offset = 0;
+        while offset < part.len() {
+            let rest = &part.as_bytes()[offset..];
+            let skipped = if is_whole { rest.len() } else { 36 * usize::from(starts_with_uuid(rest)) };
+            let length = rest[skipped..]
+                .iter()
+                .position(|&byte| is_joiner(byte) || byte == b'@')
+                .map_or(rest.len(), |end| skipped + end);
+            words.extend((length > 0).then(|| (at + offset, &part[offset..offset + length])));
+            offset += length + 1;
+        }
+        at += part.len() + 1;
+    }
+    words
 }
 
 /// A number, a hash or a UUID, or the `*` that stands for one in a pattern.
@@ -135,10 +171,12 @@ fn is_identifier(word: &str) -> bool {
     word == "*" || is_hex && (word.len() >= 8 || word.bytes().any(|byte| byte.is_ascii_digit()))
 }
 
-/// The length of `room` in `room13`.
-fn numbered_stem(word: &str, before: &str) -> Option<usize> {
-    let stem = word.trim_end_matches(|character: char| character.is_ascii_digit() || character == '*');
-    (stem.len() >= 3 && is_structure(stem, before)).then_some(stem.len())
+fn is_unknown(word: &str) -> bool {
+    !is_identifier(word) && look_up(word).or_else(|| look_up(stem(word))).is_none()
+}
+
+fn stem(word: &str) -> &str {
+    word.trim_end_matches(|character: char| character.is_ascii_digit() || character == '*')
 }
 
 #[cfg(test)]
@@ -164,8 +202,13 @@ mod tests {
             ("00922ed6-3892-4a82-b199-7e5ca69acf81.reply.celery.pidbox", "*.reply.celery.pidbox"),
             (":1:django.contrib.sessions.cachek2jh3kjh", ":*:django.contrib.sessions.*"),
             ("LIMITS:LIMITER/api/10.0.0.7/100/1/minute", "LIMITS:LIMITER/api/*/minute"),
-            ("socket.io#/#room13#", "socket.io#/#room*"),
-            ("acme/users/42/posts", "*/users/*/posts"),
+            ("socket.io#/#room13#", "socket.io#/#room*#"),
+            ("acme/users/42/otp", "*/users/*/otp"),
+            ("myapp_cache_user_42", "*_cache_user_*"),
+            ("myapp_database_queues:default", "*_database_queues:default"),
+            ("__keyevent@0__:expired", "__keyevent@*:expired"),
+            ("bull:user:wait", "bull:user:wait"),
+            ("processes:entries", "processes:entries"),
             ("job_42_state", "job_*_state"),
             ("api:v2:userProfile:7", "api:v2:userProfile:*"),
             ("u:1:2", "u:*:*"),
@@ -180,9 +223,14 @@ mod tests {
             ("inbox:info.team%40example.com", "inbox:*"),
             ("geo:12 Spring Street, Main", "geo:*"),
             ("sess:x9Qz/id/Lk+3=", "sess:*"),
-            ("user:admin:profile", "user:*:profile"),
+            ("page.smith:post:1", "*:post:*"),
+            ("user:worker:profile", "user:*:profile"),
+            ("user:id:worker", "user:id:*"),
+            ("user:j", "user:*"),
+            ("user:SpringPage", "user:*"),
+            ("ip:2001:db8:a:b", "ip:*:*:*:*"),
             ("user:{page}:post:7", "user:{*}:post:*"),
-            ("admin:page:7", "admin:page:*"),
+            ("admin:page:7", "*:page:*"),
             ("사용자:42:feed", "*:*:feed"),
         ]);
     }

@@ -10,7 +10,7 @@ use crate::analysis::Analysis;
 use crate::diagnose::{Incident, Kind};
 use crate::key::{SLOTS, Slot};
 use crate::pattern::{Divided, Rules};
-use crate::summary::{Client, Distinct, HiddenSlots, Merge, Pattern, Summary, Tag};
+use crate::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, Summary, Tag};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -119,12 +119,13 @@ impl Redactor {
                 Kind::ConnectionChurn | Kind::Redirects => names.host(subject),
                 Kind::HotHashTag => names.tag(subject),
                 Kind::HotSlot => Slot::Alias(self.alias(subject.parse().unwrap_or(0))).to_string(),
+                Kind::Stall if incident.server.as_ref() != Some(subject) => names.command(subject),
                 Kind::Stall | Kind::RetryStorm | Kind::NodeImbalance => subject.clone(),
             },
             clients: renamed(&incident.clients, |host| names.host(host)),
             commands: match incident.kind {
                 Kind::Stall => renamed(&incident.commands, |script| names.script(script)),
-                _ => incident.commands.clone(),
+                _ => renamed(&incident.commands, |name| names.command(name)),
             },
             keys: renamed(&incident.keys, |name| names.key(name)),
             patterns: renamed(&incident.patterns, pattern),
@@ -152,8 +153,13 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
     summary.tags = summary.tags.renamed(|tag| names.tag(tag));
     summary.channels = summary.channels.renamed(|name| names.key(name));
     summary.scripts = summary.scripts.renamed(|name| names.script(name));
-    summary.errors = summary.errors.renamed(|code| names.error_code(code));
+    let commands = |counts: &BTreeMap<String, u64>| renamed(counts, |name| names.command(name));
+    summary.errors = summary.errors.map(|code, errors| (names.error_code(code), Errors(commands(&errors.0))));
+    summary.commands = summary.commands.iter().map(|(name, usage)| (names.command(name), usage.clone())).collect();
+    summary.servers.values_mut().for_each(|server| server.commands = commands(&server.commands));
+    summary.cross_slot = commands(&summary.cross_slot);
     for slow in &mut summary.slowest {
+        slow.command = names.command(&slow.command);
         slow.client = names.client(&slow.client);
         slow.key = slow.key.as_deref().map(|name| names.key(name));
     }

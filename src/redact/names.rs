@@ -70,6 +70,10 @@ impl Pseudonyms {
         if is_plain { version.to_owned() } else { self.hash("version ", version) }
     }
 
+    pub fn command(&self, name: &str) -> String {
+        if crate::command::is_public(name) { name.to_owned() } else { self.script(name) }
+    }
+
     pub fn error_code(&self, code: &str) -> String {
         if ErrorCode::is_public(code) { code.to_owned() } else { self.hash("error ", code) }
     }

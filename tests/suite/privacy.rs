@@ -18,6 +18,7 @@ fn uses(secrets: &mut Secrets) -> Vec<(Vec<u8>, &'static str)> {
     for command in [&["CLIENT", "SETNAME"][..], &["CLIENT", "SETINFO", "LIB-NAME"], &["CLIENT", "SETINFO", "LIB-VER"]] {
         uses.push((encode([command, &[&secrets.next()]].concat()), "+OK\r\n"));
     }
+    uses.push((encode(["amelia.smith", "v"]), "-ERR unknown command\r\n"));
     let function = secrets.next().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
     uses.push((encode(["FCALL", &format!("cleanup_{function}"), "0"]), "-AMELIA is unknown\r\n"));
     uses.push((encode(["GET", &format!("{}:{}", "cache:".repeat(200), secrets.next())]), "$-1\r\n"));
@@ -68,7 +69,7 @@ fn no_report_trace_diff_or_summary_holds_a_secret() {
         let streamed = with_input(&format!("trace - --format jsonl {redact}"), &std::fs::read(&capture).unwrap());
         assert!(stdout(streamed) == lines, "a stream is redacted as its file is");
         text(&format!("trace {capture} -o {table} {redact}"));
-        let columns = "client, keys, patterns, pattern, script, error";
+        let columns = "client, command, keys, patterns, pattern, script, error";
         secrets.assert_absent(&duckdb(&format!("SELECT DISTINCT {columns} FROM '{table}'")), "Parquet");
         assert_eq!(duckdb(&format!("SELECT count(slot) FROM '{table}'")), "0\n");
     }

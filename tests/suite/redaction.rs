@@ -37,6 +37,16 @@ fn fixed_words_stay_readable() {
 }
 
 #[test]
+fn the_first_glob_decides_in_a_report_as_in_a_trace() {
+    let scratch = Scratch::new();
+    let capture = scratch.file("capture", Script::redis().call("GET search:billing", "$-1\r\n").pcap());
+    let args = format!("{capture} {} --pattern search:* --pattern *:billing", redact(&scratch));
+    let report = json(&format!("analyze {args}"));
+    let key = str(&report["keys"][0]["key"]);
+    assert!(key.starts_with("search:~") && text(&format!("trace {args}")).contains(key), "{key}");
+}
+
+#[test]
 fn redaction_changes_no_verdict() {
     let scratch = Scratch::new();
     let (capture, redact) = (fixture("troubles"), redact(&scratch));

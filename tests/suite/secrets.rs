@@ -42,7 +42,7 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn new(seed: u64) -> Self {
-        Secrets { random: Rng::with_seed(seed), needles: vec!["10.9.8.".into()] }
+        Secrets { random: Rng::with_seed(seed), needles: vec!["10.9.8.".into(), "amelia".into()] }
     }
 
     fn drawn(&mut self, alphabet: &str, length: usize) -> String {
