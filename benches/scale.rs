@@ -135,7 +135,7 @@ fn main() {
         });
         println!(
             "| {name} | {} | {:.1} s | {:.1} | {:.0} MiB |",
-            resptap::units::count(size as u64),
+            size,
             whole.cpu,
             whole.cpu / tenth.cpu,
             whole.peak_mib

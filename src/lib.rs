@@ -1,7 +1,7 @@
 //! A passive Redis and Valkey traffic analyzer.
 //!
-//! Data flows one way: [`capture`] → [`wire`] → [`tcp`] → [`resp`] and [`session`] → [`stats`] → [`diagnose`] →
-//! [`report`] → [`output`]. Everything between the first and the last runs on the capture's clock and does no I/O.
+//! Data flows one way: [`capture`] → [`decode`] → [`analysis`] → [`report`] → output.
+//! Everything between the first and the last runs on the capture's clock and does no I/O.
 //!
 //! ```
 //! use resptap::{analysis::Analyzer, capture::Files, pipeline, report::Report};
@@ -22,32 +22,19 @@
 //! ```
 
 pub mod analysis;
-mod cache;
 pub mod capture;
 pub mod cli;
-pub mod cluster;
-pub mod command;
-pub mod decoder;
-pub mod diagnose;
-pub mod diff;
-pub mod endpoint;
-pub mod key;
-pub mod memory;
-pub mod output;
-pub mod pattern;
-pub mod pipeline;
-pub mod ports;
-pub mod quality;
-pub mod redact;
+pub mod decode;
+mod memory;
+mod output;
 pub mod report;
-pub mod resp;
 pub mod saved;
-pub mod select;
-pub mod session;
-pub mod stats;
-pub mod summary;
-pub mod tcp;
-pub mod time;
-pub mod units;
-pub mod watch;
-pub mod wire;
+mod time;
+mod units;
+
+pub use decode::pipeline;
+
+#[cfg(test)]
+#[path = "../tests/lab/mod.rs"]
+#[allow(unreachable_pub, reason = "other programs include it too")]
+mod lab;

@@ -1,8 +1,9 @@
 //! Several captures as one timeline.
 
 use super::buffer::Buffer;
+use super::input::Input;
+use super::packet::{Receiver, Source};
 use super::reader::Reader;
-use super::{Input, Receiver, Source};
 use crate::time::Nanos;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -103,7 +104,10 @@ impl Source for Files {
             receiver.quality().add_drops(reader.dropped);
             if let Some(damage) = &reader.damage {
                 let name = member.path.as_ref().and_then(|path| path.file_name()?.to_str()).unwrap_or(&member.name);
-                receiver.quality().interruptions.insert(format!("{} {damage}", crate::key::text(name.as_bytes())));
+                receiver
+                    .quality()
+                    .interruptions
+                    .insert(format!("{} {damage}", crate::decode::key::text(name.as_bytes())));
             }
             member.reader = None;
             open -= 1;

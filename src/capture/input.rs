@@ -4,9 +4,8 @@ use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 pub type Bytes = Box<dyn Read + Send>;
 
@@ -49,7 +48,7 @@ impl Input {
         let gzip = self.starts_with(&[0x1f, 0x8b]);
         // Parallel compressors open with a skippable frame.
         let zstd = matches!(self.head[..], [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]);
-        let raw = Counted(self.raw(), progress);
+        let raw = Metered(self.raw(), progress);
         let decompressed: Bytes = match (gzip, zstd) {
             (true, _) => Box::new(flate2::read::MultiGzDecoder::new(raw)),
             (_, true) => Box::new(zstd::Decoder::new(raw)?),
@@ -59,9 +58,9 @@ impl Input {
     }
 }
 
-struct Counted<R>(R, Arc<AtomicU64>);
+struct Metered<R>(R, Arc<AtomicU64>);
 
-impl<R: Read> Read for Counted<R> {
+impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         self.1.fetch_add(count as u64, Ordering::Relaxed);

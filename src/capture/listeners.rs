@@ -1,6 +1,6 @@
 //! Which ports the local Redis and Valkey processes listen on.
 
-use crate::ports::Ports;
+use super::ports::Ports;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;

@@ -1,9 +1,9 @@
 //! Packets from a network interface.
 
 use super::clock::Clock;
-use super::{LinkType, Packet, Receiver, Source};
-use crate::ports::Ports;
-use crate::quality::Sample;
+use super::packet::{LinkType, Packet, Receiver, Source};
+use super::ports::Ports;
+use super::quality::Sample;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use anyhow::{Context, Result, anyhow, bail};
 use std::os::fd::AsRawFd;
@@ -16,7 +16,7 @@ const BLOCK_TIMEOUT: Nanos = 50 * MILLISECOND;
 /// By this age a packet has reached us: the timer may have to fire twice.
 const DELIVERED: Nanos = 3 * BLOCK_TIMEOUT;
 
-pub struct Settings {
+pub struct LiveSettings {
     pub interface: String,
     pub ports: Ports,
     pub filter: Option<String>,
@@ -31,12 +31,12 @@ pub struct Settings {
 pub struct Live {
     capture: pcap::Capture<pcap::Active>,
     link: LinkType,
-    settings: Settings,
+    settings: LiveSettings,
     dropped: u32,
     clock: Clock,
 }
 
-impl Settings {
+impl LiveSettings {
     fn program(&self) -> String {
         let ranges = self.ports.0.iter().map(|range| format!("tcp portrange {}-{}", range.start(), range.end()));
         let ports = Some(ranges.collect::<Vec<_>>().join(" or ")).filter(|ports| !ports.is_empty());
@@ -52,7 +52,7 @@ impl Settings {
 }
 
 impl Live {
-    pub fn open(settings: Settings) -> Result<Self> {
+    pub fn open(settings: LiveSettings) -> Result<Self> {
         let mut capture = pcap::Capture::from_device(settings.interface.as_str())?
             .promisc(settings.promiscuous)
             .snaplen(262_144)

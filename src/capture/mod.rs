@@ -6,64 +6,26 @@ mod clock;
 mod files;
 mod input;
 #[cfg(feature = "live")]
-pub mod listeners;
+mod listeners;
 #[cfg(feature = "live")]
-pub mod live;
+mod live;
 #[cfg(feature = "live")]
 mod loopback;
+mod packet;
+mod ports;
+mod quality;
 mod reader;
 mod replay;
 
 pub use files::Files;
 pub use input::Input;
-pub use replay::Replay;
-
-use crate::quality::Quality;
-use crate::time::Nanos;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Packet<'a> {
-    pub time: Nanos,
-    pub link: LinkType,
-    pub data: &'a [u8],
-    /// Length on the wire, which a snap length makes longer than `data`.
-    pub length: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum LinkType {
-    Ethernet,
-    Cooked,
-    CookedV2,
-    Loopback,
-    RawIp,
-    Unsupported(i32),
-}
-
-impl From<i32> for LinkType {
-    /// Numbers from tcpdump's list of link-layer header types; 12 and 14 are raw IP as libpcap names it live.
-    fn from(number: i32) -> Self {
-        match number {
-            1 => LinkType::Ethernet,
-            113 => LinkType::Cooked,
-            276 => LinkType::CookedV2,
-            0 | 108 => LinkType::Loopback,
-            12 | 14 | 101 | 228 | 229 => LinkType::RawIp,
-            _ => LinkType::Unsupported(number),
-        }
-    }
-}
-
-/// Takes what a [`Source`] reads.
-pub trait Receiver {
-    fn packet(&mut self, packet: Packet);
-    /// The source has nothing more for now, and its clock says `now`.
-    fn idle(&mut self, now: Nanos);
-    /// Where the source notes its drops, and why it ended early.
-    fn quality(&mut self) -> &mut Quality;
-    fn wants_more(&self) -> bool;
-}
-
-pub trait Source {
-    fn feed(self, receiver: &mut impl Receiver) -> anyhow::Result<()>;
-}
+#[cfg(feature = "live")]
+pub(crate) use listeners::local_ports;
+#[cfg(feature = "live")]
+pub(crate) use live::{Live, LiveSettings};
+pub(crate) use packet::Source;
+pub use packet::{LinkType, Packet, Receiver};
+pub(crate) use ports::Ports;
+pub(crate) use quality::{Counters, Sample, counters};
+pub use quality::{Limit, Quality};
+pub(crate) use replay::Replay;

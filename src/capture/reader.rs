@@ -1,7 +1,7 @@
 //! The packets of one pcap or pcapng stream.
 
 use super::buffer::Buffer;
-use super::{LinkType, Packet};
+use super::packet::{LinkType, Packet};
 use crate::time::{Nanos, SECOND};
 use anyhow::{Result, anyhow, bail, ensure};
 use pcap_parser::{Block, OptionCode, PcapNGOption};

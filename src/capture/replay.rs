@@ -1,6 +1,7 @@
 //! A capture at its own pace, or a multiple of it.
 
-use super::{Files, Packet, Receiver, Source};
+use super::files::Files;
+use super::packet::{Packet, Receiver, Source};
 use crate::time::{MILLISECOND, Nanos};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -52,7 +53,7 @@ impl<R: Receiver> Receiver for Pacer<'_, R> {
         self.receiver.idle(now);
     }
 
-    fn quality(&mut self) -> &mut crate::quality::Quality {
+    fn quality(&mut self) -> &mut super::quality::Quality {
         self.receiver.quality()
     }
 

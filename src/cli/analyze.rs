@@ -14,7 +14,7 @@ use std::process::ExitCode;
   resptap analyze redis.pcap --key 'user:42:*' --since 10s
   resptap analyze redis.pcap --redact -o report.html --save before.resptap
   resptap analyze node1.resptap node2.resptap node3.resptap")]
-pub struct Analyze {
+pub struct AnalyzeCommand {
     /// pcap or pcapng, plain or compressed with gzip or zstd, or .resptap summaries; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -22,9 +22,9 @@ pub struct Analyze {
     reporting: Reporting,
 }
 
-impl Analyze {
+impl AnalyzeCommand {
     pub fn run(self) -> Result<ExitCode> {
-        let Analyze { files, reporting } = &self;
+        let AnalyzeCommand { files, reporting } = &self;
         super::signals::end_on_signals()?;
         reporting.decoding.start_pool()?;
         let prepared = reporting.prepare(files, false)?;

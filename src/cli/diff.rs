@@ -6,11 +6,10 @@ use super::inputs::{self, Inputs, Reading};
 use super::options::{ClusterOptions, Decoding, Presentation};
 use super::redaction::Redaction;
 use super::values;
-use crate::analysis::Analysis;
-use crate::diagnose::Severity;
-use crate::diff::{self, Limits};
+use crate::analysis::detect::Severity;
+use crate::analysis::{Analysis, Selection, When};
 use crate::output::{self, Format};
-use crate::select::{Selection, When};
+use crate::report::diff::{Diff, Limits};
 use anyhow::{Result, bail, ensure};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,18 +26,18 @@ type Parts = Vec<(String, Analysis)>;
   resptap diff before.pcap after.pcap
   resptap diff --before monday/*.resptap --after tuesday/*.resptap -o diff.html
   resptap diff deploy.pcap --split-at 14:03:20 --fail-on-regression")]
-pub struct Diff {
+pub struct DiffCommand {
     /// BEFORE and AFTER, each a capture or a saved summary; with --split-at, the files of one capture
     #[arg(value_name = "FILE", conflicts_with_all = ["before", "after"])]
     files: Vec<PathBuf>,
 
     /// Several files for the earlier side
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "after")]
-    before: Vec<PathBuf>,
+    pub before: Vec<PathBuf>,
 
     /// Several files for the later side
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
-    after: Vec<PathBuf>,
+    pub after: Vec<PathBuf>,
 
     /// Compare the parts of one capture before and after a time, written as for --since
     #[arg(long, value_name = "TIME", value_parser = values::when, conflicts_with = "before")]
@@ -82,9 +81,9 @@ struct Gate {
     new_finding: Severity,
 }
 
-impl Diff {
+impl DiffCommand {
     pub fn run(self) -> Result<ExitCode> {
-        let Diff { gate, presentation, decoding, .. } = &self;
+        let DiffCommand { gate, presentation, decoding, .. } = &self;
         let format = presentation.format();
         let layout = presentation.layout();
         let options = presentation.options();
@@ -135,7 +134,7 @@ impl Diff {
 
         let limits =
             Limits::new(gate.latency_rise, gate.latency_floor.as_micros() as u64, gate.error_rise, gate.new_finding);
-        let diff = diff::Diff::new(before, after, &topology, &limits, options);
+        let diff = Diff::new(before, after, &topology, &limits, options);
         destination.write(format == Format::Text, |out| output::write_diff(&diff, format, layout, out))?;
         Ok(ExitCode::from(u8::from(gate.fail_on_regression && diff.verdict.is_regression)))
     }

@@ -1,7 +1,7 @@
 //! The options that narrow a report or a trace.
 
 use super::values;
-use crate::select::{Address, Selection, When};
+use crate::analysis::{Address, Selection, When};
 use crate::units::shell_word;
 use anyhow::{Result, ensure};
 use std::ops::RangeInclusive;

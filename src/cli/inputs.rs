@@ -2,14 +2,13 @@
 
 use super::options::Decoding;
 use super::progress::Progress;
-use crate::analysis::{Analysis, Analyzer};
+use crate::analysis::summary::Merge;
+use crate::analysis::{Analysis, Analyzer, Selection};
 use crate::capture::{Files, Input};
-use crate::decoder::Batch;
+use crate::decode::{Batch, pipeline};
 use crate::memory::Budget;
-use crate::select::Selection;
-use crate::summary::Merge;
+use crate::saved;
 use crate::units::shell_word;
-use crate::{pipeline, saved};
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use std::path::PathBuf;
@@ -114,7 +113,7 @@ impl Reading<'_> {
 
     pub fn run(&self, captures: Files, mut consume: impl FnMut(&mut Batch) + Send) -> Result<()> {
         let _progress = self.shows_progress.then(|| Progress::show(&captures));
-        let settings = crate::decoder::Settings { memory: self.budget.connections(), ..self.decoding.settings()? };
+        let settings = crate::decode::Settings { memory: self.budget.connections(), ..self.decoding.settings()? };
         pipeline::run(captures, settings, self.threaded && self.decoding.trades_cpu_for_time(), |batch| {
             consume(batch);
             true

@@ -1,7 +1,7 @@
 //! The options of live capture, and opening it.
 
 use super::values;
-use crate::ports::Ports;
+use crate::capture::Ports;
 use anyhow::Result;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -53,18 +53,17 @@ impl Interface {
         &self,
         ports: Option<&Ports>,
         prepare: impl FnOnce(bool) -> Result<T>,
-    ) -> Result<(Listening<crate::capture::live::Live>, T)> {
-        use crate::capture::{listeners, live};
+    ) -> Result<(Listening<crate::capture::Live>, T)> {
         let (ports, origin) = match ports {
             Some(ports) => (ports.clone(), ""),
-            None => listeners::local_ports()
+            None => crate::capture::local_ports()
                 .map_or((Ports(vec![6379..=6379]), " (no local server found)"), |ports| (ports, " (of local servers)")),
         };
         let interface = self.interface.clone().unwrap_or("any".into());
         let stop = super::signals::stop_flag();
         let description = format!("{interface}, port {ports}{origin}");
         let Interface { ref filter, duration, buffer: buffer_bytes, sample, promiscuous, .. } = *self;
-        let settings = live::Settings {
+        let settings = crate::capture::LiveSettings {
             interface,
             ports: ports.clone(),
             filter: filter.clone(),
@@ -74,10 +73,10 @@ impl Interface {
             duration,
             stop: stop.clone(),
         };
-        let source = live::Live::open(settings)?;
+        let source = crate::capture::Live::open(settings)?;
         let prepared = super::privileges::shed(prepare)?;
         super::signals::stop_on_signals()?;
-        super::say(&format!("listening on {description}"));
+        super::messages::say(&format!("listening on {description}"));
         Ok((Listening { source, ports, description, stop }, prepared))
     }
 

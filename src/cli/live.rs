@@ -2,13 +2,14 @@
 
 use super::inputs::Inputs;
 use super::interface::{self, Interface, Listening};
+use super::messages::say;
 use super::reporting::{Prepared, Reporting};
 use super::store::{Place, Store};
 use super::terminal::Terminal;
-use super::{say, signals, values};
+use super::{signals, values};
 use crate::analysis::Analysis;
 use crate::capture::{Replay, Source};
-use crate::{decoder, pipeline};
+use crate::decode::{decoder, pipeline};
 use anyhow::Result;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ use std::process::ExitCode;
   sudo resptap live
   sudo resptap live -i eth0 -p 7000-7005 --duration 30s --format text --save before.resptap
   resptap live --replay redis.pcap --speed 4")]
-pub struct Live {
+pub struct LiveCommand {
     /// Play capture files through the view instead; this needs no privileges
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = interface::OPTIONS)]
     replay: Vec<PathBuf>,
@@ -35,7 +36,7 @@ pub struct Live {
     reporting: Reporting,
 }
 
-impl Live {
+impl LiveCommand {
     pub fn run(self) -> Result<ExitCode> {
         let decoding = &self.reporting.decoding;
         let prepare = |with_clerk| {

@@ -1,15 +1,15 @@
 //! Options that several commands share.
 
 use super::values;
-use crate::cluster::{Topology, parse_nodes};
-use crate::command::CommandTable;
-use crate::decoder;
+use crate::analysis::cluster::{Topology, parse_nodes};
+use crate::analysis::pattern::Rules;
+use crate::analysis::summary::Ranking;
+use crate::capture::Ports;
+use crate::decode::command::CommandTable;
+use crate::decode::decoder;
 use crate::memory::Budget;
 use crate::output::{Format, Layout};
-use crate::pattern::Rules;
-use crate::ports::Ports;
 use crate::report;
-use crate::summary::Ranking;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use std::path::{Path, PathBuf};

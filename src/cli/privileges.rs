@@ -39,7 +39,7 @@ fn become_user(user: Uid, group: Gid, name: Option<String>) -> Result<()> {
     {
         // A container may have no other user, or no right to become one.
         Err(Errno::EPERM | Errno::EINVAL) => {
-            super::say("cannot change user here, so running as user 0 without any capability")
+            super::messages::say("cannot change user here, so running as user 0 without any capability")
         }
         changed => changed.context("cannot give up root")?,
     }

@@ -1,6 +1,6 @@
 //! `--redact`, and where its secret comes from.
 
-use crate::redact::{Redactor, Secret};
+use crate::report::redact::{Redactor, Secret};
 use anyhow::{Context, Result};
 use std::io::Write;
 use std::path::PathBuf;

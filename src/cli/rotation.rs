@@ -1,10 +1,10 @@
 //! Parquet files from a live capture, in folders by host and hour that query engines read as columns.
 
 use super::store::{Place, Store};
-use crate::decoder::Batch;
-use crate::output::parquet::Table;
-use crate::pattern::Rules;
-use crate::redact::Pseudonyms;
+use crate::analysis::pattern::Rules;
+use crate::decode::Batch;
+use crate::output::Table;
+use crate::report::redact::Pseudonyms;
 use crate::time::{Nanos, SECOND, rfc3339};
 use anyhow::{Context, Result};
 use std::io::{self, BufWriter};

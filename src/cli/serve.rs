@@ -2,18 +2,20 @@
 
 use super::filters::Filters;
 use super::interface::Interface;
+use super::messages::say;
 use super::options::{ClusterOptions, Decoding};
 use super::redaction::Redaction;
 use super::store::{Place, Store};
-use super::{http, say, values};
+use super::{http, values};
+use crate::analysis::cluster::Topology;
+use crate::analysis::detect::Finding;
+use crate::analysis::watch::{Alarms, Change, Recent, Slice, Slicer};
 use crate::analysis::{Analysis, Analyzer};
-use crate::cluster::Topology;
-use crate::diagnose::Finding;
-use crate::output::metrics::Metrics;
-use crate::redact::Redactor;
+use crate::decode::{decoder, pipeline};
+use crate::output::Metrics;
+use crate::report::redact::Redactor;
+use crate::saved;
 use crate::time::{Nanos, SECOND};
-use crate::watch::{Alarms, Change, Recent, Slice, Slicer};
-use crate::{decoder, pipeline, saved};
 use anyhow::{Context, Result, anyhow};
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
@@ -32,7 +34,7 @@ const WAITING_LINES: usize = 1024;
 #[command(after_help = "Examples:
   sudo resptap serve
   sudo resptap serve --listen 0.0.0.0:9379 --incident-dir /var/lib/resptap --redact")]
-pub struct Serve {
+pub struct ServeCommand {
     /// Where /metrics is served; :9379 is every address
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9379", value_parser = values::listen_address)]
     listen: SocketAddr,
@@ -79,7 +81,7 @@ struct Publisher {
     due: Option<(Nanos, String)>,
 }
 
-impl Serve {
+impl ServeCommand {
     pub fn run(self) -> Result<ExitCode> {
         let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
         let (listening, (listener, settings, mut publisher)) =
@@ -168,7 +170,7 @@ impl Publisher {
             if change == Change::Start && self.store.is_some() {
                 self.due.get_or_insert((
                     now + AFTERMATH,
-                    format!("incident-{}-{}.resptap", super::time_for_file_name(), finding.kind),
+                    format!("incident-{}-{}.resptap", super::messages::time_for_file_name(), finding.kind),
                 ));
             }
             self.log_finding(change, &finding);

@@ -1,10 +1,11 @@
 //! Ends a live trace whose time is up while its reader takes nothing.
 
-use super::say;
+use super::messages::say;
 use super::signals::POLL;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// How long all writes together may wait for the reader, once the capture has ended.

@@ -5,15 +5,17 @@ use super::interface::Listening;
 use super::reporting::Prepared;
 use super::store::Store;
 use crate::analysis::Analysis;
+use crate::analysis::watch::{Recent, Slice, Slicer};
 use crate::capture::Source;
-use crate::output::view::{Pulse, Request, View};
+use crate::decode::{decoder, pipeline};
+use crate::output::{Pulse, Request, View};
 use crate::report::{Options, Report};
-use crate::watch::{Recent, Slice, Slicer};
-use crate::{decoder, pipeline, saved};
+use crate::saved;
 use anyhow::Result;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, TryRecvError};
 use std::time::Duration;
 
@@ -72,7 +74,7 @@ impl Terminal<'_> {
             ratatui::try_restore().ok();
             stop.store(true, Relaxed);
             if let Err(error) = shown {
-                super::say(&format!("the view ended: {error}"));
+                super::messages::say(&format!("the view ended: {error}"));
             }
             capture.join().expect("the capture does not panic")
         })
@@ -167,7 +169,7 @@ impl Terminal<'_> {
     }
 
     fn save(&mut self, totals: &Analysis) -> String {
-        let name = format!("resptap-{}.resptap", super::time_for_file_name());
+        let name = format!("resptap-{}.resptap", super::messages::time_for_file_name());
         let store = self.store.as_mut().map_err(|error| io::Error::from(error.kind()));
         match store.and_then(|store| saved::write(totals, store).and_then(|()| store.commit(&name))) {
             Ok(()) => format!("Saved {name}"),

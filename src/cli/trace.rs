@@ -4,20 +4,19 @@ use super::destination::Destination;
 use super::filters::Filters;
 use super::inputs::{self, Inputs, Reading};
 use super::interface::{self, Interface};
+use super::messages::say;
 use super::options::Decoding;
 use super::redaction::Redaction;
 use super::rotation::Rotation;
-use super::{say, signals, values};
-use crate::capture::Source;
-use crate::decoder::{self, Batch};
-use crate::output::parquet::Table;
-use crate::output::trace::Lines;
-use crate::pattern::Rules;
-use crate::quality::Quality;
-use crate::redact::{Pseudonyms, Secret};
-use crate::select::Selection;
-use crate::stats::Stats;
-use crate::{pipeline, units};
+use super::{signals, values};
+use crate::analysis::Selection;
+use crate::analysis::pattern::Rules;
+use crate::analysis::stats::Stats;
+use crate::capture::{Quality, Source};
+use crate::decode::{Batch, decoder, pipeline};
+use crate::output::{Lines, Table};
+use crate::report::redact::{Pseudonyms, Secret};
+use crate::units;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use std::io::{self, IsTerminal};
@@ -40,7 +39,7 @@ enum Format {
   sudo resptap trace -i any --key 'session:*' --format jsonl
   resptap trace redis.pcap -o commands.parquet
   sudo resptap trace -i any --format parquet -o /var/lib/resptap/commands")]
-pub struct Trace {
+pub struct TraceCommand {
     /// Capture files; - is standard input
     #[arg(value_name = "FILE", conflicts_with_all = interface::OPTIONS)]
     files: Vec<PathBuf>,
@@ -72,7 +71,7 @@ enum Target {
     Rotating(Box<Rotation>),
 }
 
-impl Trace {
+impl TraceCommand {
     pub fn run(self) -> Result<ExitCode> {
         ensure!(
             !self.files.is_empty() || self.interface.interface.is_some(),

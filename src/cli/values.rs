@@ -1,6 +1,6 @@
 //! Values of options, as people type them.
 
-use crate::select::When;
+use crate::analysis::When;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 

@@ -1,8 +1,8 @@
 //! Histograms and timelines in block characters.
 
 use super::sheet::{Sheet, SheetOf};
+use crate::analysis::summary::{Coarse, Merge};
 use crate::report::{Report, Spread};
-use crate::summary::{Coarse, Merge};
 use crate::units::{self, count, micros, percent};
 
 const MOST_BARS: usize = 10;

@@ -1,9 +1,9 @@
 //! A diff as text or Markdown.
 
-use super::sheet::{Sheet, SheetOf};
-use super::text::{BAD, GOOD, HEADING, WARNING};
-use super::{Layout, charts, markdown, text};
-use crate::diff::{Diff, Measures, Row, Side, Trend};
+use super::sheet::{Layout, Sheet, SheetOf};
+use super::text::{self, BAD, GOOD, HEADING, WARNING};
+use super::{charts, markdown};
+use crate::report::diff::{Diff, Measures, Row, Side, Trend};
 use crate::time::rfc3339;
 use crate::units::{self, bandwidth, micros, percent, rate};
 use std::io::{self, Write};

@@ -1,7 +1,7 @@
 //! The report as one table for a spreadsheet, with a `section` column.
 
-use crate::diagnose::{Kind, Severity};
-use crate::key::Slot;
+use crate::analysis::detect::{Kind, Severity};
+use crate::decode::key::Slot;
 use crate::report::{Figures, Report};
 use serde::Serialize;
 use std::io::{self, Write};

@@ -1,8 +1,8 @@
 //! The report for a ticket.
 
-use super::sheet::{Align, Sheet, visible};
-use super::{Layout, charts, overview, tables};
-use crate::diagnose::Finding;
+use super::sheet::{Align, Layout, Sheet, visible};
+use super::{charts, overview, tables};
+use crate::analysis::detect::Finding;
 use crate::report::Report;
 use std::io::{self, Write};
 

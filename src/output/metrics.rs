@@ -1,10 +1,10 @@
 //! Prometheus metrics. Counters only ever add slices up, and every label has a bounded number of values.
 
 use crate::analysis::Analysis;
-use crate::diagnose::{Finding, Kind, Severity};
-use crate::pattern::{Divided, OTHER};
-use crate::resp::ErrorCode;
-use crate::summary::{Counted, Distribution, Summary};
+use crate::analysis::detect::{Finding, Kind, Severity};
+use crate::analysis::pattern::{Divided, OTHER};
+use crate::analysis::summary::{Counted, Distribution, Summary};
+use crate::decode::resp::ErrorCode;
 use crate::units::share;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -75,7 +75,11 @@ impl Admitted {
 }
 
 fn command_label(name: &str) -> &str {
-    if crate::command::is_public(name) || Divided::by_vocabulary(name).is_all_structure() { name } else { OTHER }
+    if crate::decode::command::is_public(name) || Divided::by_vocabulary(name).is_all_structure() {
+        name
+    } else {
+        OTHER
+    }
 }
 
 impl Metrics {

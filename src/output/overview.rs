@@ -1,6 +1,6 @@
 //! The lines that a report opens with.
 
-use crate::diagnose::Finding;
+use crate::analysis::detect::Finding;
 use crate::report::Report;
 use crate::time::rfc3339;
 use crate::units::{self, bytes, count, counted, micros, percent, rate};

@@ -1,10 +1,10 @@
 //! Commands as rows of a Parquet file, written one row group at a time.
 
 use super::trace::{self, outcome, shown};
-use crate::key;
-use crate::pattern::Rules;
-use crate::redact::Pseudonyms;
-use crate::session::Exchange;
+use crate::analysis::pattern::Rules;
+use crate::decode::key;
+use crate::decode::session::Exchange;
+use crate::report::redact::Pseudonyms;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;

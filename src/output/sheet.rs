@@ -166,3 +166,17 @@ mod tests {
         assert!(lines[3].contains("k…k") && lines[4].starts_with(r"\xe2\x80\xaex"));
     }
 }
+
+/// How text is laid out. It always has colour codes, which the stream that takes it may strip.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub width: usize,
+    /// Shorten the tables to fit about two screens, and leave out those that add nothing.
+    pub brief: bool,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Layout { width: 100, brief: true }
+    }
+}

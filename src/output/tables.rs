@@ -1,10 +1,10 @@
 //! The report's tables as sheets, for text, Markdown and the live view.
 
 use super::sheet::{Sheet, SheetOf};
+use crate::analysis::summary::Ranking;
 use crate::report::{
     ClientRow, ClusterView, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, SlotRow, Spread,
 };
-use crate::summary::Ranking;
 use crate::units::{self, bytes, count, micros, percent, rate};
 
 /// Rows of a brief table, and of the first one.

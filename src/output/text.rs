@@ -1,8 +1,8 @@
 //! The report for a terminal.
 
-use super::sheet::{Sheet, shorten, visible, wrap};
-use super::{Layout, charts, overview, tables};
-use crate::diagnose::{Finding, Severity};
+use super::sheet::{Layout, Sheet, shorten, visible, wrap};
+use super::{charts, overview, tables};
+use crate::analysis::detect::{Finding, Severity};
 use crate::report::Report;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, Write};

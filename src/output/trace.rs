@@ -1,10 +1,9 @@
 //! One line for each command, as text or JSON.
 
 use super::sheet::visible;
-use crate::endpoint::Endpoint;
-use crate::key;
-use crate::redact::Pseudonyms;
-use crate::session::{Exchange, Grade, Label, Outcome};
+use crate::decode::session::{Exchange, Grade, Label, Outcome};
+use crate::decode::{Endpoint, key};
+use crate::report::redact::Pseudonyms;
 use crate::time::{Nanos, SECOND, rfc3339};
 use crate::units;
 use hashbrown::HashMap;

@@ -1,8 +1,8 @@
 //! The cluster view: node, then slot, then tag, then key.
 
-use crate::cluster::{Cluster, ceiling, shares};
-use crate::key::Slot;
-use crate::summary::Summary;
+use crate::analysis::cluster::{Cluster, ceiling, shares};
+use crate::analysis::summary::Summary;
+use crate::decode::key::Slot;
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -45,7 +45,7 @@ impl ClusterView {
         let mut keys: Vec<_> = summary.keys.rows.iter().collect();
         keys.sort_by_key(|(_, key)| std::cmp::Reverse(key.usage.counts.count));
         // Only the keys that every report of this capture has.
-        keys.truncate(crate::summary::LEAST_KEYS);
+        keys.truncate(crate::analysis::summary::LEAST_KEYS);
         let part = |(slot, uses): (u16, u64)| {
             let tag = tags
                 .iter()
@@ -85,9 +85,9 @@ pub(super) fn slot_map(summary: &Summary, cluster: Option<(&Cluster, &ClusterVie
     if summary.hidden_slots.is_some() {
         return Vec::new();
     }
-    let mut map = vec![(0, 0); crate::key::SLOTS];
+    let mut map = vec![(0, 0); crate::decode::key::SLOTS];
     for (&slot, load) in summary.slots.values().flatten() {
-        map[usize::from(slot) % crate::key::SLOTS].1 += load.served();
+        map[usize::from(slot) % crate::decode::key::SLOTS].1 += load.served();
     }
     if let Some((cluster, view)) = cluster {
         let places: Vec<_> =

@@ -1,6 +1,6 @@
 //! The figures that most rows share.
 
-use crate::summary::{Distribution, Usage, Weights};
+use crate::analysis::summary::{Distribution, Usage, Weights};
 use crate::units::share;
 use serde::Serialize;
 

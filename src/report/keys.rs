@@ -1,8 +1,8 @@
 //! Keys and patterns.
 
 use super::figures::{Figures, Scale};
-use super::{Options, ranked};
-use crate::summary::{Distinct, Ranking, Summary, Weights};
+use super::ranking::{Options, ranked};
+use crate::analysis::summary::{Distinct, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;

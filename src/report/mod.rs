@@ -1,161 +1,20 @@
 //! A summary, ranked and turned into rates and percentiles: the one report behind every output.
 
 mod cluster;
+pub(crate) mod diff;
+mod document;
 mod figures;
 mod keys;
+mod ranking;
+pub(crate) mod redact;
 mod rows;
 mod timeline;
 mod trust;
 
-pub use cluster::{ClusterView, NodeRow, Part};
-pub use figures::{Figures, Spread};
-pub use keys::{KeyRow, KeyTable, PatternRow};
-pub use rows::{
-    ChannelRow, ClientRow, CommandRow, ErrorRow, LoadFigures, ScriptRow, ServerRow, SizeSpreads, SlotRow, SlowRow,
-    TagRow,
-};
-pub use timeline::{Point, Timeline};
-pub use trust::{Trust, on_redaction, why_empty};
-
-use crate::analysis::Analysis;
-use crate::cluster::{Cluster, Topology};
-use crate::diagnose::{self, Context, Finding};
-use crate::summary::Ranking;
-use crate::time::Instant;
-use figures::Scale;
-use serde::Serialize;
-
-/// Rises when a field of the JSON report changes its meaning or goes away.
-pub const SCHEMA_VERSION: u32 = 1;
-
-/// Which rows a table shows.
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub top: usize,
-    pub sort: Ranking,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Options { top: 20, sort: Ranking::Commands }
-    }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Report {
-    pub schema_version: u32,
-    pub capture: Capture,
-    /// Worst first. They are about all traffic, also where filters narrow the tables.
-    pub findings: Vec<Finding>,
-    pub sort: Ranking,
-    pub totals: Totals,
-    pub quality: Trust,
-    pub key_table: KeyTable,
-    pub keys: Vec<KeyRow>,
-    /// Keys that lead another ranking than `sort`, and are not in `keys`.
-    pub more_keys: Vec<KeyRow>,
-    pub patterns: Vec<PatternRow>,
-    pub commands: Vec<CommandRow>,
-    pub scripts: Vec<ScriptRow>,
-    pub channels: Vec<ChannelRow>,
-    pub clients: Vec<ClientRow>,
-    pub servers: Vec<ServerRow>,
-    pub cluster: Option<ClusterView>,
-    pub slots: Vec<SlotRow>,
-    pub tags: Vec<TagRow>,
-    pub errors: Vec<ErrorRow>,
-    pub slowest: Vec<SlowRow>,
-    pub timeline: Timeline,
-    pub sizes: Option<SizeSpreads>,
-    /// For every slot, its node's place in `cluster` and its uses. Empty after redaction.
-    #[serde(skip)]
-    pub slot_map: Vec<(usize, u64)>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Capture {
-    pub start: Option<Instant>,
-    pub end: Option<Instant>,
-    pub duration_s: f64,
-    pub selection: Option<String>,
-    /// The command that a finding's `drill_down` options go after.
-    #[serde(skip)]
-    pub origin: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Totals {
-    pub commands: u64,
-    /// Unknown unless the capture holds a whole second.
-    pub peak_rate: Option<f64>,
-    #[serde(flatten)]
-    pub figures: Figures,
-}
-
-impl Report {
-    pub fn new(analysis: &mut Analysis, topology: &Topology, options: Options) -> Report {
-        analysis.fold_patterns();
-        let summary = analysis.shown();
-        let totals = analysis.shown().totals();
-        let cluster = Cluster::new(&analysis.whole, topology);
-        let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
-        // A command can name many keys, and no key's share may pass the whole.
-
-        let by_key = Scale { whole: [summary.key_uses().max(scale.whole[0]), scale.whole[1], scale.whole[2]], ..scale };
-        let view =
-            cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
-        let (keys, more_keys) = keys::keys(summary, by_key, options);
-        Report {
-            schema_version: SCHEMA_VERSION,
-            capture: Capture {
-                start: summary.span().map(|(start, _)| Instant(start)),
-                end: summary.span().map(|(_, end)| Instant(end)),
-                duration_s: scale.seconds,
-                selection: summary.selection.clone(),
-                origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
-            },
-            findings: diagnose::findings(&Context::new(&analysis.whole, &analysis.incidents, cluster.as_ref())),
-            slot_map: cluster::slot_map(summary, cluster.as_ref().zip(view.as_ref())),
-            cluster: view,
-            sort: options.sort,
-            totals: Totals {
-                commands: totals.counts.count,
-                peak_rate: timeline::peak_rate(summary),
-                figures: scale.figures(&totals),
-            },
-            quality: Trust::new(analysis, options.top),
-            key_table: KeyTable::new(summary),
-            keys,
-            more_keys,
-            patterns: keys::patterns(summary, by_key, options),
-            commands: rows::commands(summary, scale, options),
-            scripts: rows::scripts(summary, scale, options),
-            channels: rows::channels(summary, options),
-            clients: rows::clients(summary, scale, options),
-            servers: rows::servers(summary, scale, options),
-            slots: rows::slots(summary, by_key, options),
-            tags: rows::tags(summary, by_key, options),
-            errors: rows::errors(summary, options),
-            slowest: rows::slowest(summary, options),
-            timeline: Timeline::new(summary),
-            sizes: summary.sizes.as_ref().map(SizeSpreads::new),
-        }
-    }
-
-    /// The keys of the report in the order of any ranking.
-    pub fn keys_by(&self, ranking: Ranking) -> Vec<&KeyRow> {
-        let keys = self.keys.iter().chain(&self.more_keys).map(|row| (&row.key, row.figures.weights, row));
-        ranked(keys, Options { top: self.keys.len(), sort: ranking }).collect()
-    }
-}
-
-/// The heaviest rows first; equal ones by name.
-fn ranked<Name: Ord, Row>(
-    rows: impl Iterator<Item = (Name, crate::summary::Weights, Row)>,
-    options: Options,
-) -> impl Iterator<Item = Row> {
-    let mut rows: Vec<_> =
-        rows.map(|(name, weights, row)| ((std::cmp::Reverse(weights[options.sort as usize]), name), row)).collect();
-    rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    rows.into_iter().take(options.top).map(|(_, row)| row)
-}
+pub(crate) use cluster::ClusterView;
+pub use document::Report;
+pub(crate) use figures::{Figures, Spread};
+pub(crate) use keys::{KeyRow, PatternRow};
+pub(crate) use ranking::Options;
+pub(crate) use rows::{ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
+pub(crate) use trust::{on_redaction, why_empty};

@@ -1,9 +1,9 @@
 //! The smaller tables.
 
 use super::figures::{Figures, Scale, Spread};
-use super::{Options, ranked};
-use crate::key::Slot;
-use crate::summary::{Counted, Load, Sizes, Summary};
+use super::ranking::{Options, ranked};
+use crate::analysis::summary::{Counted, Load, Sizes, Summary};
+use crate::decode::key::Slot;
 use crate::time::Instant;
 use crate::units::share;
 use serde::Serialize;

@@ -1,7 +1,7 @@
 //! Rate and latency over time.
 
-use super::Spread;
-use crate::summary::{Moment, Summary};
+use super::figures::Spread;
+use crate::analysis::summary::{Moment, Summary};
 use crate::time::{Instant, seconds};
 use serde::Serialize;
 

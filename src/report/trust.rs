@@ -1,8 +1,8 @@
 //! How far the capture can be trusted, and what to change for a better one.
 
 use crate::analysis::Analysis;
-use crate::quality::{Counters, Limit, Sample};
-use crate::summary::{Grades, Summary};
+use crate::analysis::summary::{Grades, Summary};
+use crate::capture::{Counters, Limit, Sample};
 use crate::units::{self, counted, share};
 use serde::Serialize;
 use std::collections::BTreeMap;

@@ -3,8 +3,8 @@
 use crate::lab::client::{encode, request};
 use crate::lab::pcap::{CLIENT, ETHERNET, Frame, SERVER, START, Script, pcap, pcapng};
 use crate::run::{Scratch, brief, decode, feed, fixture, fixture_frames, json, notes, refusal, report};
-use resptap::decoder::Settings;
-use resptap::quality::{Limit, Quality};
+use resptap::capture::{Limit, Quality};
+use resptap::decode::Settings;
 
 #[test]
 fn a_bad_file_is_refused_with_its_name_and_the_cause() {
@@ -100,7 +100,7 @@ fn what_real_users_bring_is_within_the_limits() {
         script.call("GET a", "$-1\r\n").call("GET b", "$-1\r\n");
     }
     let (exchanges, quality) = decode((0..7).flat_map(|turn| scripts.iter().map(move |script| &script.frames[turn])));
-    assert_eq!(exchanges.iter().filter(|it| it.grade == resptap::session::Grade::Exact).count(), 200_000);
+    assert_eq!(exchanges.iter().filter(|it| it.grade == resptap::decode::session::Grade::Exact).count(), 200_000);
     assert!(quality.limits_passed.is_empty());
 }
 

@@ -85,7 +85,7 @@ fn facts(frames: &[Frame]) -> Vec<String> {
         quality.counters.missing_bytes + quality.counters.malformed_frames + quality.counters.unattributed_bytes,
         0
     );
-    let describe = |it: &resptap::session::Exchange| {
+    let describe = |it: &resptap::decode::session::Exchange| {
         let (request, answer) = (&it.request, it.answer.map(|answer| (answer.bytes, answer.elements, answer.outcome)));
         format!(
             "{:?}",

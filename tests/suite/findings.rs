@@ -296,7 +296,7 @@ fn hot_slot() {
         let _cluster = Cluster::start();
         let unlucky: Vec<_> = (0..)
             .map(|id| format!("item:{id}"))
-            .filter(|key| resptap::key::slot(key.as_bytes()) == 77)
+            .filter(|key| redis_protocol::redis_keyslot(key.as_bytes()) == 77)
             .take(12)
             .collect();
         let with_share = |percent| {
@@ -326,7 +326,7 @@ fn redirects() {
         assert_eq!(finding(&stale, "redirects")["figures"]["moved"], row(&stale["errors"], "code", "MOVED")["count"]);
 
         let id = |node: usize| cluster.0[node].cli("CLUSTER MYID");
-        let slot = resptap::key::slot(b"b");
+        let slot = redis_protocol::redis_keyslot(b"b");
         cluster.0[1].cli(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(0)));
         cluster.0[0].cli(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(1)));
         let migrating = analyzed(|| {
@@ -443,7 +443,7 @@ fn filters_agree_between_report_and_trace() {
     second.wait(1000).call("CONFIG GET x", "").wait(20).send(pcap::SERVER, "*0\r\n").call("GET b:1", "$-1\r\n");
     let scratch = Scratch::new();
     let files = format!("{} {}", scratch.file("1", first.pcap()), scratch.file("2", second.pcap()));
-    let slot = format!("--slot {}", resptap::key::slot(b"b:1"));
+    let slot = format!("--slot {}", redis_protocol::redis_keyslot(b"b:1"));
     for (filter, expected) in [
         ("--key a:*", "MGET SET"),
         ("--key a:? --key b:1 --command get,set", "GET SET"),

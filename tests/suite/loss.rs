@@ -3,7 +3,7 @@
 use crate::lab::client::request;
 use crate::lab::pcap::{CLIENT, ETHERNET, Frame, SERVER, Script, pcap};
 use crate::run::{brief, decode, fixture_frames, notes, report, row, stdout, trace, with_input};
-use resptap::session::{Exchange, Grade};
+use resptap::decode::session::{Exchange, Grade};
 use std::collections::{HashMap, HashSet};
 
 #[derive(Default)]

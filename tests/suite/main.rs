@@ -9,7 +9,6 @@ mod bad_input;
 mod command_table;
 mod cuts;
 mod diff;
-mod eviction;
 #[cfg(feature = "live")]
 mod exporter;
 mod findings;

@@ -28,7 +28,10 @@ fn in_browser(page: &str, script: &str) -> Value {
         .unwrap();
     let dom = String::from_utf8(output.stdout).unwrap();
     let title = dom.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>")).expect("a page").0;
-    let decoded = resptap::key::bytes(&title.replace('%', "\\x"));
+    let mut pieces = title.split('%');
+    let plain = pieces.next().unwrap().bytes();
+    let escaped = pieces.flat_map(|it| [u8::from_str_radix(&it[..2], 16).unwrap()].into_iter().chain(it[2..].bytes()));
+    let decoded: Vec<u8> = plain.chain(escaped).collect();
     let [trouble, images, result]: [Value; 3] =
         serde_json::from_slice(&decoded).unwrap_or_else(|_| panic!("the script failed: {title}"));
     assert_eq!((trouble, images), (json!([]), json!(0)));

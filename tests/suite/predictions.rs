@@ -95,7 +95,7 @@ fn a_narrower_tag() {
 fn moving_slots() {
     isolated(|| {
         let cluster = Cluster::start();
-        let on_first_node = |tag: &String| Cluster::first_owner(resptap::key::slot(tag.as_bytes())) == 0;
+        let on_first_node = |tag: &String| Cluster::first_owner(redis_protocol::redis_keyslot(tag.as_bytes())) == 0;
         let tenants: Vec<_> = (0..).map(|id| format!("tenant{id}")).filter(on_first_node).take(9).collect();
         let command = |random: &mut Rng| match random.u8(..10) {
             ..7 => format!("SET {{{}}}:{} 1", random.choice(&tenants).unwrap(), random.u8(..5)),

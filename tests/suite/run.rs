@@ -1,10 +1,10 @@
 //! Runs resptap: the binary as a user would, or the library where a test needs thousands of runs.
 
 use crate::lab::pcap::{self, Frame};
+use resptap::capture::Quality;
 use resptap::capture::{LinkType, Packet, Receiver};
-use resptap::decoder::{Batch, Decoder, Settings};
-use resptap::quality::Quality;
-use resptap::session::{Event, Exchange};
+use resptap::decode::session::{Event, Exchange};
+use resptap::decode::{Batch, Decoder, Settings};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::io::Write;

@@ -1,86 +1,8 @@
-//! The live view: its screens, and its life in a real terminal.
+//! The live view in a real terminal.
 
-use crate::lab::pcap::Frame;
 use crate::lab::wait_for;
-use crate::run::{BINARY, Scratch, feed, fixture, fixture_frames, json};
-use ratatui::Terminal;
-use ratatui::backend::TestBackend;
-use ratatui::crossterm::event::KeyCode;
-use resptap::analysis::Analyzer;
-use resptap::output::view::{Pulse, Request, View};
-use resptap::report::Report;
-use resptap::watch::{Recent, Slicer};
+use crate::run::{BINARY, Scratch, fixture, json};
 use std::process::Command;
-
-fn view_after(frames: &[Frame]) -> View {
-    let (sender, slices) = std::sync::mpsc::sync_channel(100);
-    let mut slicer = Slicer::new(Analyzer::default(), Default::default(), sender);
-    feed(frames, Default::default(), |batch| slicer.add(batch, || None));
-    let last = slicer.finish(0).0;
-    let (mut recent, mut pulse, mut view) = (Recent::default(), Pulse::default(), View::new("any, port 6379".into()));
-    for slice in slices.into_iter().map(|slice| slice.analysis).chain([last]) {
-        pulse.add(&slice.whole);
-        recent.add(slice);
-    }
-    pulse.findings = Recent::active_findings(&recent.minute(), &Default::default());
-    view.show(&pulse, Report::new(&mut recent.seconds(), &Default::default(), Default::default()), false);
-    view
-}
-
-fn press(view: &mut View, keys: &str) -> Option<Request> {
-    let code = |key| {
-        [('\n', KeyCode::Enter), ('\x1b', KeyCode::Esc)]
-            .into_iter()
-            .find(|it| it.0 == key)
-            .map_or(KeyCode::Char(key), |it| it.1)
-    };
-    keys.chars().map(|key| view.press(code(key).into())).last().flatten()
-}
-
-fn screen(view: &View, width: u16, height: u16) -> String {
-    let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-    terminal.draw(|frame| view.draw(frame)).unwrap();
-    terminal.backend().to_string()
-}
-
-#[test]
-fn screens_at_80_by_24() {
-    let mut view = view_after(&fixture_frames("incident"));
-    for (name, keys) in [
-        ("keys", ""),
-        ("detail", "\n"),
-        ("filtered-by-misses", "\n/user:4\nm"),
-        ("patterns-by-bytes", "2b"),
-        ("commands-by-latency", "3l"),
-        ("clients", "4r"),
-        ("cluster", "5"),
-        ("findings", "6j"),
-        ("help", "?"),
-    ] {
-        assert_eq!(press(&mut view, keys), None);
-        insta::assert_snapshot!(name, screen(&view, 80, 24));
-        // No size is too small or too large.
-        for (width, height) in [(1, 1), (20, 9), (300, 100)] {
-            screen(&view, width, height);
-        }
-    }
-    assert_eq!(
-        [press(&mut view, "s"), press(&mut view, "\x1b/q"), press(&mut view, "\nq")],
-        [Some(Request::Save), None, Some(Request::Quit)]
-    );
-    insta::assert_snapshot!("idle", screen(&view_after(&[]), 80, 24));
-}
-
-#[test]
-fn a_receiver_that_takes_nothing_holds_up_nothing_and_loses_nothing() {
-    let (sender, slices) = std::sync::mpsc::sync_channel(1);
-    let mut slicer = Slicer::new(Analyzer::default(), Default::default(), sender);
-    feed(&fixture_frames("incident"), Default::default(), |batch| slicer.add(batch, || None));
-    let (last, totals) = slicer.finish(0);
-    let counts: Vec<_> =
-        slices.into_iter().map(|slice| slice.analysis).chain([last]).map(|it| it.whole.totals().counts.count).collect();
-    assert_eq!((counts.len(), counts.iter().sum()), (2, totals.whole.totals().counts.count));
-}
 
 /// A shell in a terminal of its own.
 pub struct Tmux(pub Scratch);

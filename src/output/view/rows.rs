@@ -1,7 +1,7 @@
 //! The rows of each tab, and a row's detail.
 
-use super::{Order, Tab, View};
-use crate::diagnose::Finding;
+use super::state::{Order, Tab, View};
+use crate::analysis::detect::Finding;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
 use crate::report::{Figures, Report};

@@ -1,7 +1,8 @@
 //! Lays the view out.
 
-use super::{Mode, TABS, Tab, View, rows};
-use crate::diagnose::Severity;
+use super::rows;
+use super::state::{Mode, TABS, Tab, View};
+use crate::analysis::detect::Severity;
 use crate::output::charts::sparkline;
 use crate::output::sheet::{shorten, visible, wrap};
 use crate::units::{self, bandwidth, count, micros, percent, rate};
@@ -133,7 +134,8 @@ impl View {
             (_, Some(report)) => report,
         };
         let Some(sheet) = self.table(report) else {
-            let mut quality = crate::summary::Summary { quality: self.pulse.quality.clone(), ..Default::default() };
+            let mut quality =
+                crate::analysis::summary::Summary { quality: self.pulse.quality.clone(), ..Default::default() };
             quality.selection = report.capture.selection.clone();
             let why = match self.tab {
                 _ if report.totals.commands == 0 => crate::report::why_empty(&quality),

@@ -1,0 +1,9 @@
+//! Which servers form a cluster, and which of them owns each slot.
+
+mod evidence;
+mod nodes_file;
+mod owners;
+
+pub(crate) use evidence::ranged_servers;
+pub(crate) use nodes_file::parse_nodes;
+pub(crate) use owners::{Cluster, Topology, ceiling, shares};

@@ -1,0 +1,134 @@
+//! The nodes of a cluster, and the owner of each slot.
+
+use super::evidence;
+use crate::analysis::summary::Summary;
+use crate::decode::key::SLOTS;
+use crate::units::percent;
+use std::collections::BTreeMap;
+
+/// What the user says about the cluster.
+#[derive(Clone, Debug, Default)]
+pub enum Topology {
+    #[default]
+    FromTraffic,
+    /// Each primary with its slots.
+    Nodes(BTreeMap<String, Vec<u16>>),
+    /// All traffic, as if it were spread over so many nodes.
+    Preview(usize),
+}
+
+#[derive(Debug)]
+pub struct Cluster {
+    /// The primaries, by name.
+    pub nodes: Vec<Node>,
+    pub is_preview: bool,
+    /// Otherwise slots are aliases in no known order, and only the owners of those in use are right.
+    pub knows_unused_slots: bool,
+    owners: Vec<u16>,
+}
+
+impl Topology {
+    /// Refuses a summary whose slots it cannot be laid over.
+    pub fn check(&self, summary: &Summary) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            matches!(self, Topology::FromTraffic) || summary.slot_numbers().is_some(),
+            "--cluster-nodes and --as-cluster need the slots, which this summary hides; add --redact with its secret"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub name: String,
+    /// The uses of keys that it served; unknown for a node that was not captured.
+    pub load: Option<u64>,
+    pub slots: BTreeMap<u16, u64>,
+}
+
+impl Cluster {
+    /// None without evidence of a cluster.
+    pub fn new(summary: &Summary, topology: &Topology) -> Option<Cluster> {
+        let numbers = summary.slot_numbers();
+        let number = |slot: u16| numbers.as_ref().map_or(slot, |numbers| numbers[usize::from(slot) % SLOTS]);
+        let claims: BTreeMap<u16, &str> = match topology {
+            Topology::Preview(nodes) => return Some(Cluster::preview(summary, *nodes, numbers.as_deref()?)),
+            Topology::Nodes(nodes) => {
+                numbers.as_ref()?;
+                nodes.iter().flat_map(|(name, slots)| slots.iter().map(move |&slot| (slot, name.as_str()))).collect()
+            }
+            Topology::FromTraffic => {
+                evidence::claims(summary).into_iter().map(|(slot, name)| (number(slot), name)).collect()
+            }
+        };
+        let names: Vec<&str> =
+            claims.values().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        // Nodes own ranges, so a slot that nobody was seen to use most likely goes with its nearest neighbour.
+        let owner = |slot: u16| {
+            let (below, above) = (claims.range(..=slot).next_back(), claims.range(slot..).next());
+            let (_, name) = below.into_iter().chain(above).min_by_key(|(known, _)| known.abs_diff(slot))?;
+            Some(names.binary_search(name).ok()? as u16)
+        };
+        let node = |&name: &&str| {
+            let served = summary.slots.get(name).into_iter().flatten().map(|(&slot, load)| (slot, load.served()));
+            let slots: BTreeMap<_, _> = served.filter(|&(_, uses)| uses > 0).collect();
+            Node { name: name.into(), load: summary.servers.contains_key(name).then(|| slots.values().sum()), slots }
+        };
+        claims.first_key_value()?;
+        Some(Cluster {
+            owners: (0..SLOTS as u16).map(number).map(owner).collect::<Option<_>>()?,
+            nodes: names.iter().map(node).collect(),
+            is_preview: false,
+            knows_unused_slots: numbers.is_some(),
+        })
+    }
+
+    /// Even ranges, as `redis-cli --cluster create` hands them out.
+    fn preview(summary: &Summary, count: usize, numbers: &[u16]) -> Cluster {
+        let last_slots: Vec<_> =
+            (1..=count).map(|node| (node as f64 * SLOTS as f64 / count as f64 - 1.0).round() as usize).collect();
+        // Nodes are numbered as their slots come up, so that the node of an alias gives no range away.
+        let mut ranges = indexmap::IndexSet::new();
+        let range = |&slot: &u16| last_slots.partition_point(|&last| last < usize::from(slot));
+        let owners: Vec<_> = numbers.iter().map(|slot| ranges.insert_full(range(slot)).0 as u16).collect();
+        let digits = count.to_string().len();
+        let mut nodes: Vec<_> = (1..=count)
+            .map(|number| Node { name: format!("node-{number:0digits$}"), load: Some(0), slots: BTreeMap::new() })
+            .collect();
+        for (slot, (load, _)) in summary.slot_totals() {
+            let node = &mut nodes[usize::from(owners[usize::from(slot)])];
+            node.slots.insert(slot, load.served());
+            node.load = node.load.map(|sum| sum + load.served());
+        }
+        Cluster { nodes, is_preview: true, knows_unused_slots: true, owners }
+    }
+
+    pub fn owner(&self, slot: u16) -> usize {
+        self.owners[usize::from(slot) % SLOTS].into()
+    }
+
+    /// The node that a server's use of a slot counts for; none if the server is no primary of the cluster.
+    pub fn node_of(&self, server: &str, slot: u16) -> Option<usize> {
+        if self.is_preview { Some(self.owner(slot)) } else { self.nodes.iter().position(|node| node.name == server) }
+    }
+
+    /// `70% / 15% / 15%`
+    pub fn describe(&self, shares: &[f64]) -> String {
+        let more = if shares.len() > 8 { " / …" } else { "" };
+        shares.iter().take(8).map(|&share| percent(share)).collect::<Vec<_>>().join(" / ") + more
+    }
+
+    pub fn by_name(&self, shares: &[f64]) -> BTreeMap<&str, f64> {
+        self.nodes.iter().map(|node| node.name.as_str()).zip(shares.iter().copied()).collect()
+    }
+}
+
+pub fn shares(loads: &[f64]) -> Vec<f64> {
+    let total = loads.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    loads.iter().map(|load| load / total).collect()
+}
+
+/// How many nodes' worth of work the cluster does when its busiest node is full.
+pub fn ceiling(shares: &[f64]) -> f64 {
+    1.0 / shares.iter().copied().fold(0.0, f64::max)
+}

@@ -1,0 +1,163 @@
+//! Learns which parts of keys take many values, such as user names, although they look like words.
+
+use super::shape::{is_joiner, is_separator};
+use super::structure::Divided;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A value with more keys under it than this looks like a namespace.
+const FEW_KEYS: u64 = 8;
+/// A part varies if it takes this many values with few keys each, or [`MANY_NAMESPACES`] of any kind.
+const MANY_VALUES: usize = 16;
+const MANY_NAMESPACES: usize = 100;
+/// A key's first part is nearly always a namespace, so it takes more to fold it.
+const FIRST_PART_FACTOR: usize = 4;
+/// `shard1` to `shard4` are `shard*`.
+const MANY_NUMBERED: usize = 4;
+const MOST_PARTS: usize = 16;
+const MOST_FOLDS: usize = 4096;
+
+/// Folds by place. A place is the text before a part, a line feed, and the separators after it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Folds(BTreeMap<String, Fold>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Fold {
+    /// Every value folds, except these.
+    all_but: Option<BTreeSet<String>>,
+    /// These words fold when a number follows them.
+    stems: BTreeSet<String>,
+    /// Values that are no plain words fold.
+    identifiers: bool,
+}
+
+/// A pattern, split into parts and the separator after each but the last.
+struct Parts {
+    parts: Vec<String>,
+    separators: String,
+}
+
+impl Parts {
+    fn of(pattern: &str) -> Self {
+        let divides = if pattern.bytes().any(is_separator) { is_separator } else { is_joiner };
+        let divides = |character: char| character.is_ascii() && divides(character as u8);
+        let parts: Vec<_> = pattern.splitn(MOST_PARTS, divides).map(str::to_owned).collect();
+        Parts { separators: pattern.matches(divides).take(parts.len() - 1).collect(), parts }
+    }
+
+    fn text_before(&self, index: usize) -> String {
+        let separator = |at: usize| self.separators.get(at..=at).unwrap_or_default();
+        self.parts[..index].iter().enumerate().flat_map(|(at, part)| [part.as_str(), separator(at)]).collect()
+    }
+
+    fn place(&self, index: usize) -> String {
+        format!("{}\n{}", self.text_before(index), &self.separators[index..])
+    }
+}
+
+impl Folds {
+    pub fn apply(&self, pattern: &str) -> String {
+        if self.0.is_empty() {
+            return pattern.to_owned();
+        }
+        let mut parts = Parts::of(pattern);
+        (0..parts.parts.len()).for_each(|index| self.fold(&mut parts, index));
+        parts.text_before(parts.parts.len())
+    }
+
+    pub fn learn(&mut self, patterns: Vec<(&str, u64)>) {
+        let mut patterns: Vec<_> = patterns.iter().map(|(pattern, keys)| (Parts::of(pattern), *keys)).collect();
+        for index in 0..MOST_PARTS {
+            patterns.retain(|(parts, _)| index < parts.parts.len());
+            let mut places: BTreeMap<String, BTreeMap<&str, u64>> = BTreeMap::new();
+            for (parts, keys) in &patterns {
+                *places.entry(parts.place(index)).or_default().entry(&parts.parts[index]).or_default() += keys;
+            }
+            for (place, values) in places {
+                let fold = Fold::learn(&values, if index == 0 { FIRST_PART_FACTOR } else { 1 });
+                if fold != Fold::default() && self.0.len() < MOST_FOLDS {
+                    self.0.entry(place).or_default().absorb(&fold);
+                }
+            }
+            patterns.iter_mut().for_each(|(parts, _)| self.fold(parts, index));
+        }
+    }
+
+    pub fn absorb(&mut self, other: &Folds) {
+        other.0.iter().for_each(|(place, fold)| self.0.entry(place.clone()).or_default().absorb(fold));
+    }
+
+    fn fold(&self, parts: &mut Parts, index: usize) {
+        if let Some(folded) = self.0.get(&parts.place(index)).and_then(|fold| fold.apply(&parts.parts[index])) {
+            parts.parts[index] = folded;
+        }
+    }
+}
+
+impl Fold {
+    fn learn(values: &BTreeMap<&str, u64>, factor: usize) -> Fold {
+        let mut numbered: BTreeMap<&str, usize> = BTreeMap::new();
+        for value in values.keys() {
+            if let Some(stem) = stem(value) {
+                *numbered.entry(stem).or_default() += if value.ends_with('*') { MANY_NUMBERED } else { 1 };
+            }
+        }
+        let stems: BTreeSet<_> = numbered
+            .into_iter()
+            .filter(|&(_, count)| count >= MANY_NUMBERED)
+            .map(|(stem, _)| stem.to_owned())
+            .collect();
+        let (numbered, others): (Vec<_>, Vec<_>) =
+            values.iter().partition(|(value, _)| stem(value).is_some_and(|stem| stems.contains(stem)));
+        let heavy: BTreeSet<_> =
+            others.iter().filter(|(_, keys)| **keys > FEW_KEYS).map(|(value, _)| value.to_string()).collect();
+        // A job queue has many fixed keys side by side.
+        let is_open = |value: &str| !heavy.contains(value) && !Divided::by_vocabulary(value).is_all_structure();
+        let light = others.iter().filter(|(value, _)| is_open(value)).count();
+        if others.len() >= MANY_NAMESPACES * factor && heavy.len() >= MANY_NAMESPACES
+            || light >= MANY_VALUES * factor && light >= heavy.len()
+        {
+            let keeps_namespaces = factor > 1 && heavy.len() < MANY_NAMESPACES;
+            let kept =
+                heavy.into_iter().chain(numbered.iter().filter_map(|(value, _)| Some(format!("{}*", stem(value)?))));
+            return Fold { all_but: Some(kept.filter(|_| keeps_namespaces).collect()), stems, identifiers: false };
+        }
+        // Among many identifiers that were recognised, a few always are not.
+        let identifiers = factor == 1 && values.get("*").is_some_and(|&keys| keys >= MANY_VALUES as u64);
+        Fold { all_but: None, identifiers: identifiers && others.iter().any(|(value, _)| is_identifier(value)), stems }
+    }
+
+    fn apply(&self, value: &str) -> Option<String> {
+        let numbered = stem(value).filter(|stem| self.stems.contains(*stem)).map(|stem| format!("{stem}*"));
+        match &self.all_but {
+            _ if value.is_empty() => None,
+            Some(kept) if !kept.contains(numbered.as_deref().unwrap_or(value)) => Some("*".into()),
+            _ => numbered.or_else(|| (self.identifiers && is_identifier(value)).then(|| "*".into())),
+        }
+    }
+
+    fn absorb(&mut self, other: &Fold) {
+        self.all_but = match (self.all_but.take(), &other.all_but) {
+            (Some(ours), Some(theirs)) => Some(&ours & theirs),
+            (ours, theirs) => ours.or_else(|| theirs.clone()),
+        };
+        self.stems.extend(other.stems.iter().take(MANY_NAMESPACES.saturating_sub(self.stems.len())).cloned());
+        self.identifiers |= other.identifiers;
+    }
+}
+
+/// The word before a number, as in `shard12` or `shard*`.
+fn stem(value: &str) -> Option<&str> {
+    let stem =
+        value.strip_suffix('*').unwrap_or_else(|| value.trim_end_matches(|character: char| character.is_ascii_digit()));
+    (stem.len() < value.len() && !stem.is_empty() && stem.chars().all(char::is_alphabetic)).then_some(stem)
+}
+
+fn is_identifier(value: &str) -> bool {
+    let is_mixed_case =
+        value.bytes().filter(u8::is_ascii_uppercase).count() > 2 && value.bytes().any(|byte| byte.is_ascii_lowercase());
+    value.len() >= 6
+        && (is_mixed_case
+            || value.bytes().any(|byte| byte.is_ascii_digit())
+            || value.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

@@ -1,0 +1,152 @@
+//! Filters on events: by time, which narrows everything, and by subject, which narrows the tables.
+
+use super::pattern::Glob;
+use crate::decode::session::{Event, Exchange, Grade};
+use crate::decode::{Batch, Endpoint, key};
+use crate::time::{Nanos, SECOND};
+use ipnet::IpNet;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+const DAY: Nanos = 86_400 * SECOND;
+
+/// A point in time, as the user names it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum When {
+    At(Nanos),
+    /// In UTC, as reports show it.
+    TimeOfDay(Nanos),
+    AfterStart(Nanos),
+}
+
+impl When {
+    pub fn resolve(self, start: Nanos) -> Nanos {
+        match self {
+            When::At(time) => time,
+            When::AfterStart(offset) => start.saturating_add(offset),
+            // The occurrence nearest to the start, so that a capture can pass midnight.
+            When::TimeOfDay(time) => start + (time - start + DAY / 2).rem_euclid(DAY) - DAY / 2,
+        }
+    }
+}
+
+/// Hosts, a port, or both.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    hosts: Option<IpNet>,
+    port: Option<u16>,
+}
+
+impl Address {
+    pub fn includes(&self, end: Endpoint) -> bool {
+        self.hosts.is_none_or(|hosts| hosts.contains(&end.host.ip())) && self.port.is_none_or(|port| port == end.port)
+    }
+
+    /// For an address or a host as a report writes it.
+    pub fn includes_text(&self, text: &str) -> bool {
+        let host = text.parse::<IpAddr>().ok().map(|host| Endpoint { host: host.into(), port: self.port.unwrap_or(0) });
+        host.or_else(|| Endpoint::parse(text)).is_some_and(|end| self.includes(end))
+    }
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let hosts = text.parse().ok().or_else(|| text.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(IpNet::from));
+        let port = text.strip_prefix(':').unwrap_or(text).parse().ok();
+        match (hosts, port, Endpoint::parse(text)) {
+            (None, None, None) => Err("expected an IP address, a network such as 10.0.0.0/8, a port, or address:port"),
+            (None, None, Some(end)) => Ok(Address { hosts: Some(end.host.ip().into()), port: Some(end.port) }),
+            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()) }),
+        }
+    }
+}
+
+/// An event must pass every filter that is set, and any one value of each.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub since: Option<When>,
+    pub until: Option<When>,
+    pub exact_only: bool,
+    pub keys: Vec<Glob>,
+    /// In upper case.
+    pub commands: Vec<String>,
+    pub clients: Vec<Address>,
+    pub servers: Vec<Address>,
+    pub databases: Vec<u32>,
+    pub slots: Vec<RangeInclusive<u16>>,
+    pub slower_than: Option<Nanos>,
+    /// All of it as options, for the report.
+    pub description: Option<String>,
+    /// The capture's start, once that is known.
+    pub start: Option<Nanos>,
+}
+
+fn any<T>(values: &[T], passes: impl Fn(&T) -> bool) -> bool {
+    values.is_empty() || values.iter().any(passes)
+}
+
+impl Selection {
+    pub fn has_subject(&self) -> bool {
+        self.is_about_commands() || !self.clients.is_empty() || !self.servers.is_empty()
+    }
+
+    fn is_about_commands(&self) -> bool {
+        self.keys.len() + self.commands.len() + self.databases.len() + self.slots.len() > 0
+            || self.slower_than.is_some()
+    }
+
+    /// Keeps what lies between `since` and `until`, and with `exact_only` forgets inferred replies.
+    pub fn narrow_time(&mut self, batch: &mut Batch) {
+        self.start = self.start.or(batch.span.map(|(start, _)| start));
+        if let (Some(start), true) = (self.start, self.since.is_some() || self.until.is_some()) {
+            let (since, until) =
+                (self.since.map_or(0, |it| it.resolve(start)), self.until.map_or(Nanos::MAX, |it| it.resolve(start)));
+            batch.events.retain(|event| (since..until).contains(&event.time()));
+            batch.span =
+                batch.span.map(|(start, end)| (start.max(since), end.min(until))).filter(|(start, end)| start <= end);
+        }
+        for event in batch.events.iter_mut().filter(|_| self.exact_only) {
+            if let Event::Exchange(exchange @ Exchange { grade: Grade::Inferred, .. }) = event {
+                exchange.forget_answer();
+            }
+        }
+    }
+
+    /// Keeps the events that pass. Of a command with several keys, the tables count only those that pass.
+    pub fn narrow_subject(&self, batch: &mut Batch) {
+        batch.events.retain_mut(|event| {
+            let is_of_peers = |link: &crate::decode::session::Link| {
+                any(&self.clients, |it| it.includes(link.client)) && any(&self.servers, |it| it.includes(link.server))
+            };
+            event.link().is_none_or(is_of_peers)
+                && match event {
+                    Event::Exchange(exchange) => self.takes(exchange),
+                    Event::SlotOwner { .. } => true,
+                    _ => !self.is_about_commands(),
+                }
+        });
+    }
+
+    fn takes(&self, exchange: &mut Exchange) -> bool {
+        let key_passes = |name: &[u8]| {
+            any(&self.keys, |glob| glob.matches(&key::text(name)))
+                && any(&self.slots, |slots| slots.contains(&key::slot(name)))
+        };
+        self.takes_command(&exchange.request.command.name)
+            && any(&self.databases, |&db| exchange.db == Some(db))
+            && self.slower_than.is_none_or(|limit| {
+                exchange.latency() > Some(limit) && (!exchange.request.blocking || !self.commands.is_empty())
+            })
+            && (self.keys.len() + self.slots.len() == 0 || exchange.request.names.show_only(key_passes))
+    }
+
+    /// `CONFIG` takes `CONFIG GET` too.
+    pub fn takes_command(&self, name: &str) -> bool {
+        any(&self.commands, |wanted| {
+            name.strip_prefix(wanted.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        })
+    }
+}

@@ -1,0 +1,22 @@
+//! Counts events in bounded memory, and gives a [`Summary`] of them at any time.
+
+mod access;
+mod chunk;
+mod index;
+mod key_rows;
+mod keys;
+mod patterns;
+mod peers;
+mod rarities;
+mod slots;
+mod tables;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+pub(crate) use access::Access;
+pub(crate) use chunk::{Chunk, Names};
+pub(crate) use patterns::PatternId;
+pub(crate) use peers::ServerId;
+pub(crate) use tables::Stats;

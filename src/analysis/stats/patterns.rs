@@ -1,0 +1,141 @@
+//! The pattern table. It learns as it fills, so keys with names in them cannot flood it.
+
+use super::access::Access;
+use super::tally::Tally;
+use crate::analysis::pattern::{self, OTHER, Rules};
+use crate::analysis::summary::{Distinct, Merge, Pattern};
+use crate::decode::key;
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub type PatternId = u16;
+
+const MOST_PATTERNS: usize = 2048;
+/// New patterns between two rounds of learning.
+const LESSON: usize = 256;
+
+struct Row {
+    name: Arc<str>,
+    tally: Tally<1>,
+    keys: Distinct,
+}
+
+pub struct Patterns {
+    rules: Rules,
+    rows: Vec<Row>,
+    ids: HashMap<Arc<str>, PatternId>,
+    /// Saves most new keys the way from their shape through the learned folds.
+    by_shape: HashMap<Vec<u8>, PatternId>,
+    next_lesson: usize,
+    /// Counts the renumberings, after each of which an id may name another pattern.
+    epoch: u64,
+    shape: Vec<u8>,
+}
+
+impl Patterns {
+    pub(super) fn new(rules: Rules) -> Self {
+        Patterns {
+            rules,
+            rows: Vec::new(),
+            ids: HashMap::new(),
+            by_shape: HashMap::new(),
+            next_lesson: LESSON,
+            epoch: 0,
+            shape: Vec::new(),
+        }
+    }
+
+    pub fn name(&self, id: PatternId) -> &Arc<str> {
+        &self.rows[usize::from(id)].name
+    }
+
+    pub(super) fn footprint(&self) -> usize {
+        self.rows.len() * (8 << 10)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Files a new key under its pattern.
+    #[inline]
+    pub(super) fn admit(&mut self, name: &[u8], hash: u64) -> PatternId {
+        let id = match self.rules.given_for(name) {
+            Some(given) => self.ids.get(given).copied().unwrap_or_else(|| self.id(&self.rules.pattern(name))),
+            None => self
+                .by_shape
+                .get(pattern::shape(name, &mut self.shape))
+                .copied()
+                .unwrap_or_else(|| self.file_shape(name)),
+        };
+        self.rows[usize::from(id)].keys.add(hash);
+        id
+    }
+
+    #[cold]
+    fn file_shape(&mut self, name: &[u8]) -> PatternId {
+        let id = self.id(&self.rules.pattern(name));
+        if self.by_shape.len() >= 2 * MOST_PATTERNS {
+            self.by_shape.clear();
+        }
+        *self.by_shape.entry(self.shape.clone()).or_insert(id)
+    }
+
+    fn id(&mut self, name: &str) -> PatternId {
+        let is_given = || self.rules.given.iter().any(|glob| glob.as_str() == name);
+        let name =
+            if self.rows.len() < MOST_PATTERNS || self.ids.contains_key(name) || is_given() { name } else { OTHER };
+        self.ids.get(name).copied().unwrap_or_else(|| {
+            let name = Arc::<str>::from(name);
+            let id = self.rows.len() as PatternId;
+            self.ids.insert(name.clone(), id);
+            self.rows.push(Row { name, tally: Tally::default(), keys: Distinct::default() });
+            id
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, access: &Access) {
+        self.rows[usize::from(access.facts.pattern)].tally.add(&access.mark);
+    }
+
+    /// Folds patterns if enough new ones have come, and returns the new id of each old one.
+    pub(super) fn learn_if_due(&mut self) -> Option<Vec<PatternId>> {
+        if self.rows.len() < self.next_lesson {
+            return None;
+        }
+        self.rules.learn(self.rows.iter().map(|row| (&*row.name, row.keys.count())));
+        self.ids.clear();
+        self.by_shape.clear();
+        let old_rows = std::mem::take(&mut self.rows);
+        let refile = |row: Row| {
+            let id = self.id(&self.rules.refold(&row.name));
+            self.rows[usize::from(id)].tally.absorb(&row.tally);
+            self.rows[usize::from(id)].keys.add_all(&row.keys);
+            id
+        };
+        let renumbering = old_rows.into_iter().map(refile).collect();
+        self.next_lesson = self.rows.len() + LESSON;
+        self.epoch += 1;
+        Some(renumbering)
+    }
+
+    pub(super) fn rows(&self, top_keys: &[(u64, &[u8])], is_estimate: bool) -> BTreeMap<String, Pattern> {
+        let row = |(row, &(count, name)): (&Row, &(u64, &[u8]))| {
+            let top = (count > 0).then(|| (count, key::text(name).into_owned()));
+            let mut pattern = Pattern { usage: row.tally.usage(), keys: row.keys.clone(), top };
+            pattern.keys.is_estimate = is_estimate;
+            (row.name.to_string(), pattern)
+        };
+        self.rows.iter().zip(top_keys).map(row).collect()
+    }
+}

@@ -1,0 +1,193 @@
+//! Servers and client hosts, and a short number for each way from a host to a database.
+
+use super::tally::{Mark, Tally};
+use crate::analysis::summary::{Client, Counted, Server, Top};
+use crate::decode::command::Role;
+use crate::decode::session::{Exchange, Label, Link};
+use crate::decode::{Endpoint, Host, key};
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+
+pub type ServerId = u16;
+pub type RouteId = u16;
+
+const MOST_SERVERS: usize = 1024;
+const MOST_CLIENTS: usize = 8192;
+/// The servers beyond the limit share the last row.
+const OTHER_SERVERS: &str = "(other)";
+const CACHED_ROUTES: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Route {
+    pub host: Host,
+    pub server: ServerId,
+    pub db: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct CachedRoute {
+    connection: Option<(u32, Option<u32>)>,
+    route: RouteId,
+    server: ServerId,
+    client_place: usize,
+}
+
+#[derive(Default)]
+struct ServerRow {
+    name: String,
+    tally: Tally<2>,
+    /// By command id.
+    commands: Vec<u64>,
+    connections: u64,
+    refused: u64,
+}
+
+#[derive(Default)]
+struct ClientRow {
+    tally: Tally<1>,
+    /// All but its usage.
+    client: Client,
+}
+
+impl Counted for ClientRow {
+    fn count(&self) -> u64 {
+        self.tally.count()
+    }
+}
+
+pub struct Peers {
+    server_ids: HashMap<Endpoint, ServerId>,
+
+    servers: Vec<ServerRow>,
+    clients: Top<Host, ClientRow>,
+    route_ids: HashMap<Route, RouteId>,
+    routes: Vec<Route>,
+    by_connection: Box<[CachedRoute; CACHED_ROUTES]>,
+}
+
+impl Default for Peers {
+    fn default() -> Self {
+        Peers {
+            server_ids: HashMap::new(),
+            servers: Vec::new(),
+            clients: Top::new(MOST_CLIENTS),
+            route_ids: HashMap::new(),
+            routes: Vec::new(),
+            by_connection: Box::new([CachedRoute::default(); CACHED_ROUTES]),
+        }
+    }
+}
+
+impl Peers {
+    pub fn server(&mut self, address: Endpoint) -> ServerId {
+        if let Some(&id) = self.server_ids.get(&address) {
+            return id;
+        }
+        if self.servers.len() < MOST_SERVERS {
+            self.server_ids.insert(address, self.servers.len() as ServerId);
+            self.servers.push(ServerRow { name: address.to_string(), ..ServerRow::default() });
+        } else if self.servers.len() == MOST_SERVERS {
+            self.servers.push(ServerRow { name: OTHER_SERVERS.into(), ..ServerRow::default() });
+        }
+        self.servers.len() as ServerId - 1
+    }
+
+    #[inline(always)]
+    pub fn route(&mut self, exchange: &Exchange) -> (RouteId, ServerId) {
+        let place = exchange.link.id as usize % CACHED_ROUTES;
+        if self.by_connection[place].connection != Some((exchange.link.id, exchange.db)) {
+            self.by_connection[place] = self.find_route(exchange);
+        }
+        (self.by_connection[place].route, self.by_connection[place].server)
+    }
+
+    #[inline(never)]
+    fn find_route(&mut self, exchange: &Exchange) -> CachedRoute {
+        let server = self.server(exchange.link.server);
+        let route = self.number(Route { host: exchange.link.client.host, server, db: exchange.db });
+        CachedRoute { connection: Some((exchange.link.id, exchange.db)), route, server, client_place: 0 }
+    }
+
+    /// The last number stands for all routes that came too late to get one.
+    fn number(&mut self, route: Route) -> RouteId {
+        if self.routes.len() == usize::from(RouteId::MAX) {
+            return self.route_ids.get(&route).copied().unwrap_or(RouteId::MAX);
+        }
+        *self.route_ids.entry(route).or_insert_with(|| {
+            self.routes.push(route);
+            self.routes.len() as RouteId - 1
+        })
+    }
+
+    pub fn route_by_id(&self, id: RouteId) -> Option<&Route> {
+        self.routes.get(usize::from(id))
+    }
+
+    /// About what the rows take at most, here and again in a summary.
+    pub fn footprint(&self) -> usize {
+        self.servers.len() * (32 << 10) + self.clients.len() * (3 << 10)
+    }
+
+    pub fn server_name(&self, id: ServerId) -> &str {
+        &self.servers[usize::from(id)].name
+    }
+
+    pub fn open(&mut self, link: &Link) -> ServerId {
+        let id = self.server(link.server);
+        self.servers[usize::from(id)].connections += 1;
+        self.clients.row(&link.client.host).client.connections += 1;
+        id
+    }
+
+    pub fn refuse(&mut self, link: &Link) -> ServerId {
+        let id = self.server(link.server);
+        self.servers[usize::from(id)].refused += 1;
+        id
+    }
+
+    /// Follows [`Peers::route`] for the same exchange.
+    #[inline(always)]
+    pub fn add(&mut self, exchange: &Exchange, mark: &Mark, lookups: Option<[u64; 2]>) {
+        let command = exchange.request.command;
+        let cached = &mut self.by_connection[exchange.link.id as usize % CACHED_ROUTES];
+        let server = &mut self.servers[usize::from(cached.server)];
+        let client = self.clients.row_near(&mut cached.client_place, &exchange.link.client.host);
+        server.tally.add(mark);
+        client.tally.add(mark);
+        if let Some(lookups) = lookups {
+            server.tally.add_lookups(lookups);
+            client.tally.add_lookups(lookups);
+        }
+        if server.commands.len() <= command.id {
+            server.commands.resize(command.id + 1, 0);
+        }
+        server.commands[command.id] += 1;
+        if matches!(command.role, Role::Hello | Role::ClientName | Role::ClientInfo) {
+            note_names(&mut client.client, exchange);
+        }
+    }
+
+    pub fn servers<'a>(&self, command_name: impl Fn(usize) -> &'a str) -> BTreeMap<String, Server> {
+        let row = |row: &ServerRow| {
+            let used = row.commands.iter().enumerate().filter(|(_, count)| **count > 0);
+            let commands = used.map(|(id, &count)| (command_name(id).to_owned(), count)).collect();
+            (
+                row.name.clone(),
+                Server { usage: row.tally.usage(), commands, connections: row.connections, refused: row.refused },
+            )
+        };
+        self.servers.iter().map(row).collect()
+    }
+
+    pub fn clients(&self) -> Top<String, Client> {
+        self.clients.map(|host, row| (host.to_string(), Client { usage: row.tally.usage(), ..row.client.clone() }))
+    }
+}
+
+#[cold]
+fn note_names(client: &mut Client, exchange: &Exchange) {
+    let lists = [&mut client.names, &mut client.libraries, &mut client.library_versions];
+    for (list, label) in lists.into_iter().zip([Label::ClientName, Label::Library, Label::LibraryVersion]) {
+        exchange.request.names.labels(label).for_each(|name| Client::announce(list, &key::text(name)));
+    }
+}

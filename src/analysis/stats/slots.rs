@@ -1,0 +1,96 @@
+//! The load on each slot of each server, and on each hash tag.
+
+use super::access::Access;
+use super::peers::{Peers, ServerId};
+use crate::analysis::summary::{Load, Tag, Top, Weights};
+use crate::decode::key::{self, SLOTS};
+use crate::decode::session::Together;
+use hashbrown::HashMap;
+use std::collections::BTreeMap;
+
+const MOST_TAGS: usize = 4096;
+/// A cluster has one server for a slot, and its replicas. Many separate servers each have them all.
+const MOST_SHARED: usize = 100_000;
+
+pub struct Slots {
+    /// The first server that was asked for each slot. Its load is the slot's total less the others'.
+    first_server: Vec<ServerId>,
+    /// The load of the other servers, and the redirects of all.
+    shared: HashMap<(ServerId, u16), Load>,
+    pub tags: Top<Vec<u8>, Tag>,
+    /// Commands whose keys lie in several slots.
+    pub crossing: BTreeMap<&'static str, u64>,
+    together: Together,
+}
+
+impl Default for Slots {
+    fn default() -> Self {
+        let first_server = vec![ServerId::MAX; SLOTS];
+        Slots {
+            first_server,
+            shared: HashMap::new(),
+            tags: Top::new(MOST_TAGS),
+            crossing: BTreeMap::new(),
+            together: Together::default(),
+        }
+    }
+}
+
+impl Slots {
+    #[inline(always)]
+    pub fn add(&mut self, access: &Access) {
+        if self.first_server[usize::from(access.facts.slot) % SLOTS] != access.server || access.mark.class.is_redirect()
+        {
+            self.add_shared(access);
+        }
+        let request = &access.exchange.request;
+        if (request.names.key_count() > 1 || request.ran_in_exec)
+            && let Some(command) = self.together.crosses(access.exchange, access.facts.slot)
+        {
+            *self.crossing.entry(command).or_default() += 1;
+        }
+        if access.facts.has_tag
+            && let Some(name) = key::tag(access.name)
+        {
+            let tag = self.tags.row(name);
+            tag.load += load_of(access);
+            tag.slot = access.facts.slot;
+        }
+    }
+
+    fn add_shared(&mut self, access: &Access) {
+        let place = (access.server, access.facts.slot);
+        let first_server = &mut self.first_server[usize::from(access.facts.slot)];
+        if *first_server == ServerId::MAX {
+            *first_server = access.server;
+        }
+        let is_first = *first_server == access.server;
+        // Past the limit the slot's total stays right, and only its split by server does not.
+        if (!is_first || access.mark.class.is_redirect())
+            && (self.shared.len() < MOST_SHARED || self.shared.contains_key(&place))
+        {
+            *self.shared.entry(place).or_default() +=
+                if is_first { Load { redirects: 1, ..Load::default() } } else { load_of(access) };
+        }
+    }
+
+    pub fn by_server(&self, mut totals: Vec<Weights>, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {
+        let mut servers: BTreeMap<ServerId, BTreeMap<u16, Load>> = BTreeMap::new();
+        for (&(server, slot), &load) in &self.shared {
+            totals[usize::from(slot)].iter_mut().zip(load.weights()).for_each(|(total, part)| *total -= part);
+            servers.entry(server).or_default().insert(slot, load);
+        }
+        for ((&server, slot), [count, bytes, time_us]) in
+            self.first_server.iter().zip(0..).zip(totals).filter(|(_, rest)| rest[0] > 0)
+        {
+            *servers.entry(server).or_default().entry(slot).or_default() +=
+                Load { count, redirects: 0, bytes, time_us };
+        }
+        servers.into_iter().map(|(server, slots)| (peers.server_name(server).to_owned(), slots)).collect()
+    }
+}
+
+#[inline]
+fn load_of(Access { mark, .. }: &Access) -> Load {
+    Load { count: 1, redirects: mark.class.is_redirect().into(), bytes: mark.bytes(), time_us: mark.time_us }
+}

@@ -1,0 +1,91 @@
+//! Values over time, in buckets that widen so that their number stays bounded.
+
+use super::merge::Merge;
+use crate::time::{MILLISECOND, Nanos};
+use serde::{Deserialize, Serialize};
+
+/// Each width divides the next, and buckets start at multiples of their width, so any two series merge.
+const WIDTHS_MS: [i64; 13] = [1, 2, 10, 20, 100, 200, 1000, 2000, 10_000, 30_000, 60_000, 300_000, 900_000];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Series<T> {
+    width: Nanos,
+    most: i64,
+    /// The start of each bucket that holds something, in order.
+    buckets: Vec<(Nanos, T)>,
+}
+
+impl<T: Merge + Default> Series<T> {
+    pub fn new(width: Nanos, most: i64) -> Self {
+        Series { width, most, buckets: Vec::new() }
+    }
+
+    pub fn width(&self) -> Nanos {
+        self.width
+    }
+
+    pub fn map<Other>(&self, convert: impl Fn(&T) -> Other) -> Series<Other> {
+        Series {
+            width: self.width,
+            most: self.most,
+            buckets: self.buckets.iter().map(|(start, value)| (*start, convert(value))).collect(),
+        }
+    }
+
+    pub fn buckets(&self) -> &[(Nanos, T)] {
+        &self.buckets
+    }
+
+    #[inline(always)]
+    pub fn at(&mut self, time: Nanos) -> &mut T {
+        let index = match self.buckets.last() {
+            Some(&(start, _)) if (start..start + self.width).contains(&time) => self.buckets.len() - 1,
+            _ => self.find(time),
+        };
+        &mut self.buckets[index].1
+    }
+
+    #[cold]
+    fn find(&mut self, time: Nanos) -> usize {
+        self.cover(time, self.most);
+        let start = time - time.rem_euclid(self.width);
+        self.buckets.binary_search_by_key(&start, |bucket| bucket.0).unwrap_or_else(|index| {
+            self.buckets.insert(index, (start, T::default()));
+            index
+        })
+    }
+
+    /// Widens the buckets until `most` of them reach from the first to the last, and to `time`.
+    pub fn cover(&mut self, time: Nanos, most: i64) {
+        let (first, last) = (
+            self.buckets.first().map_or(time, |it| it.0.min(time)),
+            self.buckets.last().map_or(time, |it| it.0.max(time)),
+        );
+        self.width = self.width.max(1);
+        while last.div_euclid(self.width) - first.div_euclid(self.width) >= most.max(2) {
+            self.widen();
+        }
+    }
+
+    fn widen(&mut self) {
+        let mut listed = WIDTHS_MS.iter().map(|millis| millis * MILLISECOND);
+        self.width = listed.find(|&width| width > self.width).unwrap_or(self.width * 2);
+        self.buckets.iter_mut().for_each(|(start, _)| *start -= start.rem_euclid(self.width));
+        self.buckets.dedup_by(|later, earlier| {
+            if later.0 == earlier.0 {
+                earlier.1.absorb(&later.1);
+            }
+            later.0 == earlier.0
+        });
+    }
+}
+
+impl<T: Merge + Default> Merge for Series<T> {
+    fn absorb(&mut self, other: &Self) {
+        self.most = self.most.max(other.most);
+        while self.width < other.width {
+            self.widen();
+        }
+        other.buckets.iter().for_each(|(start, value)| self.at(*start).absorb(value));
+    }
+}

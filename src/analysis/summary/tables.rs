@@ -1,0 +1,231 @@
+//! The summary as a whole.
+
+use super::distribution::{Coarse, Fine};
+use super::keys::{Keys, Pattern, add_to};
+use super::merge::Merge;
+use super::rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
+use super::series::Series;
+use super::top::Top;
+use super::usage::Usage;
+use crate::analysis::pattern::Rules;
+use crate::capture::Quality;
+use crate::decode::key::Slot;
+use crate::time::{Nanos, seconds};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+/// Every summary has at least the top so many keys of each ranking.
+pub const LEAST_KEYS: usize = 200;
+const MOST_PATTERNS: usize = 512;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// The stretches of time that were watched, in order and apart.
+    pub spans: Vec<(Nanos, Nanos)>,
+    /// The filters that the tables were narrowed by, as options.
+    pub selection: Option<String>,
+    pub quality: Quality,
+    pub grades: Grades,
+    pub commands: BTreeMap<String, Usage<Fine>>,
+    pub servers: BTreeMap<String, Server>,
+    pub clients: Top<String, Client>,
+    pub keys: Keys,
+    pub patterns: BTreeMap<String, Pattern>,
+    pub rules: Rules,
+    /// By server, then by slot.
+    pub slots: BTreeMap<String, BTreeMap<u16, Load>>,
+    /// The owner that the latest `MOVED` named for a slot.
+    pub owners: BTreeMap<u16, (Nanos, String)>,
+    /// Commands whose keys lie in several slots.
+    pub cross_slot: BTreeMap<String, u64>,
+    pub tags: Top<String, Tag>,
+    pub scripts: Top<String, Usage<Coarse>>,
+    pub channels: Top<String, Channel>,
+    pub errors: Top<String, Errors>,
+    pub slowest: Vec<Slow>,
+    pub timeline: Series<Moment>,
+    /// Commands in each second, for the peak rate.
+    pub seconds: Series<u64>,
+    /// Kept only for a selection.
+    pub sizes: Option<Sizes>,
+    /// Set if every slot here is an alias.
+    #[serde(default)]
+    pub hidden_slots: Option<HiddenSlots>,
+}
+
+/// What is left of the slots' order after redaction.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct HiddenSlots {
+    /// The servers that kept to a range of slots, as cluster nodes do.
+    pub ranged_servers: BTreeSet<String>,
+    /// Known while the secret is at hand, and never saved.
+    #[serde(skip)]
+    pub slot_of_alias: Option<Arc<[u16]>>,
+}
+
+impl Summary {
+    /// How a report names one of this summary's slots.
+    pub fn slot(&self, slot: u16) -> Slot {
+        if self.hidden_slots.is_some() { Slot::Alias(slot) } else { Slot::Number(slot) }
+    }
+
+    /// The real number of each of this summary's slots; none if that takes a secret that is not at hand.
+    pub fn slot_numbers(&self) -> Option<Arc<[u16]>> {
+        match &self.hidden_slots {
+            Some(hidden) => hidden.slot_of_alias.clone(),
+            None => Some((0..crate::decode::key::SLOTS as u16).collect()),
+        }
+    }
+
+    /// The time watched, in seconds.
+    pub fn duration(&self) -> f64 {
+        seconds(self.spans.iter().map(|(start, end)| end - start).sum())
+    }
+
+    pub fn span(&self) -> Option<(Nanos, Nanos)> {
+        Some((self.spans.first()?.0, self.spans.last()?.1))
+    }
+
+    /// All servers together. Commands that wait on purpose are not in its latency.
+    pub fn totals(&self) -> Usage<Fine> {
+        let mut totals = Usage::default();
+        self.servers.values().for_each(|server| totals.absorb(&server.usage));
+        totals
+    }
+
+    /// A command counts once for each key that it names.
+    pub fn key_uses(&self) -> u64 {
+        self.patterns.values().map(|pattern| pattern.usage.counts.count).sum()
+    }
+
+    /// Each slot's load on all servers, and the server that ran most of it.
+    pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
+        let mut totals = vec![(Load::default(), 0, None); crate::decode::key::SLOTS];
+        for (server, slots) in &self.slots {
+            for (&slot, load) in slots {
+                let Some((total, most_served, busiest)) = totals.get_mut(usize::from(slot)) else { continue };
+                *total += *load;
+                if load.served() > *most_served {
+                    *most_served = load.served();
+                    *busiest = Some(server.as_str());
+                }
+            }
+        }
+        (0..)
+            .zip(totals)
+            .filter(|(_, (load, ..))| load.count > 0)
+            .map(|(slot, (load, _, server))| (slot, (load, server)))
+            .collect()
+    }
+
+    /// Shrinks a summary that keeps taking in others back to about the size of one.
+    pub fn trim(&mut self) {
+        self.keys.keep_leaders(LEAST_KEYS);
+        self.clients.trim();
+        self.tags.trim();
+        self.scripts.trim();
+        self.channels.trim();
+        if self.patterns.len() > MOST_PATTERNS {
+            self.fold_patterns();
+            let mut counts: Vec<_> = self.patterns.values().map(|pattern| pattern.usage.counts.count).collect();
+            counts.sort_unstable();
+            let least = counts.len().checked_sub(MOST_PATTERNS).map_or(0, |cut| counts[cut]);
+            let (rare, common): (BTreeMap<_, _>, _) = std::mem::take(&mut self.patterns)
+                .into_iter()
+                .partition(|(_, pattern)| pattern.usage.counts.count <= least);
+            self.patterns = common;
+            rare.values().for_each(|pattern| {
+                self.patterns.entry(crate::analysis::pattern::OTHER.into()).or_default().absorb(pattern)
+            });
+        }
+    }
+
+    /// Learns the patterns' last folds, and applies them. Merging comes first, because folding loses detail.
+    pub fn fold_patterns(&mut self) {
+        self.rules.learn(self.patterns.iter().map(|(name, pattern)| (name.as_str(), pattern.keys.count())));
+        self.refold();
+    }
+
+    /// Joins the patterns that the rules fold into one.
+    pub fn refold(&mut self) {
+        let mut names = BTreeMap::new();
+        for (name, pattern) in std::mem::take(&mut self.patterns) {
+            let folded = self.rules.refold(&name);
+            self.patterns.entry(folded.clone()).or_default().absorb(&pattern);
+            names.insert(name, folded);
+        }
+        for key in self.keys.rows.values_mut() {
+            key.pattern = names.get(&key.pattern).unwrap_or(&key.pattern).clone();
+        }
+    }
+}
+
+impl Merge for Summary {
+    fn absorb(&mut self, other: &Summary) {
+        self.spans.extend(&other.spans);
+        self.spans.sort_unstable();
+        self.spans.dedup_by(|later, earlier| {
+            let overlaps = later.0 <= earlier.1;
+            earlier.1 = if overlaps { earlier.1.max(later.1) } else { earlier.1 };
+            overlaps
+        });
+        self.selection = self.selection.take().or_else(|| other.selection.clone());
+        self.quality.absorb(&other.quality);
+        self.grades += other.grades;
+        self.commands.absorb(&other.commands);
+        self.servers.absorb(&other.servers);
+        self.clients.absorb(&other.clients);
+        self.rules.absorb(&other.rules);
+        absorb_keys(self, other);
+        self.slots.absorb(&other.slots);
+        for (&slot, owner) in &other.owners {
+            let latest = self.owners.get(&slot).map_or(owner, |ours| ours.max(owner)).clone();
+            self.owners.insert(slot, latest);
+        }
+        self.cross_slot.absorb(&other.cross_slot);
+        self.tags.absorb(&other.tags);
+        self.scripts.absorb(&other.scripts);
+        self.channels.absorb(&other.channels);
+        self.errors.absorb(&other.errors);
+        self.slowest.extend(other.slowest.iter().cloned());
+        Slow::keep_slowest(&mut self.slowest);
+        self.timeline.absorb(&other.timeline);
+        self.seconds.absorb(&other.seconds);
+        if let Some(sizes) = &other.sizes {
+            self.sizes.get_or_insert_default().absorb(sizes);
+        }
+        if let Some(theirs) = &other.hidden_slots {
+            let ours = self.hidden_slots.get_or_insert_with(|| theirs.clone());
+            ours.ranged_servers.extend(theirs.ranged_servers.iter().cloned());
+        }
+    }
+}
+
+/// Merges the keys and their patterns, which may have keys in common.
+fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
+    let keys = &mut ours.keys;
+    let other = &theirs.keys;
+    let may_share_unlisted =
+        !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
+    ours.patterns.absorb(&theirs.patterns);
+    for (name, key) in &mut keys.rows {
+        add_to(&mut key.missed, other.rows.get(name).map_or(other.unlisted, |theirs| theirs.missed));
+    }
+    for (name, their_key) in &other.rows {
+        let Some(key) = keys.rows.get_mut(name) else {
+            add_to(&mut keys.rows.entry(name.clone()).or_insert(their_key.clone()).missed, keys.unlisted);
+            continue;
+        };
+        key.usage.absorb(&their_key.usage);
+        key.clients.absorb(&their_key.clients);
+        key.servers.absorb(&their_key.servers);
+        key.databases.extend(&their_key.databases);
+        if let Some(pattern) = ours.patterns.get_mut(&their_key.pattern) {
+            pattern.keys.discount();
+            pattern.offer_top(key.usage.counts.count, name);
+        }
+    }
+    add_to(&mut keys.unlisted, other.unlisted);
+    keys.are_bounded |= other.are_bounded || may_share_unlisted;
+    ours.patterns.values_mut().for_each(|pattern| pattern.keys.is_estimate |= may_share_unlisted);
+}

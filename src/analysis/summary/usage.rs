@@ -1,0 +1,45 @@
+//! What a set of commands, or of uses of keys, adds up to.
+
+use super::merge::Merge;
+use crate::capture::counters;
+use serde::{Deserialize, Serialize};
+
+counters! {
+    Counts {
+        count,
+        /// Those of `count` whose reply is unknown.
+        unpaired,
+        reads,
+        writes,
+        hits,
+        misses,
+        errors,
+        redirects,
+        request_bytes,
+        reply_bytes,
+        time_us,
+    }
+}
+
+impl Counts {
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.request_bytes + self.reply_bytes
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Usage<Latency> {
+    pub counts: Counts,
+    pub largest_reply: u64,
+    /// In microseconds.
+    pub latency: Latency,
+}
+
+impl<Latency: Merge> Merge for Usage<Latency> {
+    fn absorb(&mut self, other: &Self) {
+        self.counts += other.counts;
+        self.largest_reply = self.largest_reply.max(other.largest_reply);
+        self.latency.absorb(&other.latency);
+    }
+}

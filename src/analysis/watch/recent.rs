@@ -1,0 +1,61 @@
+//! The last seconds and the last minute.
+
+use crate::analysis::analyzer::Analysis;
+use crate::analysis::cluster::{Cluster, Topology};
+use crate::analysis::detect::{Context, Finding};
+use crate::analysis::summary::Merge;
+use crate::time::{Nanos, SECOND};
+use std::collections::VecDeque;
+
+const SECONDS: usize = 5;
+/// The minute is kept in blocks, because sixty slices would be large.
+const BLOCK_SECONDS: f64 = 15.0;
+const BLOCKS: usize = 5;
+/// A finding has ended when it has not been seen for this long.
+const CALM: Nanos = 10 * SECOND;
+
+#[derive(Default)]
+pub struct Recent {
+    slices: VecDeque<Analysis>,
+    blocks: VecDeque<Analysis>,
+}
+
+fn merged(parts: &VecDeque<Analysis>) -> Analysis {
+    let mut all = parts.front().cloned().unwrap_or_default();
+    parts.iter().skip(1).for_each(|part| all.absorb(part));
+    all
+}
+
+impl Recent {
+    pub fn add(&mut self, slice: Analysis) {
+        match self.blocks.back_mut().filter(|block| block.whole.duration() < BLOCK_SECONDS) {
+            Some(block) => {
+                block.absorb(&slice);
+                block.whole.trim();
+            }
+            None => self.blocks.push_back(slice.clone()),
+        }
+        self.slices.push_back(slice);
+        self.slices.drain(..self.slices.len().saturating_sub(SECONDS));
+        self.blocks.drain(..self.blocks.len().saturating_sub(BLOCKS));
+    }
+
+    pub fn seconds(&self) -> Analysis {
+        merged(&self.slices)
+    }
+
+    /// The last 60 to 75 seconds.
+    pub fn minute(&self) -> Analysis {
+        merged(&self.blocks)
+    }
+
+    /// The findings of a minute that are still going on at its end.
+    pub fn active_findings(minute: &Analysis, topology: &Topology) -> Vec<Finding> {
+        let now = minute.whole.span().map_or(0, |(_, end)| end);
+        let cluster = Cluster::new(&minute.whole, topology);
+        let mut findings =
+            crate::analysis::detect::findings(&Context::new(&minute.whole, &minute.incidents, cluster.as_ref()));
+        findings.retain(|finding| now - finding.end.0 < CALM);
+        findings
+    }
+}

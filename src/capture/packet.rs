@@ -1,0 +1,51 @@
+//! A packet, and the two ends that it passes between.
+
+use super::quality::Quality;
+use crate::time::Nanos;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Packet<'a> {
+    pub time: Nanos,
+    pub link: LinkType,
+    pub data: &'a [u8],
+    /// Length on the wire, which a snap length makes longer than `data`.
+    pub length: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LinkType {
+    Ethernet,
+    Cooked,
+    CookedV2,
+    Loopback,
+    RawIp,
+    Unsupported(i32),
+}
+
+impl From<i32> for LinkType {
+    /// Numbers from tcpdump's list of link-layer header types; 12 and 14 are raw IP as libpcap names it live.
+    fn from(number: i32) -> Self {
+        match number {
+            1 => LinkType::Ethernet,
+            113 => LinkType::Cooked,
+            276 => LinkType::CookedV2,
+            0 | 108 => LinkType::Loopback,
+            12 | 14 | 101 | 228 | 229 => LinkType::RawIp,
+            _ => LinkType::Unsupported(number),
+        }
+    }
+}
+
+/// Takes what a [`Source`] reads.
+pub trait Receiver {
+    fn packet(&mut self, packet: Packet);
+    /// The source has nothing more for now, and its clock says `now`.
+    fn idle(&mut self, now: Nanos);
+    /// Where the source notes its drops, and why it ended early.
+    fn quality(&mut self) -> &mut Quality;
+    fn wants_more(&self) -> bool;
+}
+
+pub trait Source {
+    fn feed(self, receiver: &mut impl Receiver) -> anyhow::Result<()>;
+}

@@ -1,0 +1,84 @@
+//! One command: its arity, its keys and its role.
+
+use super::args::Args;
+use super::keys::KeySpec;
+use super::roles::{self, Replies, Role};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Commands live as long as the program, so that a request names its command with one pointer.
+#[derive(Debug)]
+pub struct Command {
+    /// A small number, unique in the process.
+    pub id: usize,
+    /// In upper case, with its subcommand: `CONFIG GET`.
+    pub name: String,
+    pub role: Role,
+    pub replies: Replies,
+    /// A null reply means that the value is not there.
+    pub can_miss: bool,
+    pub writes: bool,
+    /// Its running time can dwarf its request and reply.
+    pub can_be_slow: bool,
+    /// The exact number of arguments or, negated, the least.
+    pub(super) arity: i64,
+    pub(super) blocking: bool,
+    pub(super) keys: Vec<KeySpec>,
+    pub(super) subcommands: Vec<&'static Command>,
+}
+
+impl Command {
+    pub(super) fn new(name: String) -> Self {
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+        Command {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            role: Role::of(&name),
+            replies: Replies::of(&name),
+            can_miss: roles::can_miss(&name),
+            writes: false,
+            can_be_slow: true,
+            arity: -1,
+            blocking: false,
+            keys: Vec::new(),
+            subcommands: Vec::new(),
+            name,
+        }
+    }
+
+    #[inline]
+    pub fn takes(&self, count: usize) -> bool {
+        if self.arity < 0 { count as i64 >= -self.arity } else { count as i64 == self.arity }
+    }
+
+    /// The subcommand that the second argument names, or else the command itself.
+    #[inline(always)]
+    pub fn resolve(&'static self, args: &Args) -> &'static Command {
+        if self.subcommands.is_empty() {
+            return self;
+        }
+        let named = |sub: &&Command| args.is(1, &sub.name[self.name.len() + 1..]);
+        self.subcommands.iter().copied().find(named).unwrap_or(self)
+    }
+
+    /// Whether no subcommand was lost.
+    pub fn is_resolved(&self, args: &Args) -> bool {
+        self.subcommands.is_empty() || args.get(1).is_some()
+    }
+
+    /// Whether the argument after `seen` can be a key or a setting. All others are values, and are skipped.
+    pub fn needs_next(&self, seen: &Args, index: usize) -> bool {
+        (index == 1 && !self.subcommands.is_empty())
+            || self.role.reads(index)
+            || self.keys.iter().any(|spec| spec.may_need(seen, index))
+    }
+
+    /// Whether this request waits on purpose.
+    #[inline]
+    pub fn blocks(&self, args: &Args) -> bool {
+        match self.role {
+            Role::ReadStream { options } => {
+                (options.into()..args.count).take_while(|&at| !args.is(at, "STREAMS")).any(|at| args.is(at, "BLOCK"))
+            }
+            _ => self.blocking,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What each command is: its name, where its keys are, and what it does to a connection.
+
+mod args;
+mod definition;
+mod describe;
+mod keys;
+mod roles;
+mod table;
+
+pub(crate) use args::{Arg, Args};
+pub(crate) use definition::Command;
+pub(crate) use roles::{Replies, Role, Topic};
+pub(crate) use table::{CommandTable, is_like_module_command, is_public};

@@ -1,0 +1,145 @@
+//! The decoding stages joined up: packets in, batches of events out.
+
+use super::command::CommandTable;
+use super::session::{Event, Exchange, Redis};
+use super::tcp::Connections;
+use super::wire::Wire;
+use crate::capture::{Packet, Ports, Quality, Receiver};
+use crate::time::Nanos;
+
+/// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
+const BATCH: usize = 512;
+const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
+
+/// Events, and what else the decoder has learned since the batch before.
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub events: Vec<Event>,
+    pub quality: Quality,
+    /// The earliest and latest time that the batch covers.
+    pub span: Option<(Nanos, Nanos)>,
+    /// The most memory that connections have held so far.
+    pub footprint: usize,
+}
+
+impl Batch {
+    pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.events.iter().filter_map(|event| if let Event::Exchange(exchange) = event { Some(exchange) } else { None })
+    }
+}
+
+/// Takes a batch, and returns whether it wants more. It may leave an old batch, whose memory is used again.
+pub type Sink<'a> = &'a mut dyn FnMut(&mut Batch) -> bool;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub commands: CommandTable,
+    pub ports: Ports,
+    /// Bytes for connections and their buffers.
+    pub memory: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            commands: CommandTable::default(),
+            ports: Ports::default(),
+            memory: crate::memory::Budget::default().connections(),
+        }
+    }
+}
+
+pub struct Decoder<'a> {
+    wire: Wire,
+    reassembled: Vec<u8>,
+    connections: Connections<Redis>,
+    batch: Batch,
+    span: (Nanos, Nanos),
+    peak_footprint: usize,
+    sink: Sink<'a>,
+    wants_more: bool,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(settings: Settings, sink: Sink<'a>) -> Self {
+        Decoder {
+            wire: Wire::default(),
+            reassembled: Vec::new(),
+            connections: Connections::new(
+                Redis::new(settings.commands, settings.ports.clone()),
+                settings.ports,
+                settings.memory,
+            ),
+            batch: Batch::default(),
+            span: NO_SPAN,
+            peak_footprint: 0,
+            sink,
+            wants_more: true,
+        }
+    }
+
+    /// Ends the connections that are still open.
+    pub fn finish(mut self) {
+        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
+        while self.connections.close_last() {
+            self.hand_over_if_full();
+        }
+        self.hand_over();
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, now: Nanos) {
+        // A pcapng packet without a time stamp has time 0.
+        if now > 0 {
+            self.span = (self.span.0.min(now), self.span.1.max(now));
+            self.connections.advance(now);
+        }
+    }
+
+    #[inline]
+    fn hand_over_if_full(&mut self) {
+        if self.connections.protocol.output.events.len() >= BATCH {
+            self.hand_over();
+        }
+    }
+
+    #[inline(never)]
+    fn hand_over(&mut self) {
+        let output = &mut self.connections.protocol.output;
+        std::mem::swap(&mut self.batch.events, &mut output.events);
+        self.batch.quality = std::mem::take(&mut output.quality);
+        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
+        self.batch.footprint = self.peak_footprint;
+        self.batch.span = Some(std::mem::replace(&mut self.span, NO_SPAN)).filter(|&span| span != NO_SPAN);
+        self.wants_more &= (self.sink)(&mut self.batch);
+
+        self.batch.events.clear();
+        self.batch.events.shrink_to(2 * BATCH);
+    }
+}
+
+impl Receiver for Decoder<'_> {
+    #[inline(always)]
+    fn packet(&mut self, packet: Packet) {
+        self.advance(packet.time);
+        let quality = &mut self.connections.protocol.output.quality;
+        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
+            self.connections.add(&segment);
+        }
+        self.hand_over_if_full();
+    }
+
+    fn idle(&mut self, now: Nanos) {
+        self.advance(now);
+        self.hand_over();
+    }
+
+    fn quality(&mut self) -> &mut Quality {
+        &mut self.connections.protocol.output.quality
+    }
+
+    #[inline]
+    fn wants_more(&self) -> bool {
+        self.wants_more
+    }
+}

@@ -1,0 +1,21 @@
+//! From packets, or the pieces of any other stream, to events.
+
+mod cache;
+pub(crate) mod command;
+pub(crate) mod decoder;
+mod endpoint;
+pub(crate) mod key;
+pub mod pipeline;
+pub(crate) mod resp;
+pub mod session;
+mod stream;
+mod tcp;
+#[cfg(test)]
+mod testing;
+mod wire;
+
+pub(crate) use cache::{prefetch, prefetch_all, reserve};
+pub use decoder::{Batch, Decoder, Settings};
+pub(crate) use endpoint::{Endpoint, Host};
+#[cfg(test)]
+pub(crate) use testing::{feed, fixture_frames};

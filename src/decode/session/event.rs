@@ -1,0 +1,196 @@
+//! What the decoder hands on. Nothing here can hold a value, a password or an error's text.
+
+use super::outcome::Outcome;
+use super::request::Request;
+use crate::capture::Quality;
+use crate::decode::command::Role;
+use crate::decode::endpoint::Endpoint;
+use crate::decode::resp::ErrorCode;
+use crate::time::Nanos;
+
+/// A client connection.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Link {
+    /// Tells connections apart that reuse their ports.
+    pub id: u32,
+    pub client: Endpoint,
+    pub server: Endpoint,
+}
+
+#[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly all events are exchanges")]
+pub enum Event {
+    Exchange(Exchange),
+    /// A connection that began in the capture.
+    Opened {
+        link: Link,
+        time: Nanos,
+    },
+    /// A connection that began and ended in the capture.
+    Closed {
+        link: Link,
+        time: Nanos,
+        lifetime: Nanos,
+        commands: u64,
+    },
+    /// The client hung up while it waited for the reply to a request with this [`Request::identity`].
+    GaveUp {
+        link: Link,
+        time: Nanos,
+        waited: Nanos,
+        request: u64,
+    },
+    /// The server turned a connection away.
+    Refused {
+        link: Link,
+        time: Nanos,
+        code: ErrorCode,
+    },
+    /// `MOVED` named a slot's owner.
+    SlotOwner {
+        slot: u16,
+        owner: Endpoint,
+        time: Nanos,
+    },
+}
+
+/// A request, and its reply if that is known.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub link: Link,
+    pub request: Request,
+    pub answer: Option<Answer>,
+    pub grade: Grade,
+    /// Unknown after a late start or lost requests.
+    pub db: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grade {
+    /// Framing is unbroken since the connection began. Without an answer, the server sent none.
+    Exact,
+    /// Framing or pairing had to be found again.
+    Inferred,
+    Unpaired,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Answer {
+    /// When its first byte passed.
+    pub time: Nanos,
+    pub bytes: u64,
+    pub elements: Option<u32>,
+    pub outcome: Outcome,
+}
+
+/// One key's part in an exchange.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyUse<'a> {
+    pub name: &'a [u8],
+    pub writes: bool,
+    pub request_bytes: u64,
+    pub reply_bytes: Option<u64>,
+    pub outcome: Option<Outcome>,
+    /// Its share of the latency in microseconds, so that rankings by time add up.
+    pub time_us: u64,
+}
+
+impl Event {
+    pub fn time(&self) -> Nanos {
+        match *self {
+            Event::Exchange(ref exchange) => exchange.request.time,
+            Event::Opened { time, .. }
+            | Event::Closed { time, .. }
+            | Event::GaveUp { time, .. }
+            | Event::Refused { time, .. }
+            | Event::SlotOwner { time, .. } => time,
+        }
+    }
+
+    pub fn link(&self) -> Option<&Link> {
+        match self {
+            Event::Exchange(Exchange { link, .. })
+            | Event::Opened { link, .. }
+            | Event::Closed { link, .. }
+            | Event::GaveUp { link, .. }
+            | Event::Refused { link, .. } => Some(link),
+            Event::SlotOwner { .. } => None,
+        }
+    }
+}
+
+impl Grade {
+    pub fn name(self) -> &'static str {
+        match self {
+            Grade::Exact => "exact",
+            Grade::Inferred => "inferred",
+            Grade::Unpaired => "unpaired",
+        }
+    }
+}
+
+impl Exchange {
+    /// From the request's last byte to the reply's first.
+    #[inline]
+    pub fn latency(&self) -> Option<Nanos> {
+        Some(self.answer?.time - self.request.sent?).filter(|&latency| latency >= 0)
+    }
+
+    #[inline]
+    pub fn latency_us(&self) -> Option<u64> {
+        self.latency().map(|latency| (latency as u64 + 500) / 1000)
+    }
+
+    /// The latency, unless the command waits on purpose.
+    #[inline]
+    pub fn prompt_latency_us(&self) -> Option<u64> {
+        self.latency_us().filter(|_| !self.request.blocking)
+    }
+
+    #[inline]
+    pub fn error(&self) -> Option<ErrorCode> {
+        self.answer?.outcome.error()
+    }
+
+    pub fn forget_answer(&mut self) {
+        self.answer = None;
+        self.grade = Grade::Unpaired;
+        self.request.names.forget_replies();
+    }
+
+    /// The keys, each with its own bytes and an even share of the rest.
+    #[inline]
+    pub fn keys(&self) -> impl Iterator<Item = KeyUse<'_>> {
+        let names = &self.request.names;
+        let count = u64::from(names.key_count());
+        let mut own_request = 0;
+        let mut own_reply = 0;
+        if matches!(self.request.command.role, Role::MultiGet | Role::MultiSet) {
+            names.keys().for_each(|key| {
+                own_request += key.request_bytes;
+                own_reply += key.reply_bytes;
+            });
+        }
+        let request_rest = self.request.bytes.saturating_sub(own_request);
+        let reply_rest = self.answer.map(|answer| answer.bytes.saturating_sub(own_reply));
+        let time = self.prompt_latency_us().unwrap_or(0);
+        names.keys().zip(0..).filter(|(key, _)| !key.hidden).map(move |(key, index)| {
+            let share = |total: u64| if count == 1 { total } else { total / count + u64::from(index < total % count) };
+            KeyUse {
+                name: key.name,
+                writes: key.writes,
+                request_bytes: key.request_bytes + share(request_rest),
+                reply_bytes: reply_rest.map(|rest| key.reply_bytes + share(rest)),
+                outcome: self.answer.map(|answer| key.outcome.unwrap_or(answer.outcome)),
+                time_us: share(time),
+            }
+        })
+    }
+}
+
+/// Where events and counts go.
+#[derive(Default)]
+pub struct Output {
+    pub events: Vec<Event>,
+    pub quality: Quality,
+}

@@ -1,0 +1,22 @@
+//! From the two streams of a connection to [`Event`]s: what the connection carries, and which reply answers which request.
+
+mod conversation;
+mod event;
+mod modes;
+mod names;
+mod outcome;
+mod pairing;
+mod probe;
+mod proxy;
+mod redis;
+mod request;
+mod servers;
+mod sides;
+mod together;
+
+pub(crate) use event::Link;
+pub use event::{Event, Exchange, Grade};
+pub(crate) use names::Label;
+pub(crate) use outcome::Outcome;
+pub(crate) use redis::Redis;
+pub(crate) use together::Together;

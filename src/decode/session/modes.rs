@@ -1,0 +1,239 @@
+//! A connection's state on the server (database, transaction, subscriptions), and the exchanges that follow from it.
+
+use super::event::{Answer, Event, Exchange, Grade, Link, Output};
+use super::outcome::Outcome;
+use super::request::{Request, Setting};
+use crate::capture::Limit;
+use crate::decode::command::{Command, Role, Topic};
+use crate::decode::resp::{Detail, Kind, Notice, Reply, Value};
+use crate::time::Nanos;
+
+const MOST_QUEUED: usize = 1 << 18;
+
+pub struct Modes {
+    pub link: Link,
+    pub grade: Grade,
+    pub commands: u64,
+    pub db: Option<u32>,
+    /// Every command since the connection began has been seen with its reply.
+    pub are_known: bool,
+    pub replies_off: bool,
+    pub monitoring: bool,
+    /// Subscriptions by [`Topic`].
+    subscriptions: [u32; 3],
+    transaction: Option<Box<Transaction>>,
+}
+
+#[derive(Default)]
+struct Transaction {
+    /// Each with `+QUEUED` as its answer.
+    queued: Vec<Exchange>,
+    heap_bytes: usize,
+    most_keys: u64,
+}
+
+impl Modes {
+    pub fn new(link: Link, from_start: bool) -> Self {
+        Modes {
+            link,
+            grade: if from_start { Grade::Exact } else { Grade::Inferred },
+            commands: 0,
+            db: from_start.then_some(0),
+            are_known: from_start,
+            replies_off: false,
+            monitoring: false,
+            subscriptions: [0; 3],
+            transaction: None,
+        }
+    }
+
+    pub fn is_subscribed(&self) -> bool {
+        self.subscriptions != [0; 3]
+    }
+
+    /// Follows a confirmation, and says whether subscriptions of its kind remain.
+    pub fn count_subscriptions(&mut self, notice: Notice, total: u64) -> bool {
+        let (Notice::Subscribed(topic) | Notice::Unsubscribed(topic)) = notice else { return true };
+        // The total covers channels and patterns together.
+        let others = match topic {
+            Topic::Channel => self.subscriptions[Topic::Pattern as usize],
+            Topic::Pattern => self.subscriptions[Topic::Channel as usize],
+            Topic::Shard => 0,
+        };
+        self.subscriptions[topic as usize] = (total as u32).saturating_sub(others);
+        self.subscriptions[topic as usize] > 0
+    }
+
+    /// The elements of its reply that a request needs.
+    #[inline]
+    pub fn detail(&self, request: &Request) -> Detail {
+        match (request.command.role, &self.transaction) {
+            (Role::MultiGet, _) => Detail { outer: request.names.key_count().into(), inner: 0 },
+            (Role::Exec, Some(transaction)) => {
+                Detail { outer: transaction.queued.len() as u64 + 4096, inner: transaction.most_keys }
+            }
+            _ => Detail::default(),
+        }
+    }
+
+    /// Emits a request with its reply. Returns false if more replies than one may follow from it.
+    pub fn answered(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
+        if request.command.role.changes_modes() || matches!(reply.value.kind, Kind::Queued | Kind::Error) {
+            return self.follow(request, reply, time, out);
+        }
+        self.emit_answered(request, &reply.value, &reply.parts, time, out);
+        true
+    }
+
+    /// The same, where neither the request nor the reply changes anything.
+    #[inline(always)]
+    pub fn emit_answered(&mut self, request: Request, value: &Value, parts: &[Value], time: Nanos, out: &mut Output) {
+        let answer = Some(answer(request.command, value, time));
+        self.emit(Exchange { link: self.link, request, answer, grade: self.grade, db: self.db }, out);
+        if let ([_, ..], Some(Event::Exchange(exchange))) = (parts, out.events.last_mut()) {
+            exchange.request.share_out(parts);
+        }
+    }
+
+    fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
+        let answer = Some(answer(request.command, &reply.value, time));
+        let mut exchange = Exchange { link: self.link, request, answer, grade: self.grade, db: self.db };
+        let role = exchange.request.command.role;
+        let mut keeps_count = true;
+        out.events.extend(reply.moved.map(|(slot, owner)| Event::SlotOwner { slot, owner, time }));
+        // Outside a transaction that we know of, only a script can say QUEUED and not mean it.
+        let is_script = matches!(role, Role::Eval | Role::EvalSha | Role::Function);
+        match (role, reply.value.kind) {
+            (_, Kind::Queued) if self.transaction.is_some() || !is_script || !self.are_known => {
+                self.queue(exchange, out);
+                return true;
+            }
+            (Role::Exec, Kind::Aggregate) => keeps_count = self.execute(&mut exchange, reply, out),
+            (Role::Exec, _) | (Role::Discard, Kind::Ok) => self.end_transaction(true, out),
+            (_, Kind::Error) => {}
+            (Role::Multi, _) => {
+                self.end_transaction(false, out);
+                self.transaction = Some(Box::default());
+            }
+            (Role::Reset, _) => {
+                self.end_transaction(true, out);
+                *self = Modes { grade: self.grade, commands: self.commands, ..Modes::new(self.link, true) };
+            }
+            (Role::Monitor, _) => self.monitoring = true,
+            _ => self.apply(&exchange.request),
+        }
+        self.emit(exchange, out);
+        keeps_count
+    }
+
+    fn apply(&mut self, request: &Request) {
+        match request.setting {
+            Setting::Database(db) => self.db = db,
+            Setting::RepliesOn => self.replies_off = false,
+            Setting::RepliesOff => self.replies_off = true,
+            _ => {}
+        }
+    }
+
+    /// Emits a request that is known to have got no reply.
+    pub fn silenced(&mut self, request: Request, out: &mut Output) {
+        self.without_answer(request, self.grade, out);
+    }
+
+    /// Emits a request whose reply is unknown.
+    pub fn unpaired(&mut self, request: Request, out: &mut Output) {
+        self.end_transaction(false, out);
+        self.without_answer(request, Grade::Unpaired, out);
+    }
+
+    fn without_answer(&mut self, request: Request, grade: Grade, out: &mut Output) {
+        let db = self.db;
+        self.apply(&request);
+        // Nobody says whether it worked.
+        if matches!(request.command.role, Role::Select | Role::Reset) {
+            self.db = None;
+        }
+        self.emit(Exchange { link: self.link, request, answer: None, grade, db }, out);
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, exchange: Exchange, out: &mut Output) {
+        self.commands += 1;
+        // The counting core had this memory last.
+        crate::decode::cache::prefetch_all(out.events.as_ptr_range().end.wrapping_add(4));
+        out.events.push(Event::Exchange(exchange));
+    }
+
+    fn queue(&mut self, mut exchange: Exchange, out: &mut Output) {
+        if self.transaction.as_ref().is_some_and(|transaction| transaction.queued.len() >= MOST_QUEUED) {
+            out.quality.pass(Limit::PendingRequests);
+            self.end_transaction(false, out);
+        }
+        let transaction = self.transaction.get_or_insert_default();
+        let request = &mut exchange.request;
+        request.blocking = false;
+        transaction.heap_bytes += request.names.heap_bytes();
+        if request.command.role == Role::MultiGet {
+            transaction.most_keys = transaction.most_keys.max(request.names.key_count().into());
+        }
+        transaction.queued.push(exchange);
+    }
+
+    /// Hands each queued command its element of `EXEC`'s reply. Those we saw queued are the last ones.
+    fn execute(&mut self, exec: &mut Exchange, reply: &Reply, out: &mut Output) -> bool {
+        let elements: Vec<_> = reply.parts.split_inclusive(|part| part.depth == 1).collect();
+        let queued = self.transaction.as_ref().map_or(&[][..], |transaction| &transaction.queued);
+        let breaks_count = |queued: &Exchange| match queued.request.setting {
+            Setting::Topics(count) => count != 1,
+            setting => matches!(setting, Setting::RepliesOff | Setting::SkipNextReply),
+        };
+        let keeps_count = !queued.iter().any(breaks_count);
+        let (Some(unseen), Some(exec_answer), true) =
+            (elements.len().checked_sub(queued.len()), &mut exec.answer, keeps_count)
+        else {
+            self.end_transaction(false, out);
+            return keeps_count;
+        };
+        for (mut exchange, parts) in
+            self.transaction.take().into_iter().flat_map(|transaction| transaction.queued).zip(&elements[unseen..])
+        {
+            let Some((element, parts)) = parts.split_last() else { continue };
+            exchange.request.share_out(parts);
+            exchange.request.ran_in_exec = true;
+            let mut answer = answer(exchange.request.command, element, exec_answer.time);
+            exec_answer.bytes -= answer.bytes;
+            answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);
+            exchange.answer = Some(answer);
+            exchange.request.sent = exec.request.sent;
+            exchange.db = self.db;
+            if element.kind != Kind::Error {
+                self.apply(&exchange.request);
+            }
+            self.emit(exchange, out);
+        }
+        true
+    }
+
+    /// Emits what is still queued: with `+QUEUED` as its reply if it surely `never_ran`, or else as unpaired.
+    pub fn end_transaction(&mut self, never_ran: bool, out: &mut Output) {
+        for exchange in self.transaction.take().into_iter().flat_map(|transaction| transaction.queued) {
+            match never_ran {
+                true => self.emit(exchange, out),
+                false => self.without_answer(exchange.request, Grade::Unpaired, out),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.transaction
+            .as_ref()
+            .map_or(0, |transaction| transaction.queued.capacity() * size_of::<Exchange>() + transaction.heap_bytes)
+    }
+}
+
+#[inline(always)]
+fn answer(command: &Command, value: &Value, time: Nanos) -> Answer {
+    let elements = value.elements().map(|count| count.try_into().unwrap_or(u32::MAX));
+    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, command.can_miss) }
+}

@@ -1,0 +1,11 @@
+//! The queue of unanswered requests, and which of them each reply answers.
+
+mod pushes;
+mod queue;
+mod recovery;
+mod search;
+mod silence;
+mod state;
+
+pub(crate) use queue::{Arrival, Position, Turn};
+pub(crate) use state::{Pairing, QUIET};

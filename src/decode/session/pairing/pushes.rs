@@ -1,0 +1,89 @@
+//! What a server sends unasked, and the confirmations that answer subscriptions.
+
+use super::queue::{Arrival, Pending};
+use super::state::{Confirmations, Pairing};
+use crate::decode::command::Role;
+use crate::decode::resp::{ErrorCode, Kind, Notice, Reply};
+use crate::decode::session::event::{Event, Output};
+use crate::decode::session::request::Setting;
+use crate::decode::stream::Stamp;
+
+impl Pairing {
+    pub(super) fn unasked(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
+        out.quality.counters.unattributed_bytes += reply.value.bytes;
+        if let Some(code @ (ErrorCode::MAXCLIENTS | ErrorCode::DENIED)) = reply.value.error() {
+            out.events.push(Event::Refused { link: self.modes.link, time: arrival.stamp.time, code });
+        }
+    }
+
+    /// Takes deliveries, invalidations, the `MONITOR` feed and the confirmations of subscriptions.
+    pub(super) fn take_push(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) -> bool {
+        let confirmed_role = reply.subscriptions.and(match reply.notice {
+            Some(Notice::Subscribed(topic)) => Some(Role::Subscribe(topic)),
+            Some(Notice::Unsubscribed(topic)) => Some(Role::Unsubscribe(topic)),
+            _ => None,
+        });
+        if let Some(role) = confirmed_role
+            && self.take_confirmation(role, reply, arrival, out)
+        {
+            return true;
+        }
+        // In RESP2 only the connection's mode tells a delivery from an array that a command returned.
+        let may_be_asked = || {
+            let front = self.pending.front().filter(|front| front.position.end <= arrival.stamp.ack);
+            front.is_some_and(|front| front.request.names.key_count() > 0 || front.request.script().is_some())
+        };
+        let is_push = match reply.value.kind {
+            Kind::Push => true,
+            Kind::Monitor => self.modes.monitoring || !self.modes.are_known,
+            _ if reply.notice == Some(Notice::Message) || confirmed_role.is_some() => {
+                (self.modes.is_subscribed() || !self.modes.are_known) && !may_be_asked()
+            }
+            _ => false,
+        };
+        if is_push {
+            if let (Some(notice), Some(total)) = (reply.notice, reply.subscriptions) {
+                self.modes.count_subscriptions(notice, total);
+            }
+            // A push can only be recognised at a true start of frame.
+            self.search.iter_mut().for_each(|search| search.is_framed |= search.replies.is_empty());
+            out.quality.counters.pushes += 1;
+            out.quality.counters.push_bytes += reply.value.bytes;
+        }
+        is_push
+    }
+
+    pub(super) fn take_confirmation(&mut self, role: Role, reply: &Reply, arrival: Arrival, out: &mut Output) -> bool {
+        let is_received = |pending: &&Pending| pending.position.end <= arrival.stamp.ack;
+        if self.is_locked() {
+            self.pass_silenced(Some((reply, arrival)), out);
+        } else if let Some(at) =
+            self.pending.iter().take_while(is_received).position(|it| it.request.command.role == role)
+        {
+            // A confirmation names its command, which ends the search.
+            self.restart(true, out);
+            self.flush(at, out);
+            self.lock(out);
+        }
+        let front = self.pending.front().filter(is_received).filter(|front| front.request.command.role == role);
+        let (Some(Setting::Topics(topics)), Some(notice), Some(total)) =
+            (front.map(|front| front.request.setting), reply.notice, reply.subscriptions)
+        else {
+            return false;
+        };
+        let so_far = self
+            .confirmations
+            .get_or_insert_with(|| Box::new(Confirmations { count: 0, bytes: 0, time: arrival.stamp.time }));
+        so_far.count += 1;
+        so_far.bytes += reply.value.bytes;
+        let remain = self.modes.count_subscriptions(notice, total);
+        if if topics == 0 { !remain } else { so_far.count == topics } {
+            let mut all = reply.clone();
+            let time = so_far.time;
+            all.value.bytes = so_far.bytes;
+            self.confirmations = None;
+            self.pair(&all, Arrival { stamp: Stamp { time, ..arrival.stamp }, ..arrival }, out);
+        }
+        true
+    }
+}

@@ -1,0 +1,58 @@
+//! The requests that `CLIENT REPLY` leaves unanswered.
+
+use super::queue::{Arrival, Pending};
+use super::state::Pairing;
+use crate::decode::command::Role;
+use crate::decode::resp::{ErrorCode, Reply};
+use crate::decode::session::event::Output;
+use crate::decode::session::request::Setting;
+
+impl Pairing {
+    pub fn blank_line(&mut self) {
+        if let Some(last) = self.pending.back_mut().filter(|last| last.request.setting == Setting::SkipNextReply) {
+            last.request.setting = Setting::SkipNoReply;
+        }
+    }
+
+    /// Emits the requests at the front that `CLIENT REPLY` silenced. `next` is the reply that follows them, if any.
+    pub(super) fn pass_silenced(&mut self, next: Option<(&Reply, Arrival)>, out: &mut Output) {
+        while let Some(front) = self.pending.front().filter(|front| front.gap_before.is_none() || !self.is_locked()) {
+            let is_received = |index: usize| {
+                self.pending
+                    .get(index)
+                    .is_some_and(|it| next.is_none_or(|(_, arrival)| it.position.end <= arrival.stamp.ack))
+            };
+            let error = next.and_then(|(reply, _)| reply.value.error());
+            let always_answers = |pending: &Pending| {
+                matches!(pending.request.setting, Setting::RepliesOn | Setting::Topics(_))
+                    || pending.request.command.role == Role::Reset
+            };
+            let count = match front.request.setting {
+                _ if always_answers(front) || !is_received(0) => 0,
+                _ if self.modes.replies_off => 1,
+                // A refused OFF or SKIP changes nothing, and gets its error.
+                Setting::RepliesOff if error.is_none() => 1,
+                Setting::SkipNextReply | Setting::SkipNoReply
+                    if matches!(error, Some(ErrorCode::NOAUTH | ErrorCode::NOPERM)) =>
+                {
+                    0
+                }
+                Setting::SkipNoReply => usize::from(error.is_none() || is_received(1)),
+                Setting::SkipNextReply => match self.pending.get(1) {
+                    None => 0,
+                    Some(_) if error.is_some() && !is_received(2) => 0,
+                    Some(next) if always_answers(next) || next.request.command.role == Role::ClientReply => 1,
+                    Some(_) => 2,
+                },
+                _ => 0,
+            };
+            if count == 0 || self.pending.len() - self.provisional < count {
+                return;
+            }
+            for _ in 0..count {
+                let Some(Pending { request, .. }) = self.pop() else { return };
+                self.modes.silenced(request, out);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Each connection's session: first a probe, and then what that has found.
+
+use super::conversation::{Conversation, Tools};
+use super::event::{Link, Output};
+use super::probe::{Probe, Verdict};
+use super::servers::{MOST_SERVERS_REMEMBERED, Servers};
+use crate::capture::{Ports, Quality};
+use crate::decode::command::CommandTable;
+use crate::decode::resp::{ReplyDecoder, Scratch};
+use crate::decode::stream::{Opening, Path, Piece, Protocol, Side};
+use crate::time::Nanos;
+use hashbrown::HashSet;
+const MOST_OTHER_PORTS: usize = 16;
+
+#[allow(
+    clippy::large_enum_variant,
+    reason = "nearly all sessions are conversations, and a box costs each packet a cache miss"
+)]
+pub enum Session {
+    Unsure(Box<Probe>),
+    Client(Conversation),
+    Replication,
+    Ignored,
+}
+
+pub struct Redis {
+    pub output: Output,
+    tools: Tools,
+    servers: Servers,
+    next_link: u32,
+    capture_start: Option<Nanos>,
+}
+
+impl Redis {
+    pub fn new(table: CommandTable, ports: Ports) -> Self {
+        let tools = Tools {
+            table,
+            request_scratch: Scratch::default(),
+            spare_reply: ReplyDecoder::default(),
+            scripts: Default::default(),
+        };
+        Redis {
+            output: Output::default(),
+            tools,
+            servers: Servers { ports, seen: HashSet::new() },
+            next_link: 0,
+            capture_start: None,
+        }
+    }
+
+    #[cold]
+    fn probe(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
+        if let Session::Unsure(probe) = session
+            && let Some(verdict) = probe.piece(side, piece, &self.tools.table, &self.servers)
+        {
+            self.settle(session, verdict);
+        }
+    }
+
+    #[cold]
+    fn replicate(&mut self, session: &mut Session, bytes: u64) {
+        self.output.quality.counters.replication_connections += 1;
+        self.output.quality.counters.replication_bytes += bytes;
+        *session = Session::Replication;
+    }
+
+    /// Acts on what a probe has found, and replays the pieces that it held.
+    #[cold]
+    fn settle(&mut self, session: &mut Session, verdict: Verdict) {
+        let Session::Unsure(probe) = std::mem::replace(session, Session::Ignored) else { return };
+        let quality = &mut self.output.quality;
+        match verdict {
+            Verdict::Client(side) => {
+                let (client, server) =
+                    (probe.proxied_client.unwrap_or(probe.opening.ends[side]), probe.opening.ends[1 - side]);
+                if self.servers.seen.len() < MOST_SERVERS_REMEMBERED {
+                    self.servers.seen.insert(server);
+                }
+                self.next_link = self.next_link.wrapping_add(1);
+                let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
+                let link = Link { id: self.next_link, client, server };
+                *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
+                probe.replay(|side, piece| self.piece(session, side, piece));
+            }
+            Verdict::Replication => self.replicate(session, probe.bytes),
+            Verdict::Tls => quality.counters.tls_connections += 1,
+            Verdict::Gossip => quality.counters.gossip_connections += 1,
+            Verdict::Other => {
+                quality.counters.other_connections += 1;
+                if quality.other_ports.len() < MOST_OTHER_PORTS {
+                    quality.other_ports.insert(probe.opening.ends[probe.likely_server()].port);
+                }
+            }
+            Verdict::Silent => {}
+        }
+    }
+}
+
+impl Protocol for Redis {
+    type Session = Session;
+
+    fn open(&mut self, opening: Opening) -> Session {
+        Session::Unsure(Box::new(Probe::new(opening, *self.capture_start.get_or_insert(opening.time))))
+    }
+
+    #[inline(always)]
+    fn piece(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
+        match session {
+            Session::Client(conversation) => {
+                conversation.piece(side, piece, &mut self.tools, &mut self.output);
+                if let Some(bytes) = conversation.replicated_bytes() {
+                    self.replicate(session, bytes);
+                }
+            }
+            Session::Unsure(_) => self.probe(session, side, piece),
+            Session::Replication => self.output.quality.counters.replication_bytes += piece.length(),
+            Session::Ignored => {}
+        }
+    }
+
+    fn tick(&mut self, session: &mut Session, now: Nanos, path: Path) {
+        if let Session::Unsure(probe) = session
+            && let Some(verdict) = probe.tick(now, path, &self.servers)
+        {
+            self.settle(session, verdict);
+        }
+        if let Session::Client(conversation) = session {
+            conversation.tick(now, path, &mut self.output);
+        }
+    }
+
+    fn shed(&mut self, session: &mut Session) {
+        match session {
+            Session::Client(conversation) => conversation.shed(&mut self.tools, &mut self.output),
+            Session::Unsure(probe) => match probe.guess(&self.servers) {
+                Some(verdict) => self.settle(session, verdict),
+                None => probe.forget(),
+            },
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, mut session: Session, now: Nanos, path: Path) {
+        if let Session::Unsure(probe) = &session {
+            let verdict = probe.last_guess(path, &self.servers);
+            self.settle(&mut session, verdict);
+        }
+        if let Session::Client(conversation) = session {
+            conversation.close(now, path, &mut self.tools, &mut self.output);
+        }
+    }
+
+    #[inline]
+    fn is_waiting(session: &Session) -> bool {
+        match session {
+            Session::Client(conversation) => conversation.is_waiting(),
+            Session::Unsure(probe) => probe.is_waiting(),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn footprint(session: &Session) -> usize {
+        match session {
+            Session::Client(conversation) => conversation.footprint(),
+            Session::Unsure(probe) => probe.footprint(),
+            _ => 0,
+        }
+    }
+
+    fn quality(&mut self) -> &mut Quality {
+        &mut self.output.quality
+    }
+}

@@ -1,0 +1,203 @@
+//! What is kept of a request. This is the allowlist: no other argument outlives its frame.
+
+use super::names::{Label, Names};
+use crate::decode::command::{Args, Command, Role};
+use crate::decode::resp::Value;
+use crate::time::{MILLISECOND, Nanos};
+use hashbrown::HashMap;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
+
+const MOST_SCRIPTS_REMEMBERED: usize = 1024;
+const LONGEST_CLIENT_NAME: usize = 128;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub command: &'static Command,
+    /// When its last captured byte passed.
+    pub time: Nanos,
+    /// The same, if that was its last byte.
+    pub sent: Option<Nanos>,
+    pub bytes: u64,
+    pub names: Names,
+    /// Its keys are unknown, because bytes were lost or passed a limit.
+    pub keys_lost: bool,
+    pub blocking: bool,
+    pub ran_in_exec: bool,
+    pub(super) setting: Setting,
+}
+
+/// What a request's other arguments ask for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Setting {
+    None,
+    /// In milliseconds.
+    Ttl(u64),
+    WholeCollection,
+    Database(Option<u32>),
+    /// One confirmation for each, or for each current subscription if it names none.
+    Topics(u64),
+    RepliesOn,
+    RepliesOff,
+    SkipNextReply,
+    /// A `CLIENT REPLY SKIP` that a blank line used up.
+    SkipNoReply,
+}
+
+/// SHA-1 is slow, and clients send the same few scripts.
+#[derive(Default)]
+pub struct ScriptHashes(HashMap<u128, String>);
+
+impl ScriptHashes {
+    fn of(&mut self, script: &[u8]) -> &[u8] {
+        if self.0.len() > MOST_SCRIPTS_REMEMBERED {
+            self.0.clear();
+        }
+        self.0.entry(xxh3_128(script)).or_insert_with(|| sha1_smol::Sha1::from(script).digest().to_string()).as_bytes()
+    }
+}
+
+impl Request {
+    #[inline(always)]
+    pub(super) fn new(command: &'static Command, time: Nanos, sent: Option<Nanos>, bytes: u64) -> Self {
+        Request {
+            command,
+            time,
+            sent,
+            bytes,
+            names: Names::default(),
+            keys_lost: false,
+            blocking: false,
+            ran_in_exec: false,
+            setting: Setting::None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(&mut self, args: &Args, scripts: &mut ScriptHashes) {
+        let command = self.command;
+        // The server runs nothing with the wrong number of arguments, and they may be anything.
+        if !command.takes(args.count) {
+            return;
+        }
+        match (command.only_key_writes(), args.get(1)) {
+            (Some(writes), Some(key)) => self.names.push_key(key, writes, 0),
+            _ => self.read_keys(args),
+        }
+        self.blocking = command.blocks(args);
+        match command.role {
+            Role::Plain | Role::MultiGet | Role::MultiSet => {}
+            Role::TtlOptions(first) if args.count <= first.into() => {}
+            _ => self.read_role(args, scripts).unwrap_or_default(),
+        }
+    }
+
+    fn read_keys(&mut self, args: &Args) {
+        let keys = self.command.visit_keys(args, |index, writes| {
+            let name = args.get(index)?;
+            let own_bytes = if self.command.role == Role::MultiSet { pair_bytes(args, index, self.bytes) } else { 0 };
+            self.names.push_key(name, writes, own_bytes);
+            Some(())
+        });
+        if keys.is_none() {
+            self.names = Names::default();
+            self.keys_lost = true;
+        }
+    }
+
+    /// Gives each key of an `MGET` its element of the reply.
+    pub(super) fn share_out(&mut self, elements: &[Value]) {
+        if self.command.role == Role::MultiGet && elements.len() == self.names.key_count() as usize {
+            self.names.set_replies(elements);
+        }
+    }
+
+    /// The time to live that it sets, in milliseconds.
+    #[inline]
+    pub fn ttl_ms(&self) -> Option<u64> {
+        match self.setting {
+            Setting::Ttl(millis) => Some(millis),
+            _ => None,
+        }
+    }
+
+    pub fn reads_whole_collection(&self) -> bool {
+        self.setting == Setting::WholeCollection
+    }
+
+    /// The hash of the script, or the name of the function, that it calls.
+    #[inline]
+    pub fn script(&self) -> Option<&[u8]> {
+        match self.command.role {
+            Role::Eval | Role::EvalSha => self.names.labels(Label::Script).next(),
+            Role::Function => self.names.labels(Label::Function).next(),
+            _ => None,
+        }
+    }
+
+    /// The same for a request and its retry.
+    pub fn identity(&self) -> u64 {
+        self.names.keys().fold(self.command.id as u64, |seed, key| xxh3_64_with_seed(key.name, seed))
+    }
+
+    fn read_role(&mut self, args: &Args, scripts: &mut ScriptHashes) -> Option<()> {
+        let names = &mut self.names;
+        let short = |index| args.get(index).map(|name| &name[..name.len().min(LONGEST_CLIENT_NAME)]);
+        match self.command.role {
+            Role::TtlOptions(first) => {
+                let options = [("EX", 1000, false), ("PX", 1, false), ("EXAT", 1000, true), ("PXAT", 1, true)];
+                let option = |at| options.iter().find(|option| args.is(at, option.0)).map(|option| (at, option));
+                let (at, &(_, millis, absolute)) = (first.into()..args.list.len()).find_map(option)?;
+                self.set_ttl(args.integer(at + 1)?, millis, absolute)?;
+            }
+            Role::Ttl { millis, absolute } => self.set_ttl(args.integer(2)?, millis.into(), absolute)?,
+            Role::WholeCollection => self.setting = Setting::WholeCollection,
+            Role::IndexRange if args.is(2, "0") && args.is(3, "-1") => self.setting = Setting::WholeCollection,
+            Role::Eval => names.push_label(Label::Script, scripts.of(args.get(1)?)),
+            // Anything else in a hash's place may be a script's text.
+            Role::EvalSha => {
+                let mut hash: [u8; 40] = args.get(1)?.try_into().ok()?;
+                hash.make_ascii_lowercase();
+                hash.iter().all(u8::is_ascii_hexdigit).then(|| names.push_label(Label::Script, &hash))?;
+            }
+            Role::Function => {
+                let name =
+                    short(1).filter(|name| name.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'));
+                names.push_label(Label::Function, name?);
+            }
+            Role::Publish => names.push_label(Label::Channel, args.get(1)?),
+            Role::Subscribe(_) => {
+                self.setting = Setting::Topics(args.count as u64 - 1);
+                (1..args.list.len())
+                    .filter_map(|at| args.get(at))
+                    .for_each(|name| names.push_label(Label::Channel, name));
+            }
+            Role::Unsubscribe(_) => self.setting = Setting::Topics(args.count as u64 - 1),
+            Role::Select => self.setting = Setting::Database(args.integer(1).and_then(|db| db.try_into().ok())),
+            Role::ClientReply if args.is(2, "ON") => self.setting = Setting::RepliesOn,
+            Role::ClientReply if args.is(2, "OFF") => self.setting = Setting::RepliesOff,
+            Role::ClientReply if args.is(2, "SKIP") => self.setting = Setting::SkipNextReply,
+            Role::ClientName => names.push_label(Label::ClientName, short(2)?),
+            Role::ClientInfo if args.is(2, "LIB-NAME") => names.push_label(Label::Library, short(3)?),
+            Role::ClientInfo if args.is(2, "LIB-VER") => names.push_label(Label::LibraryVersion, short(3)?),
+            // By position, because a user or a password could be called `setname`.
+            Role::Hello => {
+                let at = if args.is(2, "AUTH") { 5 } else { 2 };
+                names.push_label(Label::ClientName, short(at + 1).filter(|_| args.is(at, "SETNAME"))?);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn set_ttl(&mut self, amount: i64, millis: i64, absolute: bool) -> Option<()> {
+        let now = if absolute { self.time / MILLISECOND } else { 0 };
+        self.setting = Setting::Ttl(amount.checked_mul(millis)?.checked_sub(now)?.try_into().ok()?);
+        Some(())
+    }
+}
+
+/// The bytes of an `MSET` key and its value.
+fn pair_bytes(args: &Args, index: usize, request_bytes: u64) -> u32 {
+    let end = args.list.get(index + 2).map_or(request_bytes as u32, |next| next.wire_offset);
+    end.saturating_sub(args.list[index].wire_offset)
+}

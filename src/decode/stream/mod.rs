@@ -1,0 +1,7 @@
+//! What any source of bytes needs: pieces, the table of connections, timers, the budget and eviction.
+
+mod piece;
+mod protocol;
+
+pub(crate) use piece::{Opening, Path, Piece, Side, Stamp};
+pub(crate) use protocol::Protocol;

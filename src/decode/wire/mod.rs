@@ -1,0 +1,11 @@
+//! From a captured frame, through tunnels and fragments, to a TCP segment.
+
+mod datagram;
+mod fragments;
+mod link;
+mod segment;
+mod tunnel;
+mod unwrap;
+
+pub(crate) use segment::Segment;
+pub(crate) use unwrap::Wire;

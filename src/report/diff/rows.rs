@@ -1,0 +1,244 @@
+//! The rows of a diff.
+
+use super::significance::{self, LatencyChange, Limits, Rate, Trend, VERDICT_SIGMAS};
+use crate::analysis::summary::{Coarse, Counted, Counts, Distribution, Load, Ranking, Summary, Top, Usage};
+use crate::report::figures::Spread;
+use crate::report::ranking::Options;
+use crate::units::share;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Miss rates must differ by two points, and mean sizes by half, to be worth a look.
+const LEAST_MISS_CHANGE: f64 = 0.02;
+const LEAST_SIZE_FACTOR: f64 = 1.5;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub name: String,
+    pub before: Measures,
+    pub after: Measures,
+    /// The measures that changed by more than noise.
+    pub changes: BTreeMap<&'static str, Trend>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Measures {
+    /// None if the row fell out of a bounded table. Its rate is then at most `rate_below`.
+    pub rate: Option<f64>,
+    pub rate_below: Option<f64>,
+    pub share: Option<f64>,
+    pub bytes_per_second: Option<f64>,
+    pub miss_rate: Option<f64>,
+    pub error_rate: Option<f64>,
+    pub latency_us: Option<Spread>,
+    #[serde(skip)]
+    time_per_second: f64,
+}
+
+/// A row on one side, if it has one, and the most that its count can be short.
+type Found<'a, const DIGITS: u8> = (Option<&'a Usage<Distribution<DIGITS>>>, u64);
+
+pub(super) struct Sides<'a> {
+    summaries: [&'a Summary; 2],
+    commands: [u64; 2],
+    limits: &'a Limits,
+    /// Whether a side's higher p99 is only one hiccup, which would show in every row.
+    has_hiccup: [bool; 2],
+}
+
+impl<'a> Sides<'a> {
+    pub fn new(before: &'a Summary, after: &'a Summary, limits: &'a Limits) -> Self {
+        let summaries = [before, after];
+        let totals = [before.totals(), after.totals()];
+        let p99 = [0, 1].map(|side| totals[side].latency.quantiles([0.99]).map_or(0, |[p99]| p99));
+        let has_hiccup =
+            [0, 1].map(|side| p99[side] > p99[1 - side] && limits.latency.has_hiccup(summaries[side], p99[1 - side]));
+        Sides { summaries, commands: totals.map(|totals| totals.counts.count), limits, has_hiccup }
+    }
+
+    pub fn totals(&self) -> Row {
+        let [before, after] = self.summaries.map(Summary::totals);
+        self.row("total", [(Some(&before), 0), (Some(&after), 0)], self.commands, Some(VERDICT_SIGMAS))
+    }
+
+    pub fn keys(&self) -> Vec<Row> {
+        let find = |summary: &'a Summary, name: &String| {
+            summary
+                .keys
+                .rows
+                .get(name)
+                .map_or((None, summary.keys.unlisted[0]), |key| (Some(&key.usage), key.missed[0]))
+        };
+        self.table(|summary| summary.keys.rows.keys().collect(), find, self.key_uses())
+    }
+
+    pub fn patterns(&self) -> Vec<Row> {
+        self.table(
+            |summary| summary.patterns.keys().collect(),
+            |summary, name| (summary.patterns.get(name).map(|it| &it.usage), 0),
+            self.key_uses(),
+        )
+    }
+
+    pub fn commands(&self) -> Vec<Row> {
+        self.table(
+            |summary| summary.commands.keys().collect(),
+            |summary, name| (summary.commands.get(name), 0),
+            self.commands,
+        )
+    }
+
+    pub fn clients(&self) -> Vec<Row> {
+        let find = |summary: &'a Summary, name: &String| {
+            (summary.clients.get(name).map(|it| &it.usage), summary.clients.missed(name))
+        };
+        self.table(|summary| names(&summary.clients), find, self.commands)
+    }
+
+    pub fn nodes(&self) -> Vec<Row> {
+        self.table(
+            |summary| summary.servers.keys().collect(),
+            |summary, name| (summary.servers.get(name).map(|it| &it.usage), 0),
+            self.commands,
+        )
+    }
+
+    pub fn slots(&self) -> Vec<Row> {
+        let [before, after] = self.summaries.map(Summary::slot_totals);
+        let whole = self.key_uses();
+        let usage = |&(Load { count, bytes, time_us, .. }, _): &(Load, _)| {
+            // A slot has no outcomes of its own.
+            Usage::<Coarse> {
+                counts: Counts { count, unpaired: count, request_bytes: bytes, time_us, ..Counts::default() },
+                ..Usage::default()
+            }
+        };
+        let row = |slot: &u16| {
+            self.row(
+                &self.summaries[0].slot(*slot).to_string(),
+                [(before.get(slot).map(usage).as_ref(), 0), (after.get(slot).map(usage).as_ref(), 0)],
+                whole,
+                None,
+            )
+        };
+        before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().map(row).collect()
+    }
+
+    fn key_uses(&self) -> [u64; 2] {
+        [0, 1].map(|side| self.summaries[side].key_uses().max(self.commands[side]))
+    }
+
+    fn table<const DIGITS: u8>(
+        &self,
+        names: fn(&'a Summary) -> Vec<&'a String>,
+        find: impl Fn(&'a Summary, &String) -> Found<'a, DIGITS>,
+        whole: [u64; 2],
+    ) -> Vec<Row> {
+        let names: BTreeSet<_> = self.summaries.into_iter().flat_map(names).collect();
+        names
+            .into_iter()
+            .map(|name| self.row(name, self.summaries.map(|summary| find(summary, name)), whole, None))
+            .collect()
+    }
+
+    fn row<const DIGITS: u8>(
+        &self,
+        name: &str,
+        found: [Found<DIGITS>; 2],
+        whole: [u64; 2],
+        sigmas: Option<f64>,
+    ) -> Row {
+        let seconds = self.summaries.map(Summary::duration);
+        let [old, new] = found.map(|(usage, _)| usage.map_or_else(Counts::default, |usage| usage.counts));
+        let rate = |side: usize, count: u64| Rate { least: count, most: count + found[side].1, seconds: seconds[side] };
+        let lookups = |it: Counts| it.hits + it.misses;
+        let answered = |it: Counts| it.count - it.unpaired;
+        let latency = |quantile| {
+            LatencyChange::of(self.limits.latency, quantile, &found[0].0?.latency, &found[1].0?.latency, sigmas)
+        };
+        // Sizes vary far more than counts do, so it takes many uses and a large step.
+        let size = |it: Counts| share(it.bytes(), it.count);
+        let is_sized = [old, new].iter().all(|&it| answered(it) >= 100 && 10 * it.unpaired <= it.count);
+        let size_trend = [(size(new), size(old), Trend::Rose), (size(old), size(new), Trend::Fell)]
+            .into_iter()
+            .find(|&(high, low, _)| is_sized && high >= LEAST_SIZE_FACTOR * low);
+        let changes = [
+            ("rate", significance::of_rates(rate(0, old.count), rate(1, new.count))),
+            ("size", size_trend.map(|(.., trend)| trend)),
+            (
+                "miss_rate",
+                significance::of_shares(
+                    (old.misses, lookups(old)),
+                    (new.misses, lookups(new)),
+                    LEAST_MISS_CHANGE,
+                    sigmas,
+                ),
+            ),
+            (
+                "error_rate",
+                significance::of_shares(
+                    (old.errors, answered(old)),
+                    (new.errors, answered(new)),
+                    self.limits.error_rise,
+                    sigmas,
+                ),
+            ),
+            ("p50", latency(0.5)),
+            ("p99", latency(0.99).filter(|&trend| !self.has_hiccup[usize::from(trend == Trend::Rose)])),
+        ];
+        let [before, after] = [0, 1].map(|side| Measures::new(found[side], whole[side], seconds[side]));
+        Row {
+            name: name.to_owned(),
+            before,
+            after,
+            changes: changes.into_iter().filter_map(|(what, trend)| Some((what, trend?))).collect(),
+        }
+    }
+}
+
+fn names<Row: Counted + Default>(table: &Top<String, Row>) -> Vec<&String> {
+    table.ranked().into_iter().map(|(name, ..)| name).collect()
+}
+
+impl Measures {
+    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> Measures {
+        let per_second = |count: u64| (seconds > 0.0).then(|| count as f64 / seconds);
+        let counts = match usage {
+            None if missed > 0 => return Measures { rate_below: per_second(missed), ..Measures::default() },
+            _ => usage.map_or_else(Counts::default, |usage| usage.counts),
+        };
+        let part = |part, whole| (whole > 0).then(|| share(part, whole));
+        Measures {
+            rate: per_second(counts.count),
+            rate_below: per_second(counts.count + missed).filter(|_| missed > 0),
+            share: part(counts.count, whole),
+            bytes_per_second: per_second(counts.bytes()),
+            miss_rate: part(counts.misses, counts.hits + counts.misses),
+            error_rate: part(counts.errors, counts.count - counts.unpaired),
+            latency_us: usage.and_then(|usage| Spread::of(&usage.latency)),
+            time_per_second: per_second(counts.time_us).unwrap_or(0.0),
+        }
+    }
+}
+
+impl Row {
+    /// After less before, in commands a second, taking an unknown rate at its bound.
+    pub fn rate_change(&self) -> f64 {
+        let rate = |side: &Measures| side.rate.or(side.rate_below).unwrap_or(0.0);
+        rate(&self.after) - rate(&self.before)
+    }
+}
+
+/// Rows that really changed come first, and among them the largest change.
+pub(super) fn largest_changes(mut rows: Vec<Row>, options: Options) -> Vec<Row> {
+    let size = |row: &Row| match options.sort {
+        Ranking::Commands => row.rate_change().abs(),
+        Ranking::Bytes => {
+            (row.after.bytes_per_second.unwrap_or(0.0) - row.before.bytes_per_second.unwrap_or(0.0)).abs()
+        }
+        Ranking::Time => (row.after.time_per_second - row.before.time_per_second).abs(),
+    };
+    rows.sort_by(|a, b| a.changes.is_empty().cmp(&b.changes.is_empty()).then(size(b).total_cmp(&size(a))));
+    rows.truncate(options.top);
+    rows
+}

@@ -1,0 +1,121 @@
+//! What got better, what got worse, and whether that is a regression.
+
+use super::compare::Diff;
+use super::rows::Measures;
+use super::sections::Side;
+use super::significance::{Limits, Trend};
+use crate::analysis::detect::Finding;
+use crate::units::{self, counted, micros, percent, rate, share};
+use serde::Serialize;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verdict {
+    pub is_regression: bool,
+    pub headline: &'static str,
+    pub better: Vec<String>,
+    pub worse: Vec<String>,
+    /// Changes that are neither, and findings that are still there.
+    pub other: Vec<String>,
+    /// Reasons to doubt the comparison.
+    pub cautions: Vec<String>,
+}
+
+impl Verdict {
+    pub(super) fn new(diff: &Diff, limits: &Limits) -> Verdict {
+        let totals = &diff.totals;
+        let mut verdict = Verdict::default();
+        let name = |finding: &Finding| format!("{} {}", finding.kind, finding.subject);
+        verdict.better.extend(diff.findings.resolved.iter().map(|it| format!("{} is resolved", name(it))));
+        verdict.worse.extend(diff.findings.new.iter().map(|it| format!("{} is new ({})", name(it), it.severity)));
+        verdict
+            .other
+            .extend(diff.findings.remaining.iter().map(|it| format!("{} is still there ({})", name(it), it.severity)));
+        verdict.other.extend(diff.moves.iter().map(|it| {
+            format!(
+                "the load of {} ({}) moved to {} ({} over {})",
+                it.from,
+                rate(it.rate_lost),
+                it.to_pattern,
+                rate(it.rate_gained),
+                counted(it.keys, "key")
+            )
+        }));
+        for (&what, &trend) in &totals.changes {
+            let value = |side: &Measures| match what {
+                "rate" => side.rate.map(rate),
+                "size" => side.bytes_per_second.zip(side.rate).map(|(bytes, rate)| units::bytes((bytes / rate) as u64)),
+                "miss_rate" => side.miss_rate.map(percent),
+                "error_rate" => side.error_rate.map(percent),
+                _ => side
+                    .latency_us
+                    .as_ref()
+                    .map(|latency| micros(if what == "p50" { latency.p50 } else { latency.p99 })),
+            };
+            let list = match (what, trend) {
+                // A cache in the client takes hits away, and so raises the miss rate for the better.
+                ("rate" | "size" | "miss_rate", _) => &mut verdict.other,
+                (_, Trend::Rose) => &mut verdict.worse,
+                (_, Trend::Fell) => &mut verdict.better,
+            };
+            let label = what.replace("size", "bytes a command").replace('_', " ");
+            let verb = if trend == Trend::Rose { "rose" } else { "fell" };
+            list.extend(
+                value(&totals.before)
+                    .zip(value(&totals.after))
+                    .map(|(old, new)| format!("{label} {verb} from {old} to {new}")),
+            );
+        }
+        verdict.is_regression = diff.findings.new.iter().any(|finding| finding.severity >= limits.least_severity)
+            || ["error_rate", "p50", "p99"].iter().any(|what| totals.changes.get(what) == Some(&Trend::Rose));
+        let tables = [&diff.keys, &diff.patterns, &diff.commands, &diff.clients, &diff.nodes, &diff.slots];
+        let has_changed = !totals.changes.is_empty()
+            || tables.iter().any(|rows| rows.first().is_some_and(|row| !row.changes.is_empty()));
+        verdict.headline = match (verdict.better.is_empty(), verdict.worse.is_empty()) {
+            (false, true) => "Better",
+            (true, false) => "Worse",
+            (false, false) => "Better in part, and worse in part",
+            (true, true) if has_changed => "The load changed, and nothing got better or worse",
+            (true, true) => "No change beyond noise",
+        };
+        verdict.cautions = cautions(&diff.before, &diff.after);
+        verdict
+    }
+}
+
+fn cautions(before: &Side, after: &Side) -> Vec<String> {
+    let measure = |of: fn(&Side) -> f64| (of(before), of(after));
+    let paired = measure(|side| side.quality.paired_share.unwrap_or(0.0));
+    let gaps = measure(|side| share(side.quality.counters.gaps, side.quality.counters.packets));
+    let far = measure(|side| share(side.quality.counters.client_side_connections, side.quality.counters.connections));
+    let cautions = [
+        (
+            (paired.0 - paired.1).abs() > 0.1,
+            format!(
+                "The captures differ in quality: {} of requests are paired before, and {} after.",
+                percent(paired.0),
+                percent(paired.1)
+            ),
+        ),
+        (
+            (gaps.0 - gaps.1).abs() > 0.02,
+            format!(
+                "One capture lost far more: {} of packets follow a gap before, and {} after. Its rates are too low.",
+                percent(gaps.0),
+                percent(gaps.1)
+            ),
+        ),
+        (
+            (far.0 - far.1).abs() > 0.5,
+            "Only one capture was taken on the clients' side, where latency includes the network.".into(),
+        ),
+        (
+            before.quality.estimate.is_some() || after.quality.estimate.is_some(),
+            "A side watched only a sample of the connections, and its rates are that sample's.".into(),
+        ),
+        (
+            before.capture.duration_s.min(after.capture.duration_s) < 1.0,
+            "A side is shorter than a second, so its rates say little.".into(),
+        ),
+    ];
+    cautions.into_iter().filter_map(|(applies, caution)| applies.then_some(caution)).collect()
+}

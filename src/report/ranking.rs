@@ -1,0 +1,27 @@
+//! Which rows a table shows.
+
+use crate::analysis::summary::Ranking;
+
+/// Which rows a table shows.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub top: usize,
+    pub sort: Ranking,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options { top: 20, sort: Ranking::Commands }
+    }
+}
+
+/// The heaviest rows first; equal ones by name.
+pub fn ranked<Name: Ord, Row>(
+    rows: impl Iterator<Item = (Name, crate::analysis::summary::Weights, Row)>,
+    options: Options,
+) -> impl Iterator<Item = Row> {
+    let mut rows: Vec<_> =
+        rows.map(|(name, weights, row)| ((std::cmp::Reverse(weights[options.sort as usize]), name), row)).collect();
+    rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    rows.into_iter().take(options.top).map(|(_, row)| row)
+}

@@ -1,0 +1,170 @@
+//! Rewrites every table and incident of an analysis.
+
+use super::names::Pseudonyms;
+use super::secret::Secret;
+use crate::analysis::Analysis;
+use crate::analysis::detect::{Incident, Kind};
+use crate::analysis::pattern::{Divided, Rules};
+use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, Summary, Tag};
+use crate::decode::key::{SLOTS, Slot};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub struct Redactor {
+    secret: Secret,
+    /// A slot is 14 bits of a key's checksum, enough to find a small number in the key. These go both ways.
+    alias_of_slot: Vec<u16>,
+    slot_of_alias: Arc<[u16]>,
+    /// A sketch's registers are bits of keys' hashes too.
+    register_order: Vec<u16>,
+}
+
+impl Redactor {
+    pub fn new(secret: Secret) -> Self {
+        let slot_of_alias = secret.shuffled(SLOTS);
+        let mut alias_of_slot = vec![0; SLOTS];
+        slot_of_alias.iter().zip(0..).for_each(|(&slot, alias)| alias_of_slot[usize::from(slot)] = alias);
+        let register_order = secret.shuffled(Distinct::REGISTERS);
+        Redactor { secret, alias_of_slot, slot_of_alias: slot_of_alias.into(), register_order }
+    }
+
+    /// Redacts those that need it, with their patterns folded alike, so that they still merge and compare.
+    pub fn redact<'a>(&self, analyses: impl IntoIterator<Item = &'a mut Analysis>) {
+        let mut analyses: Vec<_> = analyses.into_iter().collect();
+        let mut rules = Rules::default();
+        for analysis in analyses.iter_mut().filter(|analysis| analysis.whole.hidden_slots.is_none()) {
+            analysis.fold_patterns();
+            analysis.summaries().for_each(|summary| rules.absorb(&summary.rules));
+        }
+        for analysis in analyses {
+            if analysis.whole.hidden_slots.is_none() {
+                self.rewrite(analysis, &rules);
+            }
+            let has_our_aliases =
+                analysis.redacted_with.as_ref().is_some_and(|it| it.ends_with(&self.secret.fingerprint()));
+            for hidden in analysis.summaries().filter_map(|summary| summary.hidden_slots.as_mut()) {
+                hidden.slot_of_alias = has_our_aliases.then(|| self.slot_of_alias.clone());
+            }
+        }
+    }
+
+    fn rewrite(&self, analysis: &mut Analysis, rules: &Rules) {
+        let ours = self.secret.fingerprint();
+        let mut names = Pseudonyms::new(self.secret.clone(), rules.given.clone());
+        analysis.origin = None;
+        analysis.has_older_names = analysis.redacted_with.is_some();
+        if analysis.has_older_names {
+            names = names.for_half_redacted();
+        }
+        // Names that were hashed with two secrets match only others of the same two.
+        analysis.redacted_with =
+            Some(analysis.redacted_with.take().filter(|it| *it != ours).unwrap_or_default() + &ours);
+        for summary in analysis.summaries() {
+            summary.rules = rules.clone();
+            summary.refold();
+            // What was learned holds parts of keys.
+            summary.rules = Rules::new(rules.given.clone());
+            self.hide_slots(summary);
+            self.hide_keys(summary, &names);
+            hide_other_names(summary, &names);
+        }
+        analysis.incidents = analysis.incidents.iter().map(|incident| self.incident(incident, rules, &names)).collect();
+    }
+
+    fn alias(&self, slot: u16) -> u16 {
+        self.alias_of_slot[usize::from(slot) % SLOTS]
+    }
+
+    fn hide_slots(&self, summary: &mut Summary) {
+        summary.hidden_slots = Some(HiddenSlots {
+            ranged_servers: crate::analysis::cluster::ranged_servers(summary),
+            slot_of_alias: None,
+        });
+        for slots in summary.slots.values_mut() {
+            *slots = slots.iter().map(|(&slot, &load)| (self.alias(slot), load)).collect();
+        }
+        summary.owners = summary.owners.iter().map(|(&slot, owner)| (self.alias(slot), owner.clone())).collect();
+        summary.keys.rows.values_mut().for_each(|key| key.slot = self.alias(key.slot));
+        summary.tags = summary.tags.map(|name, tag| (name.clone(), Tag { slot: self.alias(tag.slot), ..*tag }));
+    }
+
+    fn hide_keys(&self, summary: &mut Summary, names: &Pseudonyms) {
+        let rows = std::mem::take(&mut summary.keys.rows).into_iter().map(|(name, mut key)| {
+            key.clients = renamed(&key.clients, |host| names.host(host));
+            key.pattern = names.pattern(&key.pattern);
+            (names.key(&name), key)
+        });
+        summary.keys.rows = rows.collect();
+        for (name, mut pattern) in std::mem::take(&mut summary.patterns) {
+            // The sketch of a readable key would give a part of the order away.
+            if !Divided::by_vocabulary(&name).is_all_structure() {
+                pattern.keys.reorder(&self.register_order);
+            }
+            let top = pattern.top.take().map(|(count, key)| (count, names.key(&key)));
+            summary.patterns.entry(names.pattern(&name)).or_default().absorb(&Pattern { top, ..pattern });
+        }
+    }
+
+    fn incident(&self, incident: &Incident, rules: &Rules, names: &Pseudonyms) -> Incident {
+        let pattern = |name: &str| names.pattern(&rules.refold(name));
+        let subject = &incident.subject;
+        let mut evidence = incident.evidence.clone();
+        evidence.conceal(&|slot| self.alias(slot), &self.register_order);
+        Incident {
+            subject: match incident.kind {
+                Kind::HotReadKey | Kind::HotWriteKey | Kind::BigValue | Kind::Stampede => names.key(subject),
+                Kind::SynchronizedExpiry | Kind::WriteBurst => pattern(subject),
+                Kind::ConnectionChurn | Kind::Redirects => names.host(subject),
+                Kind::HotHashTag => names.tag(subject),
+                Kind::HotSlot => Slot::Alias(self.alias(subject.parse().unwrap_or(0))).to_string(),
+                Kind::Stall if incident.server.as_ref() != Some(subject) => names.command(subject),
+                Kind::Stall | Kind::RetryStorm | Kind::NodeImbalance => subject.clone(),
+            },
+            clients: renamed(&incident.clients, |host| names.host(host)),
+            commands: match incident.kind {
+                Kind::Stall => renamed(&incident.commands, |script| names.script(script)),
+                _ => renamed(&incident.commands, |name| names.command(name)),
+            },
+            keys: renamed(&incident.keys, |name| names.key(name)),
+            patterns: renamed(&incident.patterns, pattern),
+            evidence,
+            ..incident.clone()
+        }
+    }
+}
+
+fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
+    let each = |set: &BTreeSet<String>, rename: fn(&Pseudonyms, &str) -> String| {
+        set.iter().map(|name| rename(names, name)).collect()
+    };
+    summary.selection = summary.selection.as_deref().map(|options| names.filters(options));
+    summary.quality.forget_file_names();
+    summary.clients = summary.clients.map(|host, client| {
+        let client = Client {
+            names: each(&client.names, Pseudonyms::client_name),
+            libraries: each(&client.libraries, Pseudonyms::library),
+            library_versions: each(&client.library_versions, Pseudonyms::library_version),
+            ..client.clone()
+        };
+        (names.host(host), client)
+    });
+    summary.tags = summary.tags.renamed(|tag| names.tag(tag));
+    summary.channels = summary.channels.renamed(|name| names.key(name));
+    summary.scripts = summary.scripts.renamed(|name| names.script(name));
+    let commands = |counts: &BTreeMap<String, u64>| renamed(counts, |name| names.command(name));
+    summary.errors = summary.errors.map(|code, errors| (names.error_code(code), Errors(commands(&errors.0))));
+    summary.commands = summary.commands.iter().map(|(name, usage)| (names.command(name), usage.clone())).collect();
+    summary.servers.values_mut().for_each(|server| server.commands = commands(&server.commands));
+    summary.cross_slot = commands(&summary.cross_slot);
+    for slow in &mut summary.slowest {
+        slow.command = names.command(&slow.command);
+        slow.client = names.client(&slow.client);
+        slow.key = slow.key.as_deref().map(|name| names.key(name));
+    }
+}
+
+fn renamed(counts: &BTreeMap<String, u64>, rename: impl Fn(&str) -> String) -> BTreeMap<String, u64> {
+    let mut renamed = BTreeMap::new();
+    counts.iter().for_each(|(name, count)| *renamed.entry(rename(name)).or_default() += count);
+    renamed
+}
