@@ -40,13 +40,8 @@ pub struct Address {
 
 impl Address {
     pub fn includes(&self, end: Endpoint) -> bool {
-        self.hosts.is_none_or(|hosts| hosts.contains(&end.host.ip())) && self.port.is_none_or(|port| port == end.port)
-    }
-
-    /// For an address or a host as a report writes it.
-    pub fn includes_text(&self, text: &str) -> bool {
-        let host = text.parse::<IpAddr>().ok().map(|host| Endpoint { host: host.into(), port: self.port.unwrap_or(0) });
-        host.or_else(|| Endpoint::parse(text)).is_some_and(|end| self.includes(end))
+        self.hosts.is_none_or(|hosts| end.host.ip().is_some_and(|ip| hosts.contains(&ip)))
+            && self.port.is_none_or(|port| port == end.port)
     }
 }
 
@@ -58,7 +53,7 @@ impl FromStr for Address {
         let port = text.strip_prefix(':').unwrap_or(text).parse().ok();
         match (hosts, port, Endpoint::parse(text)) {
             (None, None, None) => Err("expected an IP address, a network such as 10.0.0.0/8, a port, or address:port"),
-            (None, None, Some(end)) => Ok(Address { hosts: Some(end.host.ip().into()), port: Some(end.port) }),
+            (None, None, Some(end)) => Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port) }),
             _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()) }),
         }
     }

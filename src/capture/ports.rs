@@ -13,7 +13,7 @@ impl Ports {
         self.0.is_empty()
     }
 
-    pub fn names(&self, port: u16) -> bool {
+    pub fn contains(&self, port: u16) -> bool {
         self.0.iter().any(|range| range.contains(&port))
     }
 }
@@ -57,7 +57,7 @@ mod tests {
     fn lists_and_ranges() {
         let ports: Ports = "6379, 7000-7002".parse().unwrap();
         assert_eq!(ports.to_string(), "6379,7000-7002");
-        assert!(ports.names(7001) && !ports.names(7003));
+        assert!(ports.contains(7001) && !ports.contains(7003));
         for bad in ["", "0", "7-1", "70000", "redis"] {
             assert!(bad.parse::<Ports>().is_err(), "{bad}");
         }

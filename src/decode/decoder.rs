@@ -80,8 +80,8 @@ impl<'a> Decoder<'a> {
 
     /// Ends the connections that are still open.
     pub fn finish(mut self) {
-        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
-        while self.connections.close_last() {
+        self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
+        while self.connections.streams.close_last() {
             self.hand_over_if_full();
         }
         self.hand_over();
@@ -92,23 +92,23 @@ impl<'a> Decoder<'a> {
         // A pcapng packet without a time stamp has time 0.
         if now > 0 {
             self.span = (self.span.0.min(now), self.span.1.max(now));
-            self.connections.advance(now);
+            self.connections.streams.advance(now);
         }
     }
 
     #[inline]
     fn hand_over_if_full(&mut self) {
-        if self.connections.protocol.output.events.len() >= BATCH {
+        if self.connections.streams.protocol.output.events.len() >= BATCH {
             self.hand_over();
         }
     }
 
     #[inline(never)]
     fn hand_over(&mut self) {
-        let output = &mut self.connections.protocol.output;
+        let output = &mut self.connections.streams.protocol.output;
         std::mem::swap(&mut self.batch.events, &mut output.events);
         self.batch.quality = std::mem::take(&mut output.quality);
-        self.peak_footprint = self.peak_footprint.max(self.connections.footprint());
+        self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
         self.batch.footprint = self.peak_footprint;
         self.batch.span = Some(std::mem::replace(&mut self.span, NO_SPAN)).filter(|&span| span != NO_SPAN);
         self.wants_more &= (self.sink)(&mut self.batch);
@@ -122,7 +122,7 @@ impl Receiver for Decoder<'_> {
     #[inline(always)]
     fn packet(&mut self, packet: Packet) {
         self.advance(packet.time);
-        let quality = &mut self.connections.protocol.output.quality;
+        let quality = &mut self.connections.streams.protocol.output.quality;
         if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
             self.connections.add(&segment);
         }
@@ -135,7 +135,7 @@ impl Receiver for Decoder<'_> {
     }
 
     fn quality(&mut self) -> &mut Quality {
-        &mut self.connections.protocol.output.quality
+        &mut self.connections.streams.protocol.output.quality
     }
 
     #[inline]

@@ -1,36 +1,44 @@
-//! Addresses, in a form that is cheap to copy and hash.
+//! The ends of connections, in a form that is cheap to copy and hash.
 
+use indexmap::IndexSet;
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::{LazyLock, Mutex};
 
-/// An IPv6 address, or an IPv4 address mapped into one. Packed, because every event holds two.
+const UNIX: &str = "unix:";
+
+/// Every name that a [`Host::Local`] stands for.
+static LOCAL_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[repr(Rust, packed(4))]
-pub struct Host(u128);
+pub enum Host {
+    /// An IPv4 address is mapped into IPv6.
+    Ip(Ipv6Addr),
+    /// A Unix socket's path, or the process at its other end.
+    Local(u16),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
     pub host: Host,
+    /// Zero on a Unix socket.
     pub port: u16,
 }
 
 impl Host {
-    #[inline(always)]
-    pub fn bits(self) -> u128 {
-        self.0
-    }
-
-    pub fn ip(self) -> IpAddr {
-        Ipv6Addr::from(self.0).to_canonical()
+    pub fn ip(self) -> Option<IpAddr> {
+        match self {
+            Host::Ip(ip) => Some(ip.to_canonical()),
+            Host::Local(_) => None,
+        }
     }
 }
 
 impl From<IpAddr> for Host {
-    #[inline]
     fn from(ip: IpAddr) -> Self {
         match ip {
-            IpAddr::V4(ip) => Host(0xffff << 32 | u128::from(ip.to_bits())),
-            IpAddr::V6(ip) => Host(ip.to_bits()),
+            IpAddr::V4(ip) => Host::Ip(ip.to_ipv6_mapped()),
+            IpAddr::V6(ip) => Host::Ip(ip),
         }
     }
 }
@@ -42,6 +50,15 @@ impl From<SocketAddr> for Endpoint {
 }
 
 impl Endpoint {
+    /// An end of a Unix socket, by its path or its process. Names past the first 65,535 are all `(other)`.
+    pub fn unix(name: &[u8]) -> Self {
+        let mut names = LOCAL_NAMES.lock().expect("no holder panics");
+        let name = super::key::text(name);
+        let has_room = names.len() < u16::MAX.into() || names.contains(&*name);
+        let (number, _) = names.insert_full(if has_room { name.into() } else { "(other)".into() });
+        Endpoint { host: Host::Local(number as u16), port: 0 }
+    }
+
     /// Reads `ip:port` as Redis writes it, which is without brackets around an IPv6 address.
     pub fn parse(text: &str) -> Option<Self> {
         let (host, port) = text.rsplit_once(':')?;
@@ -51,12 +68,20 @@ impl Endpoint {
 
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.ip().fmt(f)
+        match *self {
+            Host::Ip(ip) => ip.to_canonical().fmt(f),
+            Host::Local(number) => {
+                write!(f, "{UNIX}{}", LOCAL_NAMES.lock().expect("no holder panics")[usize::from(number)])
+            }
+        }
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        SocketAddr::new(self.host.ip(), self.port).fmt(f)
+        match self.host.ip() {
+            Some(ip) => SocketAddr::new(ip, self.port).fmt(f),
+            None => self.host.fmt(f),
+        }
     }
 }

@@ -101,7 +101,7 @@ impl Rules {
 
 #[cfg(test)]
 mod tests {
-    use super::{Rules, *};
+    use super::*;
     use std::collections::BTreeMap;
 
     fn patterns(keys: impl IntoIterator<Item = String>) -> Vec<String> {

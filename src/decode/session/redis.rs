@@ -3,13 +3,12 @@
 use super::conversation::{Conversation, Tools};
 use super::event::{Link, Output};
 use super::probe::{Probe, Verdict};
-use super::servers::{MOST_SERVERS_REMEMBERED, Servers};
+use super::servers::Servers;
 use crate::capture::{Ports, Quality};
 use crate::decode::command::CommandTable;
 use crate::decode::resp::{ReplyDecoder, Scratch};
 use crate::decode::stream::{Opening, Path, Piece, Protocol, Side};
 use crate::time::Nanos;
-use hashbrown::HashSet;
 const MOST_OTHER_PORTS: usize = 16;
 
 #[allow(
@@ -39,13 +38,7 @@ impl Redis {
             spare_reply: ReplyDecoder::default(),
             scripts: Default::default(),
         };
-        Redis {
-            output: Output::default(),
-            tools,
-            servers: Servers { ports, seen: HashSet::new() },
-            next_link: 0,
-            capture_start: None,
-        }
+        Redis { output: Output::default(), tools, servers: Servers::new(ports), next_link: 0, capture_start: None }
     }
 
     #[cold]
@@ -73,9 +66,7 @@ impl Redis {
             Verdict::Client(side) => {
                 let (client, server) =
                     (probe.proxied_client.unwrap_or(probe.opening.ends[side]), probe.opening.ends[1 - side]);
-                if self.servers.seen.len() < MOST_SERVERS_REMEMBERED {
-                    self.servers.seen.insert(server);
-                }
+                self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
                 let link = Link { id: self.next_link, client, server };

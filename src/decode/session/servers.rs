@@ -5,16 +5,26 @@ use crate::decode::endpoint::Endpoint;
 use hashbrown::HashSet;
 
 const WELL_KNOWN_PORTS: [u16; 2] = [6379, 26379];
-pub const MOST_SERVERS_REMEMBERED: usize = 1 << 14;
+const MOST_SERVERS_REMEMBERED: usize = 1 << 14;
 
 /// Addresses known to be Redis servers: by their port, or because they have answered as one.
 pub struct Servers {
-    pub(super) ports: Ports,
-    pub(super) seen: HashSet<Endpoint>,
+    ports: Ports,
+    seen: HashSet<Endpoint>,
 }
 
 impl Servers {
-    pub(super) fn include(&self, end: Endpoint) -> bool {
-        WELL_KNOWN_PORTS.contains(&end.port) || self.ports.names(end.port) || self.seen.contains(&end)
+    pub fn new(ports: Ports) -> Self {
+        Servers { ports, seen: HashSet::new() }
+    }
+
+    pub fn remember(&mut self, server: Endpoint) {
+        if self.seen.len() < MOST_SERVERS_REMEMBERED {
+            self.seen.insert(server);
+        }
+    }
+
+    pub fn include(&self, end: Endpoint) -> bool {
+        WELL_KNOWN_PORTS.contains(&end.port) || self.ports.contains(end.port) || self.seen.contains(&end)
     }
 }

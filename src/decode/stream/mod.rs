@@ -2,6 +2,10 @@
 
 mod piece;
 mod protocol;
+mod table;
+mod transport;
 
 pub(crate) use piece::{Opening, Path, Piece, Side, Stamp};
 pub(crate) use protocol::Protocol;
+pub(crate) use table::{StreamId, Streams};
+pub(crate) use transport::{Deliver, Transport};

@@ -6,7 +6,7 @@ use crate::time::Nanos;
 /// One end of a connection, 0 or 1. Side 0 opened it, if the handshake was seen.
 pub type Side = usize;
 
-/// When a packet passed, and how much of the other side's stream its sender had received.
+/// When bytes passed, and how much of the other side's stream its sender had received.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stamp {
     pub time: Nanos,
@@ -15,7 +15,7 @@ pub struct Stamp {
     pub goes_on: bool,
 }
 
-/// The next part of one side's stream. Offsets are sequence numbers, unwrapped to 64 bits.
+/// The next part of one side's stream. Offsets count its bytes from any origin.
 #[derive(Clone, Copy, Debug)]
 pub enum Piece<Bytes> {
     Data {
@@ -61,7 +61,7 @@ pub struct Opening {
     pub saw_handshake: bool,
 }
 
-/// What only the packets can tell about a connection.
+/// What only the source can tell about a connection.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Path {
     pub heard: [bool; 2],

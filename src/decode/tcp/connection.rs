@@ -1,7 +1,7 @@
 //! Both directions of a connection, delivered so that no byte comes before the bytes it acknowledges.
 
 use super::direction::{Direction, Span};
-use crate::decode::stream::{Path, Piece, Side, Stamp};
+use crate::decode::stream::{Deliver, Path, Piece, Side, Stamp};
 use crate::decode::wire::Segment;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
@@ -17,7 +17,7 @@ const COPY_DELAY: Nanos = 2 * MILLISECOND;
 const WINDOW: u64 = 1 << 30;
 
 /// What a segment brought.
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Arrival {
     Ordinary,
     Copy,
@@ -26,7 +26,7 @@ pub enum Arrival {
 
 #[derive(Default)]
 pub struct Connection {
-    streams: [Direction; 2],
+    directions: [Direction; 2],
     /// The sequence number of each side's SYN.
     syn: [Option<u32>; 2],
     /// The times of the SYN and its answer, until the handshake is complete.
@@ -44,30 +44,34 @@ impl Connection {
     /// Whether the segment belongs to a later connection between the same ports.
     #[inline]
     pub fn is_superseded_by(&mut self, side: Side, segment: &Segment, closed: bool) -> bool {
-        let stream = &mut self.streams[side];
+        let direction = &mut self.directions[side];
+        // A SYN is new unless it repeats the first. Data before any SYN was an earlier connection's.
         if segment.syn {
-            return self.syn[side].map_or(stream.started, |syn| syn != segment.sequence);
+            return self.syn[side].map_or(direction.started, |syn| syn != segment.sequence);
         }
+        // An acknowledgement or a keep-alive starts nothing.
         if segment.payload.len() <= 1 {
             return false;
         }
-        let offset = stream.unwrap(segment.sequence);
-        stream.started && (offset.abs_diff(stream.next) > WINDOW || closed && offset > stream.next + (1 << 16))
+        let offset = direction.unwrap(segment.sequence);
+        // The new handshake was missed. After a close, less distance proves it, as only repeats can still come.
+        direction.started && (offset.abs_diff(direction.next) > WINDOW || closed && offset > direction.next + (1 << 16))
     }
 
     /// Takes a segment that simply continues an untroubled connection, as nearly all do, and returns its data.
     #[inline(always)]
     pub fn add_in_order<'a>(&mut self, side: Side, segment: &Segment<'a>) -> Option<Piece<&'a [u8]>> {
         let side = side & 1;
-        let offset = self.streams[side].next;
-        let peer_next = self.streams[1 - side].next;
+        let offset = self.directions[side].next;
+        let peer_next = self.directions[1 - side].next;
         let unacknowledged = (peer_next as u32).wrapping_sub(segment.ack?);
+        // An acknowledgement of bytes that we have not seen wraps around, far beyond any window.
         let is_plain = !(segment.syn | segment.fin | segment.rst) && segment.cut == 0;
         if !(self.is_untroubled && is_plain && segment.sequence == offset as u32 && u64::from(unacknowledged) < WINDOW)
         {
             return None;
         }
-        self.streams[side].next += segment.payload.len() as u64;
+        self.directions[side].next += segment.payload.len() as u64;
         self.newest[side] = (segment.time, segment.ip_id);
         Some(Piece::Data {
             offset,
@@ -76,13 +80,13 @@ impl Connection {
         })
     }
 
-    pub fn add(&mut self, side: Side, segment: &Segment, out: &mut impl FnMut(Side, Piece<&[u8]>)) -> Arrival {
+    pub fn add(&mut self, side: Side, segment: &Segment, out: &mut impl Deliver) -> Arrival {
         if !self.path.heard[side] || segment.syn || self.handshake[0] != 0 {
             self.meet(side, segment);
         }
-        let ack = segment.ack.map_or(0, |ack| self.streams[1 - side].unwrap(ack));
-        self.streams[1 - side].acked = self.streams[1 - side].acked.max(ack);
-        let offset = self.streams[side].unwrap(segment.sequence) + u64::from(segment.syn);
+        let ack = segment.ack.map_or(0, |ack| self.directions[1 - side].unwrap(ack));
+        self.directions[1 - side].acked = self.directions[1 - side].acked.max(ack);
+        let offset = self.directions[side].unwrap(segment.sequence) + u64::from(segment.syn);
         let end = offset + (segment.payload.len() + segment.cut) as u64;
         let mut arrival = Arrival::Ordinary;
         if segment.rst {
@@ -93,17 +97,18 @@ impl Connection {
             arrival = self.add_data(side, span, segment.ip_id, out);
         }
         if segment.fin {
-            let stream = &mut self.streams[side];
-            stream.fin.get_or_insert((end, segment.time));
-            if !stream.started {
-                stream.start(end);
+            let direction = &mut self.directions[side];
+            direction.fin.get_or_insert((end, segment.time));
+            // In a joined connection, the FIN may be all that this side sends.
+            if !direction.started {
+                direction.start(end);
             }
         }
         if segment.fin || self.held_bytes() > 0 {
             self.resolve(segment.time, false, out);
         }
-        let is_open = |stream: &Direction| stream.started && stream.fin.is_none();
-        self.is_untroubled = self.streams.iter().all(is_open)
+        let is_open = |direction: &Direction| direction.started && direction.fin.is_none();
+        self.is_untroubled = self.directions.iter().all(is_open)
             && self.path.heard == [true; 2]
             && !self.path.ended
             && self.handshake[0] == 0
@@ -130,16 +135,17 @@ impl Connection {
         if segment.syn && self.syn[side].is_none() {
             self.syn[side] = Some(segment.sequence);
             self.handshake[side] = segment.time;
-            let offset = self.streams[side].unwrap(segment.sequence) + 1;
-            self.streams[side].start(offset);
+            let offset = self.directions[side].unwrap(segment.sequence) + 1;
+            self.directions[side].start(offset);
         }
         // Half a handshake tells where both streams start.
         let opens = segment.syn || self.syn[side].is_some_and(|syn| syn.wrapping_add(1) == segment.sequence);
-        if let (true, Some(ack), false) = (opens, segment.ack, self.streams[1 - side].started) {
+        if let (true, Some(ack), false) = (opens, segment.ack, self.directions[1 - side].started) {
             self.syn[1 - side] = Some(ack.wrapping_sub(1));
-            let offset = self.streams[1 - side].unwrap(ack);
-            self.streams[1 - side].start(offset);
+            let offset = self.directions[1 - side].unwrap(ack);
+            self.directions[1 - side].start(offset);
         }
+        // The handshake's third packet. If the server's answer took far longer than it, we are on the client's host.
         if !segment.syn && side == 0 {
             let [syn, answer] = std::mem::take(&mut self.handshake);
             let (to_server, to_client) = (answer - syn, segment.time - answer);
@@ -150,115 +156,124 @@ impl Connection {
     }
 
     #[inline]
-    fn add_data(
-        &mut self,
-        side: Side,
-        span: Span<&[u8]>,
-        ip_id: u16,
-        out: &mut impl FnMut(Side, Piece<&[u8]>),
-    ) -> Arrival {
+    fn add_data(&mut self, side: Side, span: Span<&[u8]>, ip_id: u16, out: &mut impl Deliver) -> Arrival {
+        // A keep-alive repeats one byte of no meaning, from before the stream's position.
         let may_be_keep_alive = span.end - span.offset == 1;
-        if !self.streams[side].started {
+        if !self.directions[side].started {
             if may_be_keep_alive {
                 return Arrival::Ordinary;
             }
-            self.streams[side].start(span.offset);
+            self.directions[side].start(span.offset);
         }
         let is_due = self.held_bytes() == 0 && self.is_due(side, span.offset, span.stamp.ack);
-        let stream = &mut self.streams[side];
-        if span.end <= stream.next || !is_due && !stream.hold(span) {
-            let (time, id) = self.newest[side];
-            return match span.stamp.time - time <= COPY_DELAY && ip_id.wrapping_sub(id) as i16 <= 0 {
-                _ if may_be_keep_alive => Arrival::Ordinary,
-                true => Arrival::Copy,
-                false => Arrival::Retransmission,
+        let direction = &mut self.directions[side];
+        // It was delivered before, or the same is already waiting.
+        if span.end <= direction.next || !is_due && !direction.hold(span) {
+            return if may_be_keep_alive {
+                Arrival::Ordinary
+            } else {
+                self.kind_of_repeat(side, span.stamp.time, ip_id)
             };
         }
         self.newest[side] = (span.stamp.time, ip_id);
         if is_due {
-            stream.deliver(span, &mut |piece| out(side, piece));
+            direction.deliver(span, &mut |piece| out(side, piece));
             self.finish_if_due(side, out);
         }
         Arrival::Ordinary
     }
 
+    /// A sender gives each retransmission a new IP identifier, and waits before it. A second interface does neither.
+    fn kind_of_repeat(&self, side: Side, time: Nanos, ip_id: u16) -> Arrival {
+        let (newest_time, newest_id) = self.newest[side];
+        let is_copy = time - newest_time <= COPY_DELAY && ip_id.wrapping_sub(newest_id) as i16 <= 0;
+        if is_copy { Arrival::Copy } else { Arrival::Retransmission }
+    }
+
+    /// Whether bytes follow on in their own stream, and all that they acknowledge has been delivered or never can be.
     #[inline]
     fn is_due(&self, side: Side, offset: u64, ack: u64) -> bool {
-        let peer = &self.streams[1 - side];
-        offset <= self.streams[side].next && (peer.has_reached(ack) || !peer.started || !self.path.heard[1 - side])
+        let peer = &self.directions[1 - side];
+        offset <= self.directions[side].next && (peer.has_reached(ack) || !peer.started || !self.path.heard[1 - side])
     }
 
     #[inline]
-    fn finish_if_due(&mut self, side: Side, out: &mut impl FnMut(Side, Piece<&[u8]>)) {
-        let stream = &mut self.streams[side];
-        if let Some((_, time)) = stream.fin.filter(|&(offset, _)| !stream.finished && offset <= stream.next) {
-            stream.finished = true;
+    fn finish_if_due(&mut self, side: Side, out: &mut impl Deliver) {
+        let direction = &mut self.directions[side];
+        if let Some((_, time)) = direction.fin.filter(|&(offset, _)| !direction.finished && offset <= direction.next) {
+            direction.finished = true;
             out(side, Piece::End { time });
         }
     }
 
     /// Delivers the held segments that are due, and declares the holes lost that will not fill (all, with `force`).
-    pub fn resolve(&mut self, now: Nanos, force: bool, out: &mut impl FnMut(Side, Piece<&[u8]>)) {
+    pub fn resolve(&mut self, now: Nanos, force: bool, out: &mut impl Deliver) {
         loop {
             self.finish_if_due(0, out);
             self.finish_if_due(1, out);
             let mut firsts =
-                [0, 1].map(|side| self.streams[side].first_held().map(|span| (span.stamp, side, span.offset)));
+                [0, 1].map(|side| self.directions[side].first_held().map(|span| (span.stamp, side, span.offset)));
             firsts.sort_by_key(|first| first.map(|(stamp, ..)| stamp.time));
             let mut waiting = firsts.into_iter().flatten();
             if let Some((_, side, _)) =
                 waiting.clone().find(|&(stamp, side, offset)| self.is_due(side, offset, stamp.ack))
             {
-                self.streams[side].release_first(&mut |piece| out(side, piece));
+                self.directions[side].release_first(&mut |piece| out(side, piece));
                 continue;
             }
             let Some((stamp, side, offset)) = waiting.next() else { break };
-            // What the oldest segment acknowledges came first, then any hole before it.
-            let peer = &self.streams[1 - side];
-            let peer_hole_end = peer.first_held().map_or(stamp.ack, |span| span.offset.min(stamp.ack));
-            let (holed, end) = match !self.is_due(side, 0, stamp.ack) && peer_hole_end > peer.next {
-                true => (1 - side, peer.fin.map_or(peer_hole_end, |(fin, _)| peer_hole_end.min(fin))),
-                false => (side, offset),
-            };
-            let stream = &mut self.streams[holed];
-            let certain = stream.acked > stream.next;
-            let overdue = now - stamp.time >= if certain { REORDER_GRACE } else { RETRANSMIT_GRACE };
-            if !(force || overdue || certain && self.held_bytes() > REORDER_BYTES) {
+            let (holed, end) = self.first_hole(side, offset, stamp.ack);
+            // The receiver has what it acknowledged, so nobody will send that again.
+            let is_acknowledged = self.directions[holed].acked > self.directions[holed].next;
+            let is_overdue = now - stamp.time >= if is_acknowledged { REORDER_GRACE } else { RETRANSMIT_GRACE };
+            if !(force || is_overdue || is_acknowledged && self.held_bytes() > REORDER_BYTES) {
                 break;
             }
-            let stream = &mut self.streams[holed];
-            if end > stream.next {
-                stream.skip_to(end, None, &mut |piece| out(holed, piece));
+            let direction = &mut self.directions[holed];
+            if end > direction.next {
+                direction.skip_to(end, None, &mut |piece| out(holed, piece));
             } else {
                 // Each waits for the other, which only wrong acknowledgements can cause.
-                self.streams[side].release_first(&mut |piece| out(side, piece));
+                self.directions[side].release_first(&mut |piece| out(side, piece));
             }
         }
-        self.path.ended |= self.streams.iter().all(|stream| stream.fin.is_some());
+        self.path.ended |= self.directions.iter().all(|direction| direction.fin.is_some());
+    }
+
+    /// The side and the end of the hole that a held segment waits for: first what it acknowledges, then its own.
+    fn first_hole(&self, side: Side, offset: u64, ack: u64) -> (Side, u64) {
+        let peer = &self.directions[1 - side];
+        let peer_hole_end = peer.first_held().map_or(ack, |span| span.offset.min(ack));
+        if self.is_due(side, 0, ack) || peer_hole_end <= peer.next {
+            return (side, offset);
+        }
+        // A FIN is acknowledged like a byte, and is none.
+        (1 - side, peer.fin.map_or(peer_hole_end, |(fin, _)| peer_hole_end.min(fin)))
     }
 
     /// Delivers all that is left, at the end of the connection or of the capture.
-    pub fn flush(&mut self, out: &mut impl FnMut(Side, Piece<&[u8]>)) {
+    pub fn flush(&mut self, out: &mut impl Deliver) {
         self.is_untroubled = false;
         self.resolve(0, true, out);
         for side in 0..2 {
-            let stream = &mut self.streams[side];
+            let direction = &mut self.directions[side];
             // One byte more than we saw is a FIN that the capture missed.
-            let acked = if stream.acked == stream.next + 1 { stream.next } else { stream.acked };
-            let end = stream.fin.map_or(acked, |(offset, _)| offset);
-            if stream.started || !self.path.heard[side] {
-                stream.skip_to(end, None, &mut |piece| out(side, piece));
+            let acked = if direction.acked == direction.next + 1 { direction.next } else { direction.acked };
+            let end = direction.fin.map_or(acked, |(offset, _)| offset);
+            // A side that was never heard is one gap, as long as its acknowledgements say. A silent one is none.
+            if direction.started || !self.path.heard[side] {
+                direction.skip_to(end, None, &mut |piece| out(side, piece));
             }
             self.finish_if_due(side, out);
         }
-        if let Some((side, time)) = self.reset.filter(|&(side, _)| !self.streams[side].finished) {
+        if let Some((side, time)) = self.reset.filter(|&(side, _)| !self.directions[side].finished) {
             out(side, Piece::End { time });
         }
     }
 
     #[inline]
     pub fn held_bytes(&self) -> usize {
-        self.streams[0].held_bytes + self.streams[1].held_bytes
+        self.directions[0].held_bytes + self.directions[1].held_bytes
     }
 }
 

@@ -1,8 +1,9 @@
 //! TCP connections: segments in, each side's bytes and gaps out, in the order in which they caused each other.
 
 mod connection;
+mod connections;
 mod direction;
-mod table;
+mod flow;
 mod twins;
 
-pub(crate) use table::Connections;
+pub(crate) use connections::Connections;

@@ -1,8 +1,7 @@
 //! Recognises a connection that is seen twice, before and after address translation, by its sequence numbers.
 
-use crate::decode::endpoint::Endpoint;
-use crate::decode::stream::Side;
-use crate::decode::wire::Segment;
+use crate::decode::stream::{Side, StreamId};
+use crate::decode::wire::{Segment, Socket};
 use crate::time::{MILLISECOND, Nanos};
 use hashbrown::HashMap;
 
@@ -11,10 +10,10 @@ const MOST_SIGHTINGS: usize = 8192;
 
 #[derive(Clone, Copy)]
 struct Sighting {
-    connection: u32,
+    connection: StreamId,
     side: Side,
-    source: Endpoint,
-    destination: Endpoint,
+    source: Socket,
+    destination: Socket,
     time: Nanos,
 }
 
@@ -26,7 +25,7 @@ pub struct Twins {
 }
 
 impl Twins {
-    pub fn remember(&mut self, connection: u32, side: Side, segment: &Segment) {
+    pub fn remember(&mut self, connection: StreamId, side: Side, segment: &Segment) {
         if self.recent.len() >= MOST_SIGHTINGS {
             std::mem::swap(&mut self.recent, &mut self.older);
             self.recent.clear();
@@ -41,14 +40,14 @@ impl Twins {
     }
 
     /// The connection, and the side of it, that the first segment between two new addresses really belongs to.
-    pub fn find(&self, segment: &Segment) -> Option<(u32, Side)> {
+    pub fn find(&self, segment: &Segment) -> Option<(StreamId, Side)> {
         let sequence = segment.sequence;
         let ack = segment.ack.unwrap_or(0);
         let seen = |numbers| self.recent.get(&numbers).or_else(|| self.older.get(&numbers));
         let forward = seen((sequence, ack)).map(|twin| (twin, twin.side, twin.source, twin.destination));
         let backward = || seen((ack, sequence)).map(|twin| (twin, 1 - twin.side, twin.destination, twin.source));
         let (twin, side, source, destination) = forward.or_else(backward)?;
-        let translated = (source.host, destination.host) != (segment.source.host, segment.destination.host);
+        let translated = (source.ip, destination.ip) != (segment.source.ip, segment.destination.ip);
         // Real stacks use options and random numbers. Packet generators use neither, and repeat their numbers.
         let same_client =
             if source.port > destination.port { source == segment.source } else { destination == segment.destination };

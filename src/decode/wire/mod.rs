@@ -7,5 +7,5 @@ mod segment;
 mod tunnel;
 mod unwrap;
 
-pub(crate) use segment::Segment;
+pub(crate) use segment::{Ip, Segment, Socket};
 pub(crate) use unwrap::Wire;

@@ -1,0 +1,122 @@
+//! Finds or opens each segment's connection.
+
+use super::connection::{Arrival, Connection};
+use super::flow::Flow;
+use super::twins::Twins;
+use crate::capture::Ports;
+use crate::decode::fast_paths;
+use crate::decode::stream::{Deliver, Opening, Path, Protocol, Side, StreamId, Streams, Transport};
+use crate::decode::wire::Segment;
+use crate::time::Nanos;
+
+/// A connection's first packets are shown to [`Twins`].
+const YOUNG: u8 = 3;
+const MOST_ALIASES: usize = 4;
+
+pub struct Tcp {
+    connection: Connection,
+    flow: Flow,
+    /// The same connection's addresses after translation.
+    aliases: Vec<Flow>,
+    packets: u8,
+}
+
+impl Transport for Tcp {
+    type Key = Flow;
+
+    fn keys(&self) -> impl Iterator<Item = Flow> {
+        self.aliases.iter().chain([&self.flow]).flat_map(|flow| [*flow, flow.reversed()])
+    }
+
+    fn path(&self) -> Path {
+        self.connection.path
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.connection.held_bytes()
+    }
+
+    fn release(&mut self, now: Nanos, force: bool, out: &mut impl Deliver) {
+        self.connection.resolve(now, force, out);
+    }
+
+    fn flush(&mut self, out: &mut impl Deliver) {
+        self.connection.flush(out);
+    }
+}
+
+pub struct Connections<P: Protocol> {
+    pub streams: Streams<Tcp, P>,
+    ports: Ports,
+    twins: Twins,
+}
+
+impl<P: Protocol> Connections<P> {
+    pub fn new(protocol: P, ports: Ports, budget: usize) -> Self {
+        Connections { streams: Streams::new(protocol, budget), ports, twins: Twins::default() }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, segment: &Segment) {
+        let is_done = fast_paths::are_on()
+            && self.streams.deliver_next(&Flow::of(segment), |tcp, side| {
+                if tcp.packets == YOUNG { tcp.connection.add_in_order(side, segment) } else { None }
+            });
+        if !is_done {
+            self.add_any(*segment);
+        }
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, segment: Segment) {
+        let segment = &segment;
+        let Some((id, side)) = self.find(segment).or_else(|| self.open(segment)) else { return };
+        let arrival = self.streams.deliver(id, |tcp, mut out| {
+            if tcp.packets < YOUNG {
+                tcp.packets += 1;
+                self.twins.remember(id, side, segment);
+            }
+            tcp.connection.add(side, segment, &mut out)
+        });
+        let counters = &mut self.streams.protocol.quality().counters;
+        counters.duplicate_packets += u64::from(arrival == Some(Arrival::Copy));
+        counters.retransmissions += u64::from(arrival == Some(Arrival::Retransmission));
+    }
+
+    fn find(&mut self, segment: &Segment) -> Option<(StreamId, Side)> {
+        let (id, side) = self.streams.find(&Flow::of(segment))?;
+        let is_closed = self.streams.is_closed(id);
+        if self.streams.transport(id)?.connection.is_superseded_by(side, segment, is_closed) {
+            self.streams.remove(id);
+            return None;
+        }
+        Some((id, side))
+    }
+
+    #[cold]
+    fn open(&mut self, segment: &Segment) -> Option<(StreamId, Side)> {
+        let flow = Flow::of(segment);
+        let mut ends = [segment.source, segment.destination];
+        let is_wanted = self.ports.is_any() || ends.iter().any(|end| self.ports.contains(end.port));
+        if segment.rst || ends[0] == ends[1] || !is_wanted {
+            return None;
+        }
+        let (id, side) = self.join_twin(segment).unwrap_or_else(|| {
+            // Side 0 opens the connection, so the answer to a SYN is side 1's.
+            let side = Side::from(segment.syn && segment.ack.is_some());
+            ends.swap(0, side);
+            let opening = Opening { ends: ends.map(Into::into), time: segment.time, saw_handshake: segment.syn };
+            let tcp = Tcp { connection: Connection::default(), flow, aliases: Vec::new(), packets: 0 };
+            (self.streams.open(opening, tcp), side)
+        });
+        self.streams.name(flow, id, side);
+        self.streams.name(flow.reversed(), id, 1 - side);
+        Some((id, side))
+    }
+
+    fn join_twin(&mut self, segment: &Segment) -> Option<(StreamId, Side)> {
+        let (id, side) = self.twins.find(segment)?;
+        self.streams.transport(id).filter(|tcp| tcp.aliases.len() < MOST_ALIASES)?.aliases.push(Flow::of(segment));
+        Some((id, side))
+    }
+}
