@@ -4,7 +4,7 @@ mod cache;
 pub(crate) mod command;
 pub(crate) mod decoder;
 mod endpoint;
-mod fast_paths;
+pub(crate) mod fast_paths;
 pub(crate) mod key;
 pub mod pipeline;
 pub(crate) mod resp;

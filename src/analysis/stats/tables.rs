@@ -13,7 +13,7 @@ use crate::analysis::pattern::Rules;
 use crate::analysis::summary::Summary;
 use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange};
-use crate::decode::{Batch, key};
+use crate::decode::{Batch, fast_paths, key};
 use crate::memory::Budget;
 
 /// Keys are looked up this many at a time, so that their cache misses overlap.
@@ -132,7 +132,12 @@ impl Stats {
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
         let (mark, lookups) = match request.names.only_key() {
-            Some((name, writes)) if command.role != Role::MultiGet => {
+            // The command's mark is its key's, if both are reads or both writes.
+            Some((name, writes))
+                if command.role != Role::MultiGet
+                    && command_writes(command, Some(writes)) == Some(writes)
+                    && fast_paths::are_on() =>
+            {
                 let mark = Mark::of(exchange, Some(writes));
                 accesses.push(Access { exchange, name, mark, server, route, facts: KeyFacts::default() });
                 (mark, None)
@@ -165,6 +170,12 @@ fn first_tally<'a>(
     &mut commands[command.id].insert(Box::new((command, Tally::default()))).1
 }
 
+/// A command is a write if the server calls it one, or it writes a key. It is a read if it only reads keys.
+#[inline(always)]
+fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool> {
+    if command.writes { Some(true) } else { keys_written }
+}
+
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
 fn add_keys<'a>(
     exchange: &'a Exchange,
@@ -174,7 +185,7 @@ fn add_keys<'a>(
 ) -> (Mark, Option<[u64; 2]>) {
     let whole = Mark::of(exchange, None);
     let command = exchange.request.command;
-    let mut writes = command.writes.then_some(true);
+    let mut writes = None;
     let mut lookups = [0; 2];
     for key in exchange.keys() {
         let class = Class::new(key.outcome, exchange.grade, Some(key.writes));
@@ -189,6 +200,7 @@ fn add_keys<'a>(
         writes = writes.max(Some(key.writes));
         lookups = [lookups[0] + u64::from(class.is_hit()), lookups[1] + u64::from(class.is_miss())];
     }
-    let class = Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, writes);
+    let class =
+        Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, command_writes(command, writes));
     (Mark { class, ..whole }, (command.role == Role::MultiGet).then_some(lookups))
 }

@@ -4,6 +4,7 @@ use super::framing::{MALFORMED, Malformed, header, integer, is_crlf, length_at, 
 use super::value::{ErrorCode, Kind, Notice, Reply, Value};
 use crate::capture::Limit;
 use crate::decode::endpoint::Endpoint;
+use crate::decode::fast_paths;
 
 /// A script's reply can nest some thousands of levels; nothing real comes near this.
 const DEEPEST: usize = 255;
@@ -56,7 +57,7 @@ impl ReplyDecoder {
     #[inline(always)]
     pub fn next_simple(&self, input: &mut &[u8]) -> Option<Value> {
         let (kind, length) = match **input {
-            _ if self.partial.is_some() => return None,
+            _ if self.partial.is_some() || !fast_paths::are_on() => return None,
             [b'+', b'O', b'K', b'\r', b'\n', ..] => (Kind::Ok, 5),
             [b'$', b'-', b'1', b'\r', b'\n', ..] => (Kind::Null, 5),
             [b'$', ..] => {

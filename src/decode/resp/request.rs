@@ -4,6 +4,7 @@ use super::framing::{MALFORMED, Malformed, header, integer, is_crlf, take_bulk, 
 use super::inline;
 use crate::capture::Limit;
 use crate::decode::command::{Arg, Args, Command, CommandTable};
+use crate::decode::fast_paths;
 
 /// The server's own limit.
 const LONGEST_INLINE: usize = 64 << 10;
@@ -73,6 +74,7 @@ impl RequestDecoder {
         table: &CommandTable,
     ) -> Result<Option<Frame<'frame>>, Malformed> {
         if self.partial.is_none()
+            && fast_paths::are_on()
             && let Some(length) = whole(input, &mut scratch.args)
         {
             let bytes;

@@ -31,7 +31,7 @@ pub struct Value {
     /// On the wire, with its attributes.
     pub bytes: u64,
     /// An aggregate's elements or an error's code.
-    pub(super) number: u64,
+    pub number: u64,
 }
 
 /// What the first element of an aggregate says, if it is a word of pub/sub.

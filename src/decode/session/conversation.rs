@@ -5,6 +5,7 @@ use super::pairing::{Arrival, Pairing, Position, QUIET, Turn};
 use super::request::{self, Request, ScriptHashes};
 use crate::capture::Limit;
 use crate::decode::command::{Command, CommandTable, Role};
+use crate::decode::fast_paths;
 use crate::decode::resp::{self, Frame, Malformed, ReplyDecoder, RequestDecoder, Scratch};
 use crate::decode::stream::{Path, Piece, Side, Stamp};
 use crate::time::Nanos;
@@ -112,7 +113,7 @@ impl Conversation {
             self.pairing.note_impatience();
         }
         let mut input = bytes;
-        if self.request_framing == Framing::Sure && self.requests.is_idle() {
+        if self.request_framing == Framing::Sure && self.requests.is_idle() && fast_paths::are_on() {
             while let Some(frame @ Frame { command: Some(command), .. }) =
                 resp::whole_request(input, &mut tools.request_scratch, &tools.table)
             {

@@ -58,6 +58,8 @@ pub enum Event {
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub link: Link,
+    /// Tells the commands of a connection apart, but is the same for all that one `EXEC` ran.
+    pub unit: u32,
     pub request: Request,
     pub answer: Option<Answer>,
     pub grade: Grade,

@@ -18,6 +18,8 @@ pub struct Modes {
     /// Every command since the connection began has been seen with its reply.
     pub are_known: bool,
     pub replies_off: bool,
+    /// The client has sent `CLIENT REPLY`, so a request may get no reply.
+    pub may_be_silent: bool,
     pub monitoring: bool,
     /// Subscriptions by [`Topic`].
     subscriptions: [u32; 3],
@@ -41,6 +43,7 @@ impl Modes {
             db: from_start.then_some(0),
             are_known: from_start,
             replies_off: false,
+            may_be_silent: false,
             monitoring: false,
             subscriptions: [0; 3],
             transaction: None,
@@ -76,9 +79,15 @@ impl Modes {
         }
     }
 
+    /// Whether an exchange can change the modes, or waits in a transaction.
+    #[inline(always)]
+    pub fn may_change(request: &Request, reply: &Value) -> bool {
+        request.command.role.changes_modes() || matches!(reply.kind, Kind::Queued | Kind::Error)
+    }
+
     /// Emits a request with its reply. Returns false if more replies than one may follow from it.
     pub fn answered(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
-        if request.command.role.changes_modes() || matches!(reply.value.kind, Kind::Queued | Kind::Error) {
+        if Modes::may_change(&request, &reply.value) {
             return self.follow(request, reply, time, out);
         }
         self.emit_answered(request, &reply.value, &reply.parts, time, out);
@@ -89,7 +98,7 @@ impl Modes {
     #[inline(always)]
     pub fn emit_answered(&mut self, request: Request, value: &Value, parts: &[Value], time: Nanos, out: &mut Output) {
         let answer = Some(answer(request.command, value, time));
-        self.emit(Exchange { link: self.link, request, answer, grade: self.grade, db: self.db }, out);
+        self.emit(self.exchange(request, answer), out);
         if let ([_, ..], Some(Event::Exchange(exchange))) = (parts, out.events.last_mut()) {
             exchange.request.share_out(parts);
         }
@@ -97,7 +106,7 @@ impl Modes {
 
     fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
         let answer = Some(answer(request.command, &reply.value, time));
-        let mut exchange = Exchange { link: self.link, request, answer, grade: self.grade, db: self.db };
+        let mut exchange = self.exchange(request, answer);
         let role = exchange.request.command.role;
         let mut keeps_count = true;
         out.events.extend(reply.moved.map(|(slot, owner)| Event::SlotOwner { slot, owner, time }));
@@ -117,7 +126,12 @@ impl Modes {
             }
             (Role::Reset, _) => {
                 self.end_transaction(true, out);
-                *self = Modes { grade: self.grade, commands: self.commands, ..Modes::new(self.link, true) };
+                *self = Modes {
+                    grade: self.grade,
+                    commands: self.commands,
+                    may_be_silent: self.may_be_silent,
+                    ..Modes::new(self.link, true)
+                };
             }
             (Role::Monitor, _) => self.monitoring = true,
             _ => self.apply(&exchange.request),
@@ -153,7 +167,12 @@ impl Modes {
         if matches!(request.command.role, Role::Select | Role::Reset) {
             self.db = None;
         }
-        self.emit(Exchange { link: self.link, request, answer: None, grade, db }, out);
+        self.emit(Exchange { grade, db, ..self.exchange(request, None) }, out);
+    }
+
+    #[inline(always)]
+    fn exchange(&self, request: Request, answer: Option<Answer>) -> Exchange {
+        Exchange { link: self.link, unit: self.commands as u32, request, answer, grade: self.grade, db: self.db }
     }
 
     #[inline(always)]
@@ -183,11 +202,9 @@ impl Modes {
     fn execute(&mut self, exec: &mut Exchange, reply: &Reply, out: &mut Output) -> bool {
         let elements: Vec<_> = reply.parts.split_inclusive(|part| part.depth == 1).collect();
         let queued = self.transaction.as_ref().map_or(&[][..], |transaction| &transaction.queued);
-        let breaks_count = |queued: &Exchange| match queued.request.setting {
-            Setting::Topics(count) => count != 1,
-            setting => matches!(setting, Setting::RepliesOff | Setting::SkipNextReply),
-        };
-        let keeps_count = !queued.iter().any(breaks_count);
+        let keeps_count = queued.iter().map(|queued| queued.request.setting).all(|setting| {
+            setting.leaves_one_reply_each() || matches!(setting, Setting::Topics(1) | Setting::SkipNoReply)
+        });
         let (Some(unseen), Some(exec_answer), true) =
             (elements.len().checked_sub(queued.len()), &mut exec.answer, keeps_count)
         else {
@@ -200,6 +217,7 @@ impl Modes {
             let Some((element, parts)) = parts.split_last() else { continue };
             exchange.request.share_out(parts);
             exchange.request.ran_in_exec = true;
+            exchange.unit = exec.unit;
             let mut answer = answer(exchange.request.command, element, exec_answer.time);
             exec_answer.bytes -= answer.bytes;
             answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);
@@ -218,7 +236,7 @@ impl Modes {
     pub fn end_transaction(&mut self, never_ran: bool, out: &mut Output) {
         for exchange in self.transaction.take().into_iter().flat_map(|transaction| transaction.queued) {
             match never_ran {
-                true => self.emit(exchange, out),
+                true => self.emit(Exchange { unit: self.commands as u32, ..exchange }, out),
                 false => self.without_answer(exchange.request, Grade::Unpaired, out),
             }
         }

@@ -2,6 +2,7 @@
 
 use super::names::{Label, Names};
 use crate::decode::command::{Args, Command, Role};
+use crate::decode::fast_paths;
 use crate::decode::resp::Value;
 use crate::time::{MILLISECOND, Nanos};
 use hashbrown::HashMap;
@@ -43,6 +44,13 @@ pub(super) enum Setting {
     SkipNoReply,
 }
 
+impl Setting {
+    /// Whether this request and those after it get one reply each.
+    pub fn leaves_one_reply_each(self) -> bool {
+        !matches!(self, Setting::Topics(_) | Setting::RepliesOff | Setting::SkipNextReply | Setting::SkipNoReply)
+    }
+}
+
 /// SHA-1 is slow, and clients send the same few scripts.
 #[derive(Default)]
 pub struct ScriptHashes(HashMap<u128, String>);
@@ -79,14 +87,14 @@ impl Request {
         if !command.takes(args.count) {
             return;
         }
-        match (command.only_key_writes(), args.get(1)) {
+        match (command.only_key_writes().filter(|_| fast_paths::are_on()), args.get(1)) {
             (Some(writes), Some(key)) => self.names.push_key(key, writes, 0),
             _ => self.read_keys(args),
         }
         self.blocking = command.blocks(args);
         match command.role {
             Role::Plain | Role::MultiGet | Role::MultiSet => {}
-            Role::TtlOptions(first) if args.count <= first.into() => {}
+            Role::TtlOptions(first) if args.count <= first.into() && fast_paths::are_on() => {}
             _ => self.read_role(args, scripts).unwrap_or_default(),
         }
     }

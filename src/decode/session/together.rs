@@ -1,12 +1,11 @@
 //! Follows which keys must share a slot: those of one command, and those of one transaction.
 
 use super::event::Exchange;
-use crate::time::Nanos;
 
 #[derive(Default)]
 pub struct Together {
-    /// The connection, time and address of the command or transaction at hand, and its first slot.
-    group: (u32, Option<Nanos>, usize),
+    /// The connection and the unit of the command or transaction at hand, and its first slot.
+    group: Option<(u32, u32)>,
     slot: Option<u16>,
 }
 
@@ -15,8 +14,7 @@ impl Together {
     #[inline]
     pub fn crosses(&mut self, exchange: &Exchange, slot: u16) -> Option<&'static str> {
         let request = &exchange.request;
-        let group =
-            (exchange.link.id, request.sent, if request.ran_in_exec { 0 } else { std::ptr::from_ref(exchange).addr() });
+        let group = Some((exchange.link.id, exchange.unit));
         if std::mem::replace(&mut self.group, group) != group {
             self.slot = Some(slot);
         }

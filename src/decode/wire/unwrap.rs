@@ -5,6 +5,7 @@ use super::fragments::Fragments;
 use super::segment::Segment;
 use super::{link, tunnel};
 use crate::capture::{Limit, LinkType, Packet, Quality};
+use crate::decode::fast_paths;
 use crate::time::Nanos;
 use etherparse::IpNumber;
 
@@ -30,7 +31,7 @@ impl Wire {
         quality.counters.unreadable_packets += u64::from(matches!(packet.link, LinkType::Unsupported(_)));
         let (ip, outgoing) = link::strip(packet.link, packet.data)?;
         match Datagram::parse_v4(ip, cut) {
-            Some(plain @ Datagram { protocol: IpNumber::TCP, fragment: None, .. }) => {
+            Some(plain @ Datagram { protocol: IpNumber::TCP, fragment: None, .. }) if fast_paths::are_on() => {
                 plain.segment(packet.time, outgoing, quality)
             }
             _ => self.unwrap(ip, cut, packet.time, whole, quality)?.segment(packet.time, outgoing, quality),

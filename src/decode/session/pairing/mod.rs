@@ -1,5 +1,6 @@
 //! The queue of unanswered requests, and which of them each reply answers.
 
+mod phase;
 mod pushes;
 mod queue;
 mod recovery;

@@ -1,9 +1,10 @@
 //! What a server sends unasked, and the confirmations that answer subscriptions.
 
+use super::phase::{Confirmations, Phase};
 use super::queue::{Arrival, Pending};
-use super::state::{Confirmations, Pairing};
+use super::state::Pairing;
 use crate::decode::command::Role;
-use crate::decode::resp::{ErrorCode, Kind, Notice, Reply};
+use crate::decode::resp::{ErrorCode, Kind, Notice, Reply, Value};
 use crate::decode::session::event::{Event, Output};
 use crate::decode::session::request::Setting;
 use crate::decode::stream::Stamp;
@@ -46,7 +47,9 @@ impl Pairing {
                 self.modes.count_subscriptions(notice, total);
             }
             // A push can only be recognised at a true start of frame.
-            self.search.iter_mut().for_each(|search| search.is_framed |= search.replies.is_empty());
+            if let Some(search) = self.phase.search_mut() {
+                search.is_framed |= search.replies.is_empty();
+            }
             out.quality.counters.pushes += 1;
             out.quality.counters.push_bytes += reply.value.bytes;
         }
@@ -62,8 +65,7 @@ impl Pairing {
         {
             // A confirmation names its command, which ends the search.
             self.restart(true, out);
-            self.flush(at, out);
-            self.lock(out);
+            self.lock_after(at, out);
         }
         let front = self.pending.front().filter(is_received).filter(|front| front.request.command.role == role);
         let (Some(Setting::Topics(topics)), Some(notice), Some(total)) =
@@ -71,18 +73,20 @@ impl Pairing {
         else {
             return false;
         };
-        let so_far = self
-            .confirmations
-            .get_or_insert_with(|| Box::new(Confirmations { count: 0, bytes: 0, time: arrival.stamp.time }));
+        let mut so_far = match std::mem::replace(&mut self.phase, Phase::Paired) {
+            Phase::Confirming(so_far) => so_far,
+            _ => Box::new(Confirmations { count: 0, bytes: 0, time: arrival.stamp.time }),
+        };
         so_far.count += 1;
         so_far.bytes += reply.value.bytes;
-        let remain = self.modes.count_subscriptions(notice, total);
-        if if topics == 0 { !remain } else { so_far.count == topics } {
-            let mut all = reply.clone();
-            let time = so_far.time;
-            all.value.bytes = so_far.bytes;
-            self.confirmations = None;
-            self.pair(&all, Arrival { stamp: Stamp { time, ..arrival.stamp }, ..arrival }, out);
+        let some_remain = self.modes.count_subscriptions(notice, total);
+        // A command that names no topic leaves them all.
+        let is_last = if topics == 0 { !some_remain } else { so_far.count == topics };
+        if is_last {
+            let all = Reply { value: Value { bytes: so_far.bytes, ..reply.value }, ..reply.clone() };
+            self.pair(&all, Arrival { stamp: Stamp { time: so_far.time, ..arrival.stamp }, ..arrival }, out);
+        } else {
+            self.phase = Phase::Confirming(so_far);
         }
         true
     }

@@ -1,6 +1,7 @@
 //! Starts, feeds and ends the search for a lost pairing, and gives up the requests that it cannot place.
 
-use super::queue::{Arrival, Pending};
+use super::phase::Phase;
+use super::queue::Arrival;
 use super::search::{self, Occasion, Search};
 use super::state::{Pairing, QUIET};
 use crate::decode::resp::Reply;
@@ -33,127 +34,109 @@ impl Pairing {
 
     /// `is_idle` says that both streams are between frames.
     pub fn tick(&mut self, now: Nanos, is_idle: bool, is_one_way: bool, out: &mut Output) {
-        let Some(oldest) = self.pending.front().map(|front| front.request.time) else { return };
-        let last_reply = self.search.as_ref().and_then(|search| Some(search.replies.last()?.arrival.stamp.time));
-        let confirmed = self.pending.len() - self.provisional;
-        if is_one_way {
-            self.restart(false, out);
-            self.flush(if now - oldest >= PATIENCE { self.pending.len() } else { confirmed }, out);
-        } else if let Some(last_reply) = last_reply {
-            let is_drained = is_idle && now - last_reply >= QUIET;
-            // A request that waited long for its reply has used up none of the search's time.
-            let age = now
-                - self
-                    .search
-                    .as_ref()
-                    .and_then(|search| search.replies.first())
-                    .map_or(oldest, |first| first.arrival.stamp.time);
-            let is_overdue = age >= PATIENCE;
-            if (is_drained || is_overdue)
-                && !self.conclude(if is_drained { Occasion::Drained } else { Occasion::Last }, out)
-                && age >= 2 * PATIENCE
-            {
-                self.flush_older(now - PATIENCE, out);
+        self.assert_invariants();
+        let Some(waited) = self.pending.front().map(|oldest| now - oldest.request.time) else { return };
+        match self.phase.search().map(Search::reply_times) {
+            _ if is_one_way => {
+                self.restart(false, out);
+                self.flush(if waited >= PATIENCE { self.pending.len() } else { self.pending.confirmed() }, out);
             }
-        } else if now - oldest >= QUIET && self.is_locked() {
-            self.pass_silenced(None, out);
-        } else if now - oldest >= LONG_PATIENCE && !self.is_locked() {
-            self.flush_older(now - LONG_PATIENCE, out);
+            // A request that waited long for its reply has used up none of the search's time.
+            Some(Some((first, last))) => self.hurry_search(now, now - first, is_idle && now - last >= QUIET, out),
+            Some(None) if waited >= LONG_PATIENCE => self.flush_older(now - LONG_PATIENCE, out),
+            None if waited >= QUIET => self.pass_silenced(None, out),
+            _ => {}
+        }
+    }
+
+    fn hurry_search(&mut self, now: Nanos, age: Nanos, is_drained: bool, out: &mut Output) {
+        let occasion = if is_drained { Occasion::Drained } else { Occasion::Last };
+        if (is_drained || age >= PATIENCE) && !self.conclude(occasion, out) && age >= 2 * PATIENCE {
+            self.flush_older(now - PATIENCE, out);
         }
     }
 
     pub(super) fn search_with(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
-        if self.search.as_ref().is_some_and(|search| search.replies.is_empty()) {
+        if self.phase.search().is_some_and(|search| search.replies.is_empty()) {
             self.pass_silenced(Some((reply, arrival)), out);
-            self.restart_empty();
+            // What it has learned of the queue is out of date.
+            self.restart_run(out);
         }
-        let Some(search) = &mut self.search else { return };
-        if let Err(before_gap) = search.add(&self.pending, self.open_gap, reply, arrival) {
-            let is_framed = search.is_framed;
+        let Some(search) = self.phase.search_mut() else { return };
+        if let Err(before_gap) = search.add(&self.pending, reply, arrival) {
             if !self.conclude(Occasion::Last, out) {
-                self.restart(is_framed, out);
+                self.restart_run(out);
                 self.flush(before_gap, out);
             }
             return self.reply(reply, arrival, out);
         }
-        if search.is_ripe(&self.history) && !self.conclude(Occasion::Routine, out) {
-            let Some(search) = &self.search else { return };
-            if search.replies.len() >= LONGEST_RUN || search.is_hopeless(&self.pending) {
-                self.drop_run(out);
-            }
+        if !search.is_ripe(&self.history) || self.conclude(Occasion::Routine, out) {
+            return;
         }
-    }
-
-    pub(super) fn restart_empty(&mut self) {
-        if let Some(search) = &mut self.search {
-            **search = Search::new(search.is_framed);
+        let is_stuck = |search: &&Search| search.replies.len() >= LONGEST_RUN || search.is_hopeless(&self.pending);
+        if let Some(reach) = self.phase.search().filter(is_stuck).map(Search::reach) {
+            self.restart_run(out);
+            self.flush((reach - search::DEPTH).max(0) as usize, out);
         }
     }
 
     /// Ends the search if the evidence allows, and pairs its replies.
     pub(super) fn conclude(&mut self, occasion: Occasion, out: &mut Output) -> bool {
-        let decide = |search: &Search| search.decide(&self.pending, &self.history, occasion);
-        let Some(alignment) = self.search.as_deref().and_then(decide) else { return false };
-        let Some(search) = self.search.take() else { return false };
-        let (unpaired, paired) = search.replies.split_at(alignment.first.min(search.replies.len()));
+        let Some(search) = self.phase.search_mut() else { return false };
+        let Some(alignment) = search.decide(&self.pending, &self.history, occasion) else { return false };
+        let replies = std::mem::take(&mut search.replies);
+        let (unpaired, paired) = replies.split_at(alignment.first.min(replies.len()));
         out.quality.counters.unattributed_bytes += unpaired.iter().map(|seen| seen.reply.value.bytes).sum::<u64>();
-        self.flush((alignment.offset + unpaired.len() as i64) as usize, out);
-        self.lock(out);
+        self.lock_after((alignment.offset + unpaired.len() as i64) as usize, out);
         for seen in paired {
             self.reply(&seen.reply, seen.arrival, out);
         }
         true
     }
 
-    pub(super) fn lock(&mut self, out: &mut Output) {
-        self.search = None;
+    /// Gives up so many requests, and takes the next reply for the answer to the one after them.
+    pub(super) fn lock_after(&mut self, unpaired: usize, out: &mut Output) {
+        self.flush(unpaired, out);
+        self.phase = Phase::Paired;
         self.cross_gap(out);
     }
 
+    /// Starts a search, and drops the replies that were held. `is_framed` says that the next one starts at a frame.
+    pub(super) fn restart(&mut self, is_framed: bool, out: &mut Output) {
+        let before = std::mem::replace(&mut self.phase, Phase::Searching(Box::new(Search::new(is_framed))));
+        out.quality.counters.unattributed_bytes += before.reply_bytes();
+        self.modes.grade = Grade::Inferred;
+        self.modes.are_known = false;
+        self.modes.end_transaction(false, out);
+    }
+
+    fn restart_run(&mut self, out: &mut Output) {
+        self.restart(self.phase.search().is_some_and(|search| search.is_framed), out);
+    }
+
     /// Forgets what the requests lost before the front of the queue may have changed.
-    pub(super) fn cross_gap(&mut self, out: &mut Output) {
-        if self.pending.front_mut().and_then(|front| front.gap_before.take()).is_some() {
+    fn cross_gap(&mut self, out: &mut Output) {
+        if self.pending.cross_gap() {
             self.modes.end_transaction(false, out);
             self.modes.db = None;
             self.modes.replies_off = false;
         }
     }
 
-    /// Starts a new run, and gives up the requests that are too old for it.
-    pub(super) fn drop_run(&mut self, out: &mut Output) {
-        let Some((reach, is_framed)) = self.search.as_ref().map(|search| (search.reach(), search.is_framed)) else {
-            return;
-        };
-        self.restart(is_framed, out);
-        self.flush((reach - search::DEPTH).max(0) as usize, out);
-    }
-
-    pub(super) fn restart(&mut self, is_framed: bool, out: &mut Output) {
-        let run = self.search.replace(Box::new(Search::new(is_framed)));
-        out.quality.counters.unattributed_bytes +=
-            run.iter().flat_map(|run| &run.replies).map(|seen| seen.reply.value.bytes).sum::<u64>();
-        out.quality.counters.unattributed_bytes += self.confirmations.take().map_or(0, |so_far| so_far.bytes);
-        self.modes.grade = Grade::Inferred;
-        self.modes.are_known = false;
-        self.modes.end_transaction(false, out);
-    }
-
-    pub(super) fn flush(&mut self, count: usize, out: &mut Output) {
+    fn flush(&mut self, count: usize, out: &mut Output) {
+        debug_assert!(!self.is_locked(), "only a search gives requests up");
         for _ in 0..count {
             self.cross_gap(out);
-            let Some(Pending { request, .. }) = self.pop() else { return };
+            let Some(request) = self.pending.pop() else { return };
             self.modes.unpaired(request, out);
         }
     }
 
-    pub(super) fn flush_older(&mut self, time: Nanos, out: &mut Output) {
+    fn flush_older(&mut self, time: Nanos, out: &mut Output) {
         // The newest request may still be waiting on purpose.
         let is_blocked = self.pending.back().is_some_and(|last| last.request.blocking);
-        let count = self
-            .pending
-            .partition_point(|it| it.request.time <= time)
-            .min(self.pending.len() - usize::from(is_blocked));
-        self.restart(self.search.as_ref().is_some_and(|search| search.is_framed), out);
-        self.flush(count, out);
+        let older = self.pending.partition_point(|it| it.request.time <= time);
+        self.restart_run(out);
+        self.flush(older.min(self.pending.len() - usize::from(is_blocked)), out);
     }
 }

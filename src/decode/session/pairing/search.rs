@@ -4,10 +4,10 @@
 //! types of replies rule some offsets out. Too new a pairing is caught later and too old a one never is, so the
 //! search takes the bound, once the connection has met it often enough. `docs/pairing.md` has the reasoning.
 
-use super::queue::{Arrival, Pending, Turn};
+use super::queue::{Arrival, Queue, Turn};
 use crate::decode::command::Replies;
 use crate::decode::resp::{Reply, Value};
-use std::collections::VecDeque;
+use crate::time::Nanos;
 
 /// How far below the bound the offset is looked for.
 pub const DEPTH: i64 = 64;
@@ -47,6 +47,7 @@ impl History {
         self.turns_broken += 1;
         self.behind += self.drained.min(64);
     }
+
     /// How many rounds must meet the bound before it is taken.
     fn rounds_needed(&self) -> u32 {
         if self.turns_broken == 0 {
@@ -103,18 +104,14 @@ impl Search {
     }
 
     /// Adds a reply to the run, unless it may answer a request beyond a gap. Then it returns how many lie before that.
-    pub fn add(
-        &mut self,
-        pending: &VecDeque<Pending>,
-        open_gap: Option<u64>,
-        reply: &Reply,
-        arrival: Arrival,
-    ) -> Result<(), usize> {
+    pub fn add(&mut self, pending: &Queue, reply: &Reply, arrival: Arrival) -> Result<(), usize> {
         self.unbroken = self.unbroken.max(1).min(pending.len());
         while pending.get(self.unbroken).is_some_and(|next| next.gap_before.is_none()) {
             self.unbroken += 1;
         }
-        let gap = pending.get(self.unbroken).map_or(open_gap.filter(|_| !pending.is_empty()), |next| next.gap_before);
+        let gap = pending
+            .get(self.unbroken)
+            .map_or(pending.open_gap().filter(|_| !pending.is_empty()), |next| next.gap_before);
         let index = self.replies.len() as i64;
 
         // The server cannot answer a request that it has not received.
@@ -155,12 +152,17 @@ impl Search {
         has_rounds && self.replies[replies - 1].arrival.ends_write || replies >= 32 && replies.is_power_of_two()
     }
 
+    /// When the run's first and last reply came.
+    pub fn reply_times(&self) -> Option<(Nanos, Nanos)> {
+        Some((self.replies.first()?.arrival.stamp.time, self.replies.last()?.arrival.stamp.time))
+    }
+
     /// The newest pending request that the run can have answered.
     pub fn reach(&self) -> i64 {
         self.bound.map_or(-1, |bound| bound + self.replies.len() as i64 - 1)
     }
 
-    pub fn decide(&self, pending: &VecDeque<Pending>, history: &History, occasion: Occasion) -> Option<Alignment> {
+    pub fn decide(&self, pending: &Queue, history: &History, occasion: Occasion) -> Option<Alignment> {
         let bound = self.bound.filter(|_| self.reach() >= 0)?;
         let rounds_needed = match occasion {
             Occasion::Drained if self.leaves_nothing_owed(pending) => 0,
@@ -184,7 +186,7 @@ impl Search {
     }
 
     /// Whether the bound answers every request, but for one that was sent afterwards and waits on purpose.
-    fn leaves_nothing_owed(&self, pending: &VecDeque<Pending>) -> bool {
+    fn leaves_nothing_owed(&self, pending: &Queue) -> bool {
         let mut unanswered = pending.iter().skip(self.reach() as usize + 1);
         unanswered
             .next()
@@ -192,14 +194,14 @@ impl Search {
     }
 
     /// Whether no offset fits any more, so that waiting will not help.
-    pub fn is_hopeless(&self, pending: &VecDeque<Pending>) -> bool {
+    pub fn is_hopeless(&self, pending: &Queue) -> bool {
         let lowest = ENOUGH_PAIRS.min(self.replies.len() as i64) - self.replies.len() as i64;
         self.bound.is_some_and(|bound| {
             ((bound - DEPTH).max(lowest).min(bound)..=bound).all(|offset| self.test(pending, offset).is_none())
         })
     }
 
-    fn test(&self, pending: &VecDeque<Pending>, offset: i64) -> Option<Alignment> {
+    fn test(&self, pending: &Queue, offset: i64) -> Option<Alignment> {
         let request = |index: usize| pending.get(usize::try_from(index as i64 + offset).ok()?);
         let mut first = offset.min(0).unsigned_abs() as usize;
         let start = self.replies.first()?;

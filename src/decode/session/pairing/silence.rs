@@ -9,9 +9,7 @@ use crate::decode::session::request::Setting;
 
 impl Pairing {
     pub fn blank_line(&mut self) {
-        if let Some(last) = self.pending.back_mut().filter(|last| last.request.setting == Setting::SkipNextReply) {
-            last.request.setting = Setting::SkipNoReply;
-        }
+        self.pending.use_up_skip();
     }
 
     /// Emits the requests at the front that `CLIENT REPLY` silenced. `next` is the reply that follows them, if any.
@@ -46,11 +44,11 @@ impl Pairing {
                 },
                 _ => 0,
             };
-            if count == 0 || self.pending.len() - self.provisional < count {
+            if count == 0 || self.pending.confirmed() < count {
                 return;
             }
             for _ in 0..count {
-                let Some(Pending { request, .. }) = self.pop() else { return };
+                let Some(request) = self.pending.pop() else { return };
                 self.modes.silenced(request, out);
             }
         }

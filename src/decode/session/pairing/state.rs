@@ -1,15 +1,16 @@
 //! Which pending request each reply answers.
 
-use super::queue::{Arrival, Pending, Position, Turn};
+use super::phase::Phase;
+use super::queue::{Arrival, Pending, Position, Queue, Turn};
 use super::search::{History, Occasion, Search};
 use crate::capture::Limit;
 use crate::decode::command::Role;
+use crate::decode::fast_paths;
 use crate::decode::resp::{Detail, Kind, Reply, Value};
 use crate::decode::session::event::{Event, Grade, Link, Output};
 use crate::decode::session::modes::Modes;
 use crate::decode::session::request::{Request, Setting};
 use crate::time::{MILLISECOND, Nanos};
-use std::collections::VecDeque;
 
 const MOST_PENDING: usize = 1 << 18;
 /// A server that has been silent this long owes no reply to an ordinary command.
@@ -17,41 +18,35 @@ pub const QUIET: Nanos = 200 * MILLISECOND;
 /// The elements kept of a reply whose request is not known yet.
 const BLIND_DETAIL: Detail = Detail { outer: 1024, inner: 64 };
 
-/// The confirmations so far of the subscription command at the front of the queue.
-pub struct Confirmations {
-    pub(super) count: u64,
-    pub(super) bytes: u64,
-    pub(super) time: Nanos,
-}
-
 pub struct Pairing {
     pub(super) modes: Modes,
-    pub(super) pending: VecDeque<Pending>,
-    names_on_heap: usize,
-    /// The newest requests may be text inside a value, and are not emitted before they are confirmed.
-    pub(super) provisional: usize,
-    /// A gap that no request has followed yet.
-    pub(super) open_gap: Option<u64>,
-    /// Set while it is unknown which request the next reply answers.
-    pub(super) search: Option<Box<Search>>,
-    pub(super) confirmations: Option<Box<Confirmations>>,
+    pub(super) pending: Queue,
+    pub(super) phase: Phase,
     pub(super) history: History,
-    /// The client has used `CLIENT REPLY`, so time may be all that settles a request.
-    may_be_silent: bool,
 }
 
 impl Pairing {
     pub fn new(link: Link, from_start: bool) -> Self {
         Pairing {
             modes: Modes::new(link, from_start),
-            pending: VecDeque::with_capacity(1),
-            names_on_heap: 0,
-            provisional: 0,
-            open_gap: (!from_start).then_some(0),
-            search: (!from_start).then(Box::default),
-            confirmations: None,
+            pending: Queue::new(from_start),
+            phase: if from_start { Phase::Paired } else { Phase::Searching(Box::default()) },
             history: History::default(),
-            may_be_silent: false,
+        }
+    }
+
+    /// What each phase promises, between two calls from outside.
+    pub(super) fn assert_invariants(&self) {
+        match &self.phase {
+            Phase::Paired => {}
+            Phase::Confirming(_) => debug_assert!(
+                self.pending.front().is_some_and(|front| matches!(front.request.setting, Setting::Topics(_))),
+                "confirmations belong to a subscription command"
+            ),
+            Phase::Searching(search) => {
+                debug_assert!(self.modes.grade != Grade::Exact, "what a search finds is inferred");
+                debug_assert!(search.reach() < self.pending.len() as i64, "a search ends within the queue");
+            }
         }
     }
 
@@ -60,30 +55,31 @@ impl Pairing {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.modes.grade == Grade::Exact && self.open_gap.is_none()
+        self.modes.grade == Grade::Exact && self.pending.open_gap().is_none()
     }
 
+    #[inline(always)]
     pub fn is_locked(&self) -> bool {
-        self.search.is_none()
+        !matches!(self.phase, Phase::Searching(_))
     }
 
     pub fn has_provisional(&self) -> bool {
-        self.provisional > 0
+        self.pending.confirmed() < self.pending.len()
     }
 
+    /// Whether time alone may settle a request.
     #[inline]
     pub fn is_waiting(&self) -> bool {
         let may_be_one_way = self.modes.commands == 0;
-        !self.pending.is_empty() && (!self.is_locked() || self.may_be_silent || may_be_one_way)
+        !self.pending.is_empty() && (!self.is_locked() || self.modes.may_be_silent || may_be_one_way)
     }
 
     #[inline]
     pub fn footprint(&self) -> usize {
-        let search = self.search.as_ref().map_or(0, |search| search.footprint());
-        self.pending.capacity() * size_of::<Pending>() + self.names_on_heap + search + self.modes.footprint()
+        self.pending.footprint() + self.phase.search().map_or(0, Search::footprint) + self.modes.footprint()
     }
 
-    /// `fill` completes the request where it will stay, which saves copying it.
+    /// `fill` completes the request where it will stay.
     #[inline(always)]
     pub fn request(
         &mut self,
@@ -93,15 +89,11 @@ impl Pairing {
         out: &mut Output,
         fill: impl FnOnce(&mut Request),
     ) {
-        let is_routine = self.is_locked() && self.open_gap.is_none() && self.pending.len() < MOST_PENDING;
+        self.assert_invariants();
+        let is_routine = self.is_locked() && self.pending.open_gap().is_none() && self.pending.len() < MOST_PENDING;
         let gap_before = if is_routine { None } else { self.gap_before_next(out) };
-        self.provisional += usize::from(is_provisional);
-        self.may_be_silent |= request.command.role == Role::ClientReply;
-        self.pending.push_back(Pending { request, position, gap_before });
-        if let Some(Pending { request, .. }) = self.pending.back_mut() {
-            fill(request);
-            self.names_on_heap += request.names.heap_bytes();
-        }
+        self.modes.may_be_silent |= request.command.role == Role::ClientReply;
+        self.pending.push(Pending { request, position, gap_before }, is_provisional, fill);
     }
 
     #[cold]
@@ -110,14 +102,7 @@ impl Pairing {
             out.quality.pass(Limit::PendingRequests);
             self.give_up(out);
         }
-        // A search counts one reply a request, so it stops at a request that breaks that count.
-        let breaks_count = |last: &&Pending| {
-            matches!(
-                last.request.setting,
-                Setting::Topics(_) | Setting::RepliesOff | Setting::SkipNextReply | Setting::SkipNoReply
-            )
-        };
-        self.open_gap.take().or_else(|| self.pending.back().filter(breaks_count).map(|last| last.position.end - 1))
+        self.pending.take_gap_before_next()
     }
 
     /// The client sent more while replies were on their way to it, which shows without any pairing.
@@ -126,24 +111,25 @@ impl Pairing {
     }
 
     pub fn confirm(&mut self) {
-        self.provisional = 0;
+        self.pending.confirm();
     }
 
     /// Takes the provisional requests back, and says whether there were any.
     pub fn retract(&mut self, out: &mut Output) -> bool {
-        let kept = self.pending.len() - std::mem::take(&mut self.provisional);
-        let Some(first) = self.pending.get(kept) else { return false };
-        self.open_gap = first.gap_before.or(Some(first.position.end.saturating_sub(first.request.bytes)));
-        self.names_on_heap -=
-            self.pending.drain(kept..).map(|pending| pending.request.names.heap_bytes()).sum::<usize>();
-        if let Some(is_framed) = self.search.as_ref().map(|search| search.is_framed) {
-            self.restart(is_framed, out);
+        if !self.pending.retract() {
+            return false;
+        }
+        // What was collected for them answers something else.
+        match &self.phase {
+            Phase::Searching(search) => self.restart(search.is_framed, out),
+            Phase::Confirming(_) if self.pending.is_empty() => self.restart(true, out),
+            _ => {}
         }
         true
     }
 
     pub fn requests_lost(&mut self, offset: u64) {
-        self.open_gap.get_or_insert(offset);
+        self.pending.note_gap(offset);
     }
 
     #[inline]
@@ -162,37 +148,32 @@ impl Pairing {
         front.gap_before.is_none() && !is_special && !self.modes.replies_off
     }
 
+    /// The oldest request, if a reply that is no push and no error is its only one.
+    #[inline(always)]
+    fn plainly_answered(&self, value: &Value, arrival: Arrival) -> Option<&Pending> {
+        let is_sure = |front: &&Pending| self.is_locked() && self.is_plain(front) && self.agrees(front, value, arrival);
+        self.pending.front().filter(is_sure).filter(|_| fast_paths::are_on())
+    }
+
     /// A status, an integer or a string.
     #[inline(always)]
     pub fn simple_reply(&mut self, value: Value, arrival: Arrival, out: &mut Output) {
-        match self.pending.front() {
-            Some(front)
-                if self.is_locked()
-                    && self.is_plain(front)
-                    && self.agrees(front, &value, arrival)
-                    && !front.request.command.role.changes_modes() =>
-            {
-                if let Some(request) = self.take_answered(arrival) {
-                    self.modes.emit_answered(request, &value, &[], arrival.stamp.time, out);
-                }
-            }
-            _ => self.reply(&Reply { value, ..Reply::default() }, arrival, out),
+        if self.plainly_answered(&value, arrival).is_none_or(|front| Modes::may_change(&front.request, &value)) {
+            return self.reply(&Reply { value, ..Reply::default() }, arrival, out);
+        }
+        if let Some(request) = self.take_answered(arrival) {
+            self.modes.emit_answered(request, &value, &[], arrival.stamp.time, out);
         }
     }
 
     pub fn reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
+        self.assert_invariants();
         let is_ordinary =
             reply.notice.is_none() && !matches!(reply.value.kind, Kind::Push | Kind::Monitor | Kind::Error);
-        match self.pending.front() {
-            Some(front)
-                if is_ordinary
-                    && self.is_locked()
-                    && self.is_plain(front)
-                    && self.agrees(front, &reply.value, arrival) =>
-            {
-                self.pair(reply, arrival, out);
-            }
-            _ => self.unusual_reply(reply, arrival, out),
+        if is_ordinary && self.plainly_answered(&reply.value, arrival).is_some() {
+            self.pair(reply, arrival, out);
+        } else {
+            self.any_reply(reply, arrival, out);
         }
     }
 
@@ -226,18 +207,11 @@ impl Pairing {
                 self.pending.shrink_to(256);
             }
         }
-        self.pop().map(|pending| pending.request)
-    }
-
-    #[inline(always)]
-    pub(super) fn pop(&mut self) -> Option<Pending> {
-        self.names_on_heap -= self.pending.front()?.request.names.heap_bytes();
-        self.provisional = self.provisional.min(self.pending.len() - 1);
-        self.pending.pop_front()
+        self.pending.pop()
     }
 
     #[inline(never)]
-    fn unusual_reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
+    fn any_reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
         if self.take_push(reply, arrival, out) {
             return;
         }
@@ -245,11 +219,12 @@ impl Pairing {
             self.pass_silenced(Some((reply, arrival)), out);
             match self.pending.front() {
                 Some(front) if front.gap_before.is_none() && self.agrees(front, &reply.value, arrival) => {
-                    self.confirmations = None;
+                    self.phase = Phase::Paired;
                     return self.pair(reply, arrival, out);
                 }
+                // It may answer a request that was lost.
                 Some(Pending { gap_before: Some(_), .. }) => {}
-                None if self.open_gap.is_some() => {}
+                None if self.pending.open_gap().is_some() => {}
                 _ if self.modes.grade == Grade::Exact => return self.unasked(reply, arrival, out),
                 _ => {
                     out.quality.counters.pairing_corrections += 1;
@@ -284,7 +259,7 @@ impl Pairing {
             && self.pending.iter().all(|it| it.gap_before.is_none() && it.request.command.role != Role::Exec)
         {
             self.modes.end_transaction(true, out);
-            while let Some(Pending { request, .. }) = self.pop() {
+            while let Some(request) = self.pending.pop() {
                 self.modes.silenced(request, out);
             }
         }

@@ -1,0 +1,40 @@
+//! What is known of which request the next reply answers.
+
+use super::search::Search;
+use crate::time::Nanos;
+
+pub enum Phase {
+    /// It answers the oldest request.
+    Paired,
+    /// The oldest request is a subscription command that has had some of its confirmations.
+    Confirming(Box<Confirmations>),
+    /// That is unknown, and replies are collected until they tell.
+    Searching(Box<Search>),
+}
+
+pub struct Confirmations {
+    pub count: u64,
+    pub bytes: u64,
+    /// Of the first.
+    pub time: Nanos,
+}
+
+impl Phase {
+    #[inline(always)]
+    pub fn search(&self) -> Option<&Search> {
+        if let Phase::Searching(search) = self { Some(search) } else { None }
+    }
+
+    pub fn search_mut(&mut self) -> Option<&mut Search> {
+        if let Phase::Searching(search) = self { Some(search) } else { None }
+    }
+
+    /// The bytes of the replies that it holds.
+    pub fn reply_bytes(&self) -> u64 {
+        match self {
+            Phase::Paired => 0,
+            Phase::Confirming(confirmations) => confirmations.bytes,
+            Phase::Searching(search) => search.replies.iter().map(|seen| seen.reply.value.bytes).sum(),
+        }
+    }
+}
