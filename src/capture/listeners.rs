@@ -1,9 +1,9 @@
 //! Which ports the local Redis and Valkey processes listen on.
 
 use super::ports::Ports;
-use std::collections::{BTreeSet, HashMap};
-use std::fs;
-use std::path::Path;
+use procfs::net::TcpState;
+use procfs::process::{FDTarget, Process};
+use std::collections::{BTreeSet, HashSet};
 
 const SERVERS: [&str; 4] = ["redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"];
 /// A cluster node gossips on its port plus this.
@@ -11,9 +11,9 @@ const BUS_OFFSET: u16 = 10_000;
 
 pub fn local_ports() -> Option<Ports> {
     let mut ports = BTreeSet::new();
-    for process in fs::read_dir("/proc").ok()?.flatten().map(|entry| entry.path()) {
-        if fs::read_to_string(process.join("comm")).is_ok_and(|name| SERVERS.contains(&name.trim())) {
-            ports.extend(ports_of(&process));
+    for process in procfs::process::all_processes().ok()?.flatten() {
+        if process.stat().is_ok_and(|stat| SERVERS.contains(&stat.comm.as_str())) {
+            ports.extend(listening_ports(&process).chain(port_in_title(&process)));
         }
     }
     let is_bus = |port: u16| port.checked_sub(BUS_OFFSET).is_some_and(|client_port| ports.contains(&client_port));
@@ -21,32 +21,19 @@ pub fn local_ports() -> Option<Ports> {
     (!ranges.is_empty()).then_some(Ports(ranges))
 }
 
-fn ports_of(process: &Path) -> Vec<u16> {
-    let listening = listening_sockets(process);
-    let Ok(descriptors) = fs::read_dir(process.join("fd")) else {
-        return port_in_title(process).into_iter().collect();
-    };
-    let port = |descriptor: fs::DirEntry| {
-        let target = fs::read_link(descriptor.path()).ok()?;
-        listening.get(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?).copied()
-    };
-    descriptors.flatten().filter_map(port).chain(port_in_title(process)).collect()
+/// In the process's own network namespace, which may be a container's.
+fn listening_ports(process: &Process) -> impl Iterator<Item = u16> {
+    let targets = process.fd().into_iter().flatten().flatten().map(|descriptor| descriptor.target);
+    let inodes: HashSet<_> =
+        targets.filter_map(|it| if let FDTarget::Socket(inode) = it { Some(inode) } else { None }).collect();
+    let sockets = [process.tcp(), process.tcp6()].into_iter().flatten().flatten();
+    sockets
+        .filter(move |it| it.state == TcpState::Listen && inodes.contains(&it.inode))
+        .map(|it| it.local_address.port())
 }
 
 /// Another user's descriptors are closed to us, but the title reads `redis-server 127.0.0.1:6379`.
-fn port_in_title(process: &Path) -> Option<u16> {
-    let title = fs::read_to_string(process.join("cmdline")).ok()?;
-    title.split([' ', '\0']).nth(1)?.rsplit_once(':')?.1.parse().ok().filter(|&port| port != 0)
-}
-
-/// Ports by socket inode, in the process's own network namespace, which may be a container's.
-fn listening_sockets(process: &Path) -> HashMap<String, u16> {
-    let listener = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, "0A", _, _, _, _, _, inode, ..] => {
-            Some((inode.to_owned(), u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()?))
-        }
-        _ => None,
-    };
-    let tables = ["net/tcp", "net/tcp6"].map(|table| fs::read_to_string(process.join(table)).unwrap_or_default());
-    tables.iter().flat_map(|table| table.lines()).filter_map(listener).collect()
+fn port_in_title(process: &Process) -> Option<u16> {
+    let title = process.cmdline().ok()?.join(" ");
+    title.split(' ').nth(1)?.rsplit_once(':')?.1.parse().ok().filter(|&port| port != 0)
 }

@@ -83,16 +83,15 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
 
     /// The values at these quantiles, by nearest rank; none if nothing was recorded.
     pub fn quantiles<const N: usize>(&self, quantiles: [f64; N]) -> Option<[u64; N]> {
-        let values = self.values();
         let count = self.count();
-        let at = |quantile: f64| {
-            let rank = (quantile * count as f64).ceil() as u64;
-            let mut seen = 0;
-            let reaches = |&&(_, times): &&(u64, u64)| {
-                seen += times;
-                seen >= rank
-            };
-            values.iter().find(reaches).filter(|_| rank < count).map_or(self.max, |&(value, _)| value)
+        let mut few = self.few.clone();
+        few.sort_unstable();
+        let at = |quantile: f64| match (&self.many, (quantile * count as f64).ceil() as u64) {
+            (_, rank) if rank >= count => self.max,
+            (Some(many), _) => {
+                many.median_equivalent(many.value_at_quantile(quantile.max(f64::MIN_POSITIVE))).min(self.max)
+            }
+            (None, rank) => few[rank.saturating_sub(1) as usize].min(self.max),
         };
         (count > 0).then(|| quantiles.map(at))
     }

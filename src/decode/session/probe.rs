@@ -114,14 +114,10 @@ impl Probe {
         let heads = self.heads.as_mut()?;
         heads[side].extend_from_slice(&bytes[..bytes.len().min(HEAD - heads[side].len())]);
         let (mut request, reply) = (&heads[0][..], &heads[1][..]);
-        match proxy::parse(request) {
-            proxy::Header::Incomplete if reply.is_empty() => return None,
-            proxy::Header::Present { length, client } => {
-                request = &request[length..];
-                self.proxy_header = length as u64;
-                self.proxied_client = client;
-            }
-            _ => {}
+        if let Some((length, client)) = proxy::parse(request) {
+            request = &request[length..];
+            self.proxy_header = length as u64;
+            self.proxied_client = client;
         }
         let request = request.trim_ascii_start();
         let name = resp::first_argument(request).map(|(_, name)| name);

@@ -1,47 +1,44 @@
 //! The PROXY protocol header, with which a load balancer names the real client.
 
 use crate::decode::endpoint::Endpoint;
-use std::net::{IpAddr, SocketAddr};
+use ppp::{HeaderResult, v1, v2};
+use std::net::SocketAddr;
 
-const TEXT: &[u8] = b"PROXY ";
-const BINARY: &[u8] = b"\r\n\r\n\0\r\nQUIT\n";
-const LONGEST_TEXT: usize = 107;
-
-pub enum Header {
-    Absent,
-    Incomplete,
-    Present { length: usize, client: Option<Endpoint> },
-}
-
-pub fn parse(bytes: &[u8]) -> Header {
-    let begins_like = |signature: &[u8]| bytes.iter().zip(signature).all(|(a, b)| a == b);
-    if begins_like(TEXT) {
-        return match memchr::memchr(b'\n', bytes) {
-            Some(end) => Header::Present { length: end + 1, client: text_client(&bytes[..end]) },
-            None if bytes.len() < LONGEST_TEXT => Header::Incomplete,
-            None => Header::Absent,
-        };
-    }
-    if !begins_like(BINARY) {
-        return Header::Absent;
-    }
-    let Some(&[_, family, high, low]) = bytes.get(12..16) else { return Header::Incomplete };
-    let length = 16 + usize::from(u16::from_be_bytes([high, low]));
-    bytes
-        .get(16..length)
-        .map_or(Header::Incomplete, |body| Header::Present { length, client: binary_client(family, body) })
-}
-
-fn text_client(line: &[u8]) -> Option<Endpoint> {
-    let [_, _, host, _, port, _] = str::from_utf8(line).ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };
-    Some(SocketAddr::new(host.parse().ok()?, port.parse().ok()?).into())
-}
-
-fn binary_client(family: u8, body: &[u8]) -> Option<Endpoint> {
-    let (host, port_at): (IpAddr, _) = match family >> 4 {
-        1 => ((*body.first_chunk::<4>()?).into(), 8),
-        2 => ((*body.first_chunk::<16>()?).into(), 32),
+/// The length of a whole header at the start of `bytes`, and the client that it names.
+pub fn parse(bytes: &[u8]) -> Option<(usize, Option<Endpoint>)> {
+    let (length, client): (_, Option<SocketAddr>) = match HeaderResult::parse(bytes) {
+        HeaderResult::V1(Ok(header)) => (
+            header.header.len(),
+            match header.addresses {
+                v1::Addresses::Tcp4(it) => Some((it.source_address, it.source_port).into()),
+                v1::Addresses::Tcp6(it) => Some((it.source_address, it.source_port).into()),
+                v1::Addresses::Unknown => None,
+            },
+        ),
+        HeaderResult::V2(Ok(header)) => (
+            header.len(),
+            match header.addresses {
+                v2::Addresses::IPv4(it) => Some((it.source_address, it.source_port).into()),
+                v2::Addresses::IPv6(it) => Some((it.source_address, it.source_port).into()),
+                v2::Addresses::Unix(_) | v2::Addresses::Unspecified => None,
+            },
+        ),
         _ => return None,
     };
-    Some(SocketAddr::new(host, u16::from_be_bytes(*body.get(port_at..)?.first_chunk()?)).into())
+    Some((length, client.map(Endpoint::from)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_header_is_one() {
+        let binary = b"\r\n\r\n\0\r\nQUIT\n\x21\x11\0\x0c\x0a\0\0\x07\x0a\0\0\x01\0\x05\x18\xeb";
+        for header in [&b"PROXY TCP4 10.0.0.7 10.0.0.1 5 6379\r\n"[..], binary] {
+            assert!((0..header.len()).all(|cut| parse(&header[..cut]).is_none()));
+            assert_eq!(parse(&[header, b"*1\r\n\xff"].concat()), Some((header.len(), Endpoint::parse("10.0.0.7:5"))));
+        }
+        assert_eq!(parse(b"PING\r\n"), None);
+    }
 }
