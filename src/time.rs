@@ -25,3 +25,32 @@ impl serde::Serialize for Instant {
         serializer.serialize_str(&rfc3339(self.0))
     }
 }
+
+/// The first and the last time that something happened. By default it has not.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Span {
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+impl Default for Span {
+    fn default() -> Self {
+        Span { start: Nanos::MAX, end: Nanos::MIN }
+    }
+}
+
+impl Span {
+    #[inline]
+    pub fn add(&mut self, time: Nanos) {
+        self.join(Span { start: time, end: time });
+    }
+
+    #[inline]
+    pub fn join(&mut self, other: Span) {
+        *self = Span { start: self.start.min(other.start), end: self.end.max(other.end) };
+    }
+
+    pub fn seconds(self) -> f64 {
+        seconds(self.end.saturating_sub(self.start).max(0))
+    }
+}

@@ -77,9 +77,24 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// `70% / 15% / 15%`
+pub fn share_list(shares: &[f64]) -> String {
+    some_of(shares.iter().map(|&share| percent(share)), 8).replace(", ", " / ")
+}
+
 /// `08:12:37.023`, in UTC.
 pub fn clock(moment: Nanos) -> String {
     crate::time::rfc3339(moment)[11..23].to_owned()
+}
+
+/// `a, b and 3 more`
+pub fn some_of<Name: std::fmt::Display>(names: impl IntoIterator<Item = Name>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let listed = names.by_ref().take(most).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => listed,
+        more => format!("{listed} and {} more", count(more as u64)),
+    }
 }
 
 /// Quotes a word for a shell, unless it needs none.

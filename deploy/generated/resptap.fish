@@ -63,7 +63,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command-tabl
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l redact -d 'Replace the varying parts of keys, and client addresses and names, with keyed hashes'
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s h -l help -d 'Print help'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l replay -d 'Play capture files through the view instead; this needs no privileges' -r -F
@@ -106,7 +106,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l rename-command 
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l redact -d 'Replace the varying parts of keys, and client addresses and names, with keyed hashes'
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s h -l help -d 'Print help'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l before -d 'Several files for the earlier side' -r -F
@@ -147,7 +147,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l rename-command 
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l fail-on-regression -d 'Exit with 1 on a new finding, or a significant rise in the error rate, p50 or p99'
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l redact -d 'Replace the varying parts of keys, and client addresses and names, with keyed hashes'
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s h -l help -d 'Print help'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l format -d '[default: by the extension of --output, else text]' -r -f -a "text\t''
@@ -177,7 +177,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand trace" -l rename-command
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
-complete -c resptap -n "__fish_resptap_using_subcommand trace" -l redact -d 'Replace the varying parts of keys, and client addresses and names, with keyed hashes'
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s h -l help -d 'Print help'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l listen -d 'Where /metrics is served; :9379 is every address' -r
@@ -209,6 +209,6 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -l rename-command
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l redact -d 'Replace the varying parts of keys, and client addresses and names, with keyed hashes'
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s h -l help -d 'Print help'

@@ -1,29 +1,31 @@
 //! Counting and diagnosis joined up: batches in, an [`Analysis`] out.
 
-use super::detect::{Diagnosis, Incidents};
+use super::cluster::Cluster;
+use super::detect::{Context, Diagnosis, Finding, Incidents};
 use super::pattern::Rules;
 use super::select::Selection;
 use super::stats::Stats;
 use super::summary::{Merge, Summary};
 use crate::decode::Batch;
 use crate::memory::Budget;
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// All that a report is made from.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Analysis {
     /// The command that reads the same packets, up to its options.
     pub origin: Option<String>,
     /// The fingerprint of the secret, if names have been redacted.
     pub redacted_with: Option<String>,
     /// Some names were first redacted by release 0.1.0, which cut keys into other parts.
-    #[serde(default)]
     pub has_older_names: bool,
     /// All traffic, which findings are judged against.
     pub whole: Summary,
     /// The traffic that passed the filters by subject, if there were any.
     pub selected: Option<Summary>,
     pub incidents: Incidents,
+    /// The kinds of incident that a later release saved, and this one cannot judge.
+    pub unknown_kinds: BTreeSet<String>,
 }
 
 impl Analysis {
@@ -40,6 +42,11 @@ impl Analysis {
         self.redacted_with.is_some() && self.whole.hidden_slots.is_none()
     }
 
+    /// Its incidents, judged. Patterns should have been folded.
+    pub fn findings(&self, cluster: Option<&Cluster>) -> Vec<Finding> {
+        super::detect::findings(&Context::new(&self.whole, &self.incidents, self.redacted_with.is_none(), cluster))
+    }
+
     /// What the tables show.
     pub fn shown(&self) -> &Summary {
         self.selected.as_ref().unwrap_or(&self.whole)
@@ -53,6 +60,7 @@ impl Merge for Analysis {
         self.whole.absorb(&other.whole);
         other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
         self.incidents.absorb(&other.incidents);
+        self.unknown_kinds.extend(other.unknown_kinds.iter().cloned());
     }
 }
 
@@ -98,12 +106,12 @@ impl Analyzer {
     pub fn add(&mut self, batch: &mut Batch) {
         self.selection.narrow_time(batch);
         if let Some((start, _)) = batch.span.filter(|_| self.latest == 0) {
-            self.diagnosis.advance(start, self.whole.names());
+            self.diagnosis.advance(start);
         }
-        self.whole.add(batch, |counted| self.diagnosis.observe(counted));
+        self.whole.add(batch, |chunk| self.diagnosis.observe(chunk));
         if let Some((_, end)) = batch.span {
             self.latest = end;
-            self.diagnosis.watch_until(end, self.whole.names());
+            self.diagnosis.watch_until(end);
         }
         self.collect_incidents();
         if let Some(selected) = &mut self.selected {
@@ -121,7 +129,7 @@ impl Analyzer {
 
     /// Judges the last second, at the end of the capture.
     pub fn end(&mut self) {
-        self.diagnosis.finish(self.latest, self.whole.names());
+        self.diagnosis.finish(self.latest);
         self.collect_incidents();
     }
 

@@ -8,6 +8,7 @@ mod select;
 pub(crate) mod stats;
 pub(crate) mod summary;
 pub(crate) mod watch;
+mod window;
 
 pub use analyzer::{Analysis, Analyzer};
 pub(crate) use select::{Address, Selection, When};

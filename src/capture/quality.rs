@@ -1,13 +1,13 @@
 //! How far a capture can be trusted, and what it holds besides client traffic.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Declares a struct of `u64` counters that merge by adding.
 macro_rules! counters {
     ($(#[$about:meta])* $name:ident { $($(#[$field_about:meta])* $field:ident,)* }) => {
         $(#[$about])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
         pub struct $name { $($(#[$field_about])* pub $field: u64,)* }
 
         impl std::ops::AddAssign for $name {
@@ -47,7 +47,7 @@ counters! {
 }
 
 /// A stated limit of the decoder. `docs/limits.md` gives the values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limit {
     NestingDepth,
@@ -57,15 +57,17 @@ pub enum Limit {
     ReorderBuffer,
     Fragments,
     Connections,
+    /// One that a summary from a later release names.
+    Other,
 }
 
 /// Only a share of the connections was watched.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Sample {
     pub share: f64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Quality {
     pub counters: Counters,
     /// Packets that the capture says it dropped. A pcap file does not say.

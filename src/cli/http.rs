@@ -79,6 +79,6 @@ fn respond(request: &Request<Incoming>, page: &Page) -> hyper::http::Result<Resp
     };
     Response::builder()
         .status(status)
-        .header(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
+        .header(header::CONTENT_TYPE, prometheus_client::encoding::prometheus_text::CONTENT_TYPE)
         .body(text.into())
 }

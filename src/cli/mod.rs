@@ -1,6 +1,7 @@
 //! The command line: wires the stages together, and does all I/O but the capture's.
 
 mod analyze;
+mod choices;
 mod commands;
 mod destination;
 mod diff;

@@ -140,7 +140,7 @@ impl ServeCommand {
         let metrics = Metrics::new(self.max_patterns.into(), self.export_top_keys.into());
         let topology = self.cluster.topology()?;
         let redactor = self.redaction.redactor()?;
-        let page = watch::Sender::new(metrics.page()?.into());
+        let page = watch::Sender::new(metrics.page().into());
         Ok(Publisher {
             topology,
             redactor,
@@ -175,10 +175,8 @@ impl Publisher {
             }
             self.log_finding(change, &finding);
         }
-        self.metrics.observe(&seconds, &self.alarms.active);
-        if let Ok(text) = self.metrics.page() {
-            self.page.send_replace(text.into());
-        }
+        self.metrics.observe(&seconds.whole, &self.alarms.active);
+        self.page.send_replace(self.metrics.page().into());
         if slice.whole.quality.counters.clock_steps > 0 {
             self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
         }

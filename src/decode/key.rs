@@ -8,7 +8,7 @@ pub const SLOTS: usize = 16_384;
 pub const WHOLE: usize = 1024;
 
 /// A slot as a report names it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slot {
     Number(u16),
     /// What redaction put in its place. In JSON it is null, so that no program takes it for the number.
@@ -16,6 +16,12 @@ pub enum Slot {
 }
 
 impl Slot {
+    /// What its summary's tables know it by.
+    pub fn index(self) -> u16 {
+        let (Slot::Number(index) | Slot::Alias(index)) = self;
+        index
+    }
+
     pub fn number(self) -> Option<u16> {
         match self {
             Slot::Number(number) => Some(number),

@@ -12,11 +12,9 @@ pub mod session;
 mod stream;
 mod tcp;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod wire;
 
 pub(crate) use cache::{prefetch, prefetch_all, reserve};
 pub use decoder::{Batch, Decoder, Settings};
 pub(crate) use endpoint::{Endpoint, Host};
-#[cfg(test)]
-pub(crate) use testing::{feed, fixture_frames};

@@ -1,13 +1,13 @@
 //! The report as one table for a spreadsheet, with a `section` column.
 
-use crate::analysis::detect::{Kind, Severity};
+use crate::analysis::detect::Severity;
 use crate::decode::key::Slot;
 use crate::report::{Figures, Report};
 use serde::Serialize;
 use std::io::{self, Write};
 
 #[derive(Default, Serialize)]
-struct Row {
+struct Record {
     section: &'static str,
     name: String,
     count: Option<u64>,
@@ -30,18 +30,18 @@ struct Row {
     max_us: Option<u64>,
     slot: Option<u16>,
     distinct_keys: Option<u64>,
-    kind: Option<Kind>,
+    kind: Option<&'static str>,
     severity: Option<Severity>,
 }
 
-impl Row {
-    fn plain(section: &'static str, name: &str, count: u64) -> Row {
-        Row { section, name: inert(name), count: Some(count), ..Row::default() }
+impl Record {
+    fn plain(section: &'static str, name: &str, count: u64) -> Record {
+        Record { section, name: inert(name), count: Some(count), ..Record::default() }
     }
 
-    fn new(section: &'static str, name: &str, figures: &Figures) -> Row {
+    fn new(section: &'static str, name: &str, figures: &Figures) -> Record {
         let latency = figures.latency_us.as_ref();
-        Row {
+        Record {
             share: Some(figures.share),
             rate: figures.rate,
             reads: Some(figures.reads),
@@ -58,13 +58,13 @@ impl Row {
             p50_us: latency.map(|latency| latency.p50),
             p99_us: latency.map(|latency| latency.p99),
             max_us: latency.map(|latency| latency.max),
-            ..Row::plain(section, name, figures.count)
+            ..Record::plain(section, name, figures.count)
         }
     }
 
-    fn load(section: &'static str, name: &str, slot: Slot, load: &crate::report::LoadFigures) -> Row {
-        let row = Row::plain(section, name, load.count);
-        Row {
+    fn load(section: &'static str, name: &str, slot: Slot, load: &crate::report::LoadFigures) -> Record {
+        let row = Record::plain(section, name, load.count);
+        Record {
             share: Some(load.share),
             rate: load.rate,
             bytes: Some(load.bytes),
@@ -85,42 +85,45 @@ fn inert(name: &str) -> String {
 }
 
 pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let mut rows = vec![Row {
+    let mut rows = vec![Record {
         distinct_keys: Some(report.key_table.distinct_keys),
-        ..Row::new("totals", "", &report.totals.figures)
+        ..Record::new("totals", "", &report.totals.figures)
     }];
-    rows.extend(report.findings.iter().map(|it| Row {
+    rows.extend(report.findings.iter().map(|it| Record {
         section: "finding",
-        name: inert(&it.subject),
+        name: inert(&it.subject.to_string()),
         kind: Some(it.kind),
         severity: Some(it.severity),
-        ..Row::default()
+        ..Record::default()
     }));
-    rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Row {
+    rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Record {
         slot: it.slot,
         count_error: it.error_bound.as_ref().map(|bound| bound.count),
-        ..Row::new("key", &it.key, &it.figures)
+        ..Record::new("key", &it.key, &it.figures)
     }));
+    rows.extend(report.patterns.iter().map(|it| Record {
+        distinct_keys: Some(it.distinct_keys),
+        ..Record::new("pattern", &it.pattern, &it.figures)
+    }));
+    rows.extend(report.commands.iter().map(|it| Record::new("command", &it.name, &it.figures)));
+    let bounded = |row, error| Record { count_error: Some(error).filter(|&error| error > 0), ..row };
     rows.extend(
-        report
-            .patterns
-            .iter()
-            .map(|it| Row { distinct_keys: Some(it.distinct_keys), ..Row::new("pattern", &it.pattern, &it.figures) }),
+        report.scripts.iter().map(|it| bounded(Record::new("script", &it.script, &it.figures), it.count_error)),
     );
-    rows.extend(report.commands.iter().map(|it| Row::new("command", &it.name, &it.figures)));
-    let bounded = |row, error| Row { count_error: Some(error).filter(|&error| error > 0), ..row };
-    rows.extend(report.scripts.iter().map(|it| bounded(Row::new("script", &it.script, &it.figures), it.count_error)));
     rows.extend(report.channels.iter().map(|it| {
         bounded(
-            Row { bytes: Some(it.published_bytes), ..Row::plain("channel", &it.channel, it.publishes + it.subscribes) },
+            Record {
+                bytes: Some(it.published_bytes),
+                ..Record::plain("channel", &it.channel, it.publishes + it.subscribes)
+            },
             it.count_error,
         )
     }));
-    rows.extend(report.clients.iter().map(|it| bounded(Row::new("client", &it.host, &it.figures), it.count_error)));
-    rows.extend(report.servers.iter().map(|it| Row::new("server", &it.address, &it.figures)));
-    rows.extend(report.slots.iter().map(|it| Row::load("slot", &it.slot.to_string(), it.slot, &it.load)));
-    rows.extend(report.tags.iter().map(|it| bounded(Row::load("tag", &it.tag, it.slot, &it.load), it.count_error)));
-    rows.extend(report.errors.iter().map(|it| bounded(Row::plain("error", &it.code, it.count), it.count_error)));
+    rows.extend(report.clients.iter().map(|it| bounded(Record::new("client", &it.host, &it.figures), it.count_error)));
+    rows.extend(report.servers.iter().map(|it| Record::new("server", &it.address, &it.figures)));
+    rows.extend(report.slots.iter().map(|it| Record::load("slot", &it.slot.to_string(), it.slot, &it.load)));
+    rows.extend(report.tags.iter().map(|it| bounded(Record::load("tag", &it.tag, it.slot, &it.load), it.count_error)));
+    rows.extend(report.errors.iter().map(|it| bounded(Record::plain("error", &it.code, it.count), it.count_error)));
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     rows.iter().try_for_each(|row| writer.serialize(row))?;
     out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)

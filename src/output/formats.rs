@@ -7,12 +7,11 @@ use crate::report::Report;
 use crate::report::diff::Diff;
 use std::io::{self, Write};
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Text,
     Json,
     Csv,
-    #[value(alias = "md")]
     Markdown,
     Html,
 }

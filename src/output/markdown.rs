@@ -28,7 +28,7 @@ pub fn finding(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
         out,
         "## {} {} ({})\n\n{}\n",
         finding.kind,
-        code(&finding.subject),
+        code(&finding.subject.to_string()),
         finding.severity,
         prose(&finding.evidence)
     )?;

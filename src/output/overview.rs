@@ -104,7 +104,7 @@ pub fn circumstances(finding: &Finding) -> String {
     let clients = (!finding.clients.is_empty()).then(|| format!("from {}", finding.clients.join(", ")));
     let more =
         if finding.related.len() > 3 { format!(" and {} more", finding.related.len() - 3) } else { String::new() };
-    let related = finding.related.iter().take(3).cloned().collect::<Vec<_>>().join(", ");
+    let related = finding.related.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let related = if related.is_empty() { String::new() } else { format!(" The same holds for {related}{more}.") };
     list([Some(format!("{} to {}", units::clock(finding.start.0), units::clock(finding.end.0))), clients])
         + "."

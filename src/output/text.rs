@@ -53,7 +53,7 @@ pub fn headline(finding: &Finding, layout: Layout, out: &mut dyn Write) -> io::R
         Severity::Notice => HEADING,
     };
     let severity = finding.severity.to_string().to_uppercase();
-    let title = format!("{}  {}", finding.kind, visible(&finding.subject));
+    let title = format!("{}  {}", finding.kind, visible(&finding.subject.to_string()));
     writeln!(
         out,
         "{style}{severity:LABEL_WIDTH$}{style:#}{HEADING}{}{HEADING:#}",

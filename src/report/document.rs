@@ -11,7 +11,7 @@ use super::timeline::{self, Timeline};
 use super::trust::Trust;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
-use crate::analysis::detect::{Context, Finding};
+use crate::analysis::detect::Finding;
 use crate::analysis::summary::Ranking;
 use crate::time::Instant;
 use serde::Serialize;
@@ -92,11 +92,7 @@ impl Report {
                 selection: summary.selection.clone(),
                 origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
             },
-            findings: crate::analysis::detect::findings(&Context::new(
-                &analysis.whole,
-                &analysis.incidents,
-                cluster.as_ref(),
-            )),
+            findings: analysis.findings(cluster.as_ref()),
             slot_map: cluster::slot_map(summary, cluster.as_ref().zip(view.as_ref())),
             cluster: view,
             sort: options.sort,

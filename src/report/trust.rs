@@ -50,6 +50,12 @@ impl Trust {
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
         notes.extend(on_redaction(analysis).map(str::to_owned));
+        notes.extend(
+            analysis
+                .unknown_kinds
+                .iter()
+                .map(|kind| format!("A newer resptap noted '{kind}', which this one leaves out.")),
+        );
         if let unlisted @ 1.. = summary.keys.unlisted[0]
             && summary.keys.rows.len() < top
         {
@@ -150,5 +156,6 @@ fn consequence(limit: Limit) -> &'static str {
         Limit::ReorderBuffer => "a hole in a stream was given up early for lack of memory",
         Limit::Fragments => "unfinished IP fragments were given up for lack of memory",
         Limit::Connections => "a connection was forgotten for lack of memory (see --memory)",
+        Limit::Other => "a limit of a newer resptap was passed",
     }
 }

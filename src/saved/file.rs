@@ -1,12 +1,14 @@
 //! The `.resptap` file: a magic word, a version, and an [`Analysis`] as MessagePack in a checksummed zstd frame.
 
+use super::stored::Stored;
+use super::{v1, v2};
 use crate::analysis::Analysis;
 use anyhow::{Context, Result, ensure};
 use std::io::{self, Read, Write};
 
 pub const MAGIC: &[u8; 8] = b"RESPTAP\0";
-/// Every change to a type inside [`Analysis`] needs a new version, a migration here, and a file in `fixtures/`.
-pub const VERSION: u32 = 1;
+/// A field that changes its meaning needs a new version, a migration, and a file in `fixtures/`.
+pub const VERSION: u32 = 2;
 /// The top so many keys of each ranking are saved.
 pub const KEYS: usize = 10_000;
 const LARGEST_CONTENT: u64 = 2 << 30;
@@ -17,7 +19,7 @@ pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
     let mut frame = zstd::Encoder::new(out, 6)?;
     frame.include_checksum(true)?;
     let mut content = io::BufWriter::new(frame);
-    rmp_serde::encode::write_named(&mut content, analysis).map_err(io::Error::other)?;
+    rmp_serde::encode::write_named(&mut content, &v2::Analysis::store(analysis)).map_err(io::Error::other)?;
     content.into_inner()?.finish().map(drop)
 }
 
@@ -35,5 +37,9 @@ pub fn read(mut file: impl Read) -> Result<Analysis> {
     );
     // The checksum is at the end, so nothing is parsed before all is read.
     zstd::Decoder::new(file)?.take(LARGEST_CONTENT).read_to_end(&mut content).context(DAMAGED)?;
-    rmp_serde::from_slice(&content).context(DAMAGED)
+    let saved = match version {
+        1 => rmp_serde::from_slice::<v1::Analysis>(&content).map(v2::Analysis::from),
+        _ => rmp_serde::from_slice(&content),
+    };
+    saved.context(DAMAGED)?.restore().context(DAMAGED)
 }

@@ -117,10 +117,9 @@ fn labels_are_capped_and_keys_are_opt_in() {
             .flat_map(|family| (0..20).map(move |id| format!("GET {family}:{id}")));
         server.client().pipeline(families.chain(vec!["GET say:\"hi\"\n".to_owned(); 50]));
         let uses = |page: &str| -> Vec<u64> {
-            page.lines()
-                .filter(|line| line.starts_with("resptap_pattern_uses_total"))
-                .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
-                .collect()
+            let mut lines: Vec<_> = page.lines().filter(|line| line.starts_with("resptap_pattern_uses_total")).collect();
+            lines.sort_unstable();
+            lines.iter().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
         };
         let page = wait_for("all uses", || Some(metrics()).filter(|page| uses(page).iter().sum::<u64>() == 150));
         assert_eq!(uses(&page), [60, 50, 20, 20]);

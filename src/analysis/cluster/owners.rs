@@ -3,7 +3,6 @@
 use super::evidence;
 use crate::analysis::summary::Summary;
 use crate::decode::key::SLOTS;
-use crate::units::percent;
 use std::collections::BTreeMap;
 
 /// What the user says about the cluster.
@@ -110,12 +109,6 @@ impl Cluster {
     /// The node that a server's use of a slot counts for; none if the server is no primary of the cluster.
     pub fn node_of(&self, server: &str, slot: u16) -> Option<usize> {
         if self.is_preview { Some(self.owner(slot)) } else { self.nodes.iter().position(|node| node.name == server) }
-    }
-
-    /// `70% / 15% / 15%`
-    pub fn describe(&self, shares: &[f64]) -> String {
-        let more = if shares.len() > 8 { " / …" } else { "" };
-        shares.iter().take(8).map(|&share| percent(share)).collect::<Vec<_>>().join(" / ") + more
     }
 
     pub fn by_name(&self, shares: &[f64]) -> BTreeMap<&str, f64> {

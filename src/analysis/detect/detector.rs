@@ -1,11 +1,62 @@
 //! What a detector is.
 
-use super::incident::Incidents;
-use super::window::Window;
-use crate::analysis::stats::{Chunk, Names};
+use super::context::Context;
+use super::incident::Incident;
+use super::thresholds::Levels;
+use crate::analysis::stats::Chunk;
+use crate::analysis::window::Window;
+use crate::time::Span;
+use serde_json::Value;
 
-pub trait Detector {
-    /// Sees a few events, all of the open window or late for an earlier one.
-    fn observe(&mut self, counted: &Chunk, window: &Window);
-    fn close(&mut self, window: &Window, names: Names, found: &mut Incidents);
+/// Finds one kind of trouble.
+pub trait Detector: Send {
+    /// Reports and saved files hold this word, so it never changes.
+    fn kind(&self) -> &'static str;
+
+    /// For what no window shows. This costs time for each command, and its state must be bounded.
+    fn observe(&mut self, _chunk: &Chunk) {}
+
+    /// What stands out in a second. Incidents with one subject and server add up.
+    fn note(&mut self, window: &Window) -> Vec<Incident>;
+
+    /// None if the whole capture shows it to be harmless. It may have been noted by another run.
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict>;
+
+    /// What stands out only in the capture as a whole. It is asked for if no noted incident matters.
+    fn note_whole(&self, _context: &Context) -> Option<Incident> {
+        None
+    }
+
+    /// When it happened, for the report.
+    fn span(&self, incident: &Incident) -> Span {
+        incident.span
+    }
+
+    fn matters_when_idle(&self) -> bool {
+        false
+    }
+
+    /// Otherwise each subject is a finding of its own.
+    fn groups_alike_subjects(&self) -> bool {
+        true
+    }
+}
+
+/// What a detector has to say about an incident that matters.
+pub struct Verdict {
+    /// What `levels` are compared with.
+    pub measure: f64,
+    pub levels: Levels,
+    pub evidence: String,
+    pub remedy: String,
+    pub figures: Value,
+    pub prediction: Value,
+    /// The options that show its traffic.
+    pub options: String,
+}
+
+/// An option with its value, quoted for a shell.
+pub fn option(name: &str, value: impl ToString) -> String {
+    let value = value.to_string();
+    format!("--{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, crate::units::shell_word(&value))
 }

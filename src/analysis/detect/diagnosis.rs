@@ -1,74 +1,73 @@
-//! Runs the detectors on the capture's clock.
+//! Opens and closes windows on the capture's clock, and shows them to the detectors.
 
 use super::detector::Detector;
 use super::incident::Incidents;
-use super::window::{Window, settled};
-use super::{big_value, churn, expiry, hot_key, redirects, retry_storm, slot_watch, stall, stampede, write_burst};
-use crate::analysis::stats::{Chunk, Names};
-use crate::time::{Nanos, SECOND};
+use crate::analysis::stats::Chunk;
+use crate::analysis::window::OpenWindow;
+use crate::decode::session::Event;
+use crate::time::{Nanos, SECOND, Span};
 
-/// All detectors, on the capture's clock.
 pub struct Diagnosis {
-    window: Window,
-    detectors: Vec<Box<dyn Detector + Send>>,
+    detectors: Vec<Box<dyn Detector>>,
+    window: OpenWindow,
+    /// Of the open window; none before the first.
+    span: Option<Span>,
+    /// The time of the latest event.
+    latest: Nanos,
     found: Incidents,
 }
 
 impl Default for Diagnosis {
     fn default() -> Self {
-        let detectors: Vec<Box<dyn Detector + Send>> = vec![
-            Box::<hot_key::HotKeys>::default(),
-            Box::<big_value::BigValues>::default(),
-            Box::<stampede::Stampedes>::default(),
-            Box::<expiry::Expiries>::default(),
-            Box::<write_burst::WriteBursts>::default(),
-            Box::<stall::Stalls>::default(),
-            Box::<retry_storm::RetryStorms>::default(),
-            Box::<churn::Churn>::default(),
-            Box::<slot_watch::SlotWatch>::default(),
-            Box::<redirects::Redirects>::default(),
-        ];
-        Diagnosis { window: Window::default(), detectors, found: Incidents::default() }
+        let detectors = super::detectors::all();
+        Diagnosis { detectors, window: OpenWindow::default(), span: None, latest: 0, found: Incidents::default() }
     }
 }
 
 impl Diagnosis {
-    pub fn observe(&mut self, counted: &Chunk) {
-        let mut rest = *counted;
+    /// Events that are late for their own window count in the open one.
+    pub fn observe(&mut self, chunk: &Chunk) {
+        let mut rest = *chunk;
         while let Some(first) = rest.events.first() {
-            self.advance(settled(first), counted.names);
+            let span = self.advance(settled(first));
             let current;
-            (current, rest) =
-                rest.split_at(rest.events.iter().take_while(|event| settled(event) < self.window.end).count());
-            self.window.count(&current);
-            self.detectors.iter_mut().for_each(|detector| detector.observe(&current, &self.window));
+            (current, rest) = rest.split_at(rest.events.iter().take_while(|event| settled(event) < span.end).count());
+            self.latest = current.events.last().map_or(self.latest, |event| settled(event).max(self.latest));
+            self.window.add(&current, span);
+            self.detectors.iter_mut().for_each(|detector| detector.observe(&current));
         }
     }
 
-    /// Closes the open window if `now` lies beyond it.
-    pub fn advance(&mut self, now: Nanos, names: Names) {
-        if now >= self.window.end || self.window.end == 0 {
-            self.close(names);
-            self.window.open(now);
-        }
+    /// Closes the open window if `now` lies beyond it, and returns the one that is open then.
+    pub fn advance(&mut self, now: Nanos) -> Span {
+        let second = now - now.rem_euclid(SECOND);
+        let start = match self.span {
+            Some(span) if now < span.end => return span,
+            Some(span) => {
+                self.close(span, false);
+                second
+            }
+            None => now,
+        };
+        *self.span.insert(Span { start, end: second + SECOND })
     }
 
     /// Tells how far the capture has come, which closes windows on an idle link.
-    pub fn watch_until(&mut self, now: Nanos, names: Names) {
-        if now < self.window.start - 2 * SECOND {
+    pub fn watch_until(&mut self, now: Nanos) {
+        if self.span.is_some_and(|span| now < span.start - 2 * SECOND) {
             // The clock has stepped back.
-            self.finish(now, names);
+            self.finish(now);
         }
         // Events are reported a little after they happen.
-        self.advance(if self.window.end == 0 { now } else { now - SECOND / 2 }, names);
+        self.advance(if self.span.is_none() { now } else { now - SECOND / 2 });
     }
 
     /// Closes the last window, at the end of the capture.
-    pub fn finish(&mut self, end: Nanos, names: Names) {
-        self.window.end = self.window.end.min(end.max(self.window.latest));
-        self.window.is_last = true;
-        self.close(names);
-        self.window = Window::default();
+    pub fn finish(&mut self, end: Nanos) {
+        let end = end.max(std::mem::take(&mut self.latest));
+        if let Some(span) = self.span.take() {
+            self.close(Span { end: span.end.min(end), ..span }, true);
+        }
     }
 
     /// The incidents of the windows that have closed since the last call.
@@ -76,9 +75,18 @@ impl Diagnosis {
         std::mem::take(&mut self.found)
     }
 
-    fn close(&mut self, names: Names) {
-        if self.window.end != 0 {
-            self.detectors.iter_mut().for_each(|detector| detector.close(&self.window, names, &mut self.found));
-        }
+    fn close(&mut self, span: Span, is_last: bool) {
+        let window = self.window.close(span, is_last);
+        let noted = self.detectors.iter_mut().flat_map(|detector| detector.note(&window));
+        noted.for_each(|incident| self.found.add(incident));
+    }
+}
+
+/// When an event became known. An exchange that waited long belongs to the window of its reply.
+#[inline]
+pub fn settled(event: &Event) -> Nanos {
+    match event {
+        Event::Exchange(exchange) => exchange.answer.map_or(exchange.request.time, |answer| answer.time),
+        _ => event.time(),
     }
 }

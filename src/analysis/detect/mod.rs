@@ -1,26 +1,22 @@
-//! Names the cause. Detectors watch each second of traffic and note [`Incident`]s, which merge like any table.
-//! Judging them against the whole capture gives [`Finding`]s.
+//! Names the cause. Detectors read each second of traffic and note incidents, which merge like any table.
+//! Judging those against the whole capture gives findings.
 
-mod big_value;
-mod churn;
+mod context;
 mod detector;
+mod detectors;
 mod diagnosis;
-mod expiry;
+mod evidence;
 mod finding;
-mod hot_key;
-mod hot_slot;
-mod hot_tag;
-mod imbalance;
+mod heat;
 mod incident;
-mod redirects;
-mod retry_storm;
-mod slot_watch;
-mod stall;
-mod stampede;
+mod subject;
+#[cfg(test)]
+mod testing;
 mod thresholds;
-mod window;
-mod write_burst;
 
+pub(crate) use context::Context;
 pub(crate) use diagnosis::Diagnosis;
-pub(crate) use finding::{Context, Finding, Severity, findings};
-pub(crate) use incident::{Incident, Incidents, Kind};
+pub(crate) use evidence::{Evidence, KeySet, Term};
+pub(crate) use finding::{Finding, Severity, findings, kinds};
+pub(crate) use incident::{Incident, Incidents};
+pub(crate) use subject::Subject;

@@ -2,7 +2,6 @@
 
 use super::shape::{is_joiner, is_separator};
 use super::structure::Divided;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A value with more keys under it than this looks like a namespace.
@@ -18,17 +17,17 @@ const MOST_PARTS: usize = 16;
 const MOST_FOLDS: usize = 4096;
 
 /// Folds by place. A place is the text before a part, a line feed, and the separators after it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Folds(BTreeMap<String, Fold>);
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Folds(pub BTreeMap<String, Fold>);
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Fold {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fold {
     /// Every value folds, except these.
-    all_but: Option<BTreeSet<String>>,
+    pub all_but: Option<BTreeSet<String>>,
     /// These words fold when a number follows them.
-    stems: BTreeSet<String>,
+    pub stems: BTreeSet<String>,
     /// Values that are no plain words fold.
-    identifiers: bool,
+    pub identifiers: bool,
 }
 
 /// A pattern, split into parts and the separator after each but the last.

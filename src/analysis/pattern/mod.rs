@@ -1,11 +1,14 @@
 //! Key patterns such as `user:*:profile`: from the user's rules, from how a part looks, and from how it varies.
 
 mod folds;
+mod narrow;
 mod rules;
 mod shape;
 mod structure;
 mod vocabulary;
 
+pub(crate) use folds::{Fold, Folds};
+pub(crate) use narrow::{narrowed_pattern, narrowed_slot};
 pub(crate) use rules::{Glob, OTHER, Rules};
-pub(crate) use shape::{is_separator, shape};
+pub(crate) use shape::shape;
 pub(crate) use structure::Divided;

@@ -3,15 +3,13 @@
 use super::folds::Folds;
 use super::shape::shape;
 use super::structure::Divided;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 /// Holds the keys whose patterns did not fit in the table.
 pub const OTHER: &str = "(other)";
 
 /// A glob over a key's text: `*` is any run of characters and `?` is one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Glob {
     text: String,
     matcher: WildMatch,
@@ -33,14 +31,8 @@ impl From<String> for Glob {
     }
 }
 
-impl From<Glob> for String {
-    fn from(glob: Glob) -> String {
-        glob.text
-    }
-}
-
 /// All that decides a key's pattern.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub given: Vec<Glob>,
     pub folds: Folds,

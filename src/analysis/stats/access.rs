@@ -3,16 +3,19 @@
 use super::patterns::PatternId;
 use super::peers::{RouteId, ServerId};
 use super::tally::Mark;
+use crate::decode::Host;
 use crate::decode::session::Exchange;
+use crate::time::Nanos;
 
-/// One use of a key, with what the tables know about that key.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
     pub exchange: &'a Exchange,
     pub name: &'a [u8],
-    pub mark: Mark,
     pub server: ServerId,
-    pub facts: KeyFacts,
+    /// The place of its exchange in the chunk.
+    pub(super) event: u16,
+    pub(super) mark: Mark,
+    pub(super) facts: KeyFacts,
     pub(super) route: RouteId,
 }
 
@@ -26,10 +29,61 @@ pub struct KeyFacts {
     pub has_tag: bool,
 }
 
-impl Access<'_> {
+impl<'a> Access<'a> {
     /// Nearly always differs between keys, and between servers.
     #[inline(always)]
     pub fn identity(&self) -> u32 {
         u32::from(self.facts.slot) << 16 | u32::from(self.facts.fingerprint ^ self.server)
+    }
+
+    #[inline(always)]
+    pub fn slot(&self) -> u16 {
+        self.facts.slot
+    }
+
+    #[inline(always)]
+    pub fn tag(&self) -> Option<&'a [u8]> {
+        if self.facts.has_tag { crate::decode::key::tag(self.name) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn time(&self) -> Nanos {
+        self.exchange.request.time
+    }
+
+    #[inline(always)]
+    pub fn host(&self) -> Host {
+        self.exchange.link.client.host
+    }
+
+    /// Its part of the request and the reply.
+    #[inline(always)]
+    pub fn bytes(&self) -> u64 {
+        self.mark.bytes()
+    }
+
+    /// The larger of those two.
+    pub fn size(&self) -> u64 {
+        self.mark.request_bytes.max(self.mark.reply_bytes)
+    }
+
+    #[inline(always)]
+    pub fn writes(&self) -> bool {
+        self.mark.class.writes()
+    }
+
+    #[inline(always)]
+    pub fn is_miss(&self) -> bool {
+        self.mark.class.is_miss()
+    }
+
+    #[inline(always)]
+    pub fn is_error(&self) -> bool {
+        self.mark.class.is_error()
+    }
+
+    #[inline(always)]
+    pub fn is_redirect(&self) -> bool {
+        self.mark.class.is_redirect()
     }
 }

@@ -1,12 +1,10 @@
-//! What the tables show to detectors.
+//! A few events that have just been counted, with what the tables know of them.
 
 use super::access::Access;
-use super::patterns::{PatternId, Patterns};
+use super::patterns::{PatternName, Patterns};
 use super::peers::{Peers, ServerId};
 use crate::decode::session::Event;
-use std::sync::Arc;
 
-/// A few events that have just been counted.
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
     pub events: &'a [Event],
@@ -14,40 +12,31 @@ pub struct Chunk<'a> {
     pub servers: &'a [ServerId],
     /// The keys of all events, in order.
     pub accesses: &'a [Access<'a>],
-    pub names: Names<'a>,
-}
-
-impl Chunk<'_> {
-    pub fn split_at(self, events: usize) -> (Self, Self) {
-        let (first, rest) = self.events.split_at(events);
-        let is_of_first = |access: &Access| std::ptr::from_ref(access.exchange).addr() < rest.as_ptr().addr();
-        let accesses = self.accesses.split_at(self.accesses.partition_point(is_of_first));
-        let servers = self.servers.split_at(events);
-        (
-            Chunk { events: first, servers: servers.0, accesses: accesses.0, ..self },
-            Chunk { events: rest, servers: servers.1, accesses: accesses.1, ..self },
-        )
-    }
-}
-
-/// What the numbers of servers and patterns stand for.
-#[derive(Clone, Copy)]
-pub struct Names<'a> {
+    /// The place of the first event, as accesses give it.
+    pub(super) first: usize,
     pub(super) peers: &'a Peers,
     pub(super) patterns: &'a Patterns,
 }
 
-impl<'a> Names<'a> {
-    pub fn server(self, id: ServerId) -> &'a str {
+impl<'a> Chunk<'a> {
+    pub fn server_name(&self, id: ServerId) -> &'a str {
         self.peers.server_name(id)
     }
 
-    pub fn pattern(self, id: PatternId) -> &'a Arc<str> {
-        self.patterns.name(id)
+    #[inline(always)]
+    pub fn pattern(&self, access: &Access) -> &'a PatternName {
+        self.patterns.name(access.facts.pattern)
     }
 
-    /// Changes whenever patterns are numbered anew.
-    pub fn pattern_epoch(self) -> u64 {
-        self.patterns.epoch()
+    pub fn split_at(self, count: usize) -> (Self, Self) {
+        let first = self.first + count;
+        let keys = self.accesses.partition_point(|access| usize::from(access.event) < first);
+        let (events, later_events) = self.events.split_at(count);
+        let (servers, later_servers) = self.servers.split_at(count);
+        let (accesses, later_accesses) = self.accesses.split_at(keys);
+        (
+            Chunk { events, servers, accesses, ..self },
+            Chunk { events: later_events, servers: later_servers, accesses: later_accesses, first, ..self },
+        )
     }
 }

@@ -73,7 +73,7 @@ impl KeyTable {
                 usage: detail.tally.usage(),
                 missed: self.floors[usize::from(entry.generation)],
                 slot: entry.facts.slot,
-                pattern: patterns.name(entry.facts.pattern).to_string(),
+                pattern: patterns.name(entry.facts.pattern).text.to_string(),
                 ..Key::default()
             };
             key.usage.counts.time_us = self.weights(entry)[2];

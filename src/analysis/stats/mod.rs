@@ -16,7 +16,7 @@ mod tests;
 mod timeline;
 
 pub(crate) use access::Access;
-pub(crate) use chunk::{Chunk, Names};
-pub(crate) use patterns::PatternId;
+pub(crate) use chunk::Chunk;
+pub(crate) use patterns::PatternName;
 pub(crate) use peers::ServerId;
 pub(crate) use tables::Stats;

@@ -15,21 +15,26 @@ const MOST_PATTERNS: usize = 2048;
 /// New patterns between two rounds of learning.
 const LESSON: usize = 256;
 
-struct Row {
-    name: Arc<str>,
+/// A pattern's text, with a hash of it that is cheaper to compare.
+#[derive(Clone)]
+pub struct PatternName {
+    pub text: Arc<str>,
+    pub hash: u64,
+}
+
+struct Family {
+    name: PatternName,
     tally: Tally<1>,
     keys: Distinct,
 }
 
 pub struct Patterns {
     rules: Rules,
-    rows: Vec<Row>,
+    rows: Vec<Family>,
     ids: HashMap<Arc<str>, PatternId>,
     /// Saves most new keys the way from their shape through the learned folds.
     by_shape: HashMap<Vec<u8>, PatternId>,
     next_lesson: usize,
-    /// Counts the renumberings, after each of which an id may name another pattern.
-    epoch: u64,
     shape: Vec<u8>,
 }
 
@@ -41,12 +46,11 @@ impl Patterns {
             ids: HashMap::new(),
             by_shape: HashMap::new(),
             next_lesson: LESSON,
-            epoch: 0,
             shape: Vec::new(),
         }
     }
 
-    pub fn name(&self, id: PatternId) -> &Arc<str> {
+    pub fn name(&self, id: PatternId) -> &PatternName {
         &self.rows[usize::from(id)].name
     }
 
@@ -56,10 +60,6 @@ impl Patterns {
 
     pub(super) fn len(&self) -> usize {
         self.rows.len()
-    }
-
-    pub fn epoch(&self) -> u64 {
-        self.epoch
     }
 
     pub fn rules(&self) -> &Rules {
@@ -98,7 +98,8 @@ impl Patterns {
             let name = Arc::<str>::from(name);
             let id = self.rows.len() as PatternId;
             self.ids.insert(name.clone(), id);
-            self.rows.push(Row { name, tally: Tally::default(), keys: Distinct::default() });
+            let name = PatternName { hash: xxhash_rust::xxh3::xxh3_64(name.as_bytes()), text: name };
+            self.rows.push(Family { name, tally: Tally::default(), keys: Distinct::default() });
             id
         })
     }
@@ -113,28 +114,27 @@ impl Patterns {
         if self.rows.len() < self.next_lesson {
             return None;
         }
-        self.rules.learn(self.rows.iter().map(|row| (&*row.name, row.keys.count())));
+        self.rules.learn(self.rows.iter().map(|row| (&*row.name.text, row.keys.count())));
         self.ids.clear();
         self.by_shape.clear();
         let old_rows = std::mem::take(&mut self.rows);
-        let refile = |row: Row| {
-            let id = self.id(&self.rules.refold(&row.name));
+        let refile = |row: Family| {
+            let id = self.id(&self.rules.refold(&row.name.text));
             self.rows[usize::from(id)].tally.absorb(&row.tally);
             self.rows[usize::from(id)].keys.add_all(&row.keys);
             id
         };
         let renumbering = old_rows.into_iter().map(refile).collect();
         self.next_lesson = self.rows.len() + LESSON;
-        self.epoch += 1;
         Some(renumbering)
     }
 
     pub(super) fn rows(&self, top_keys: &[(u64, &[u8])], is_estimate: bool) -> BTreeMap<String, Pattern> {
-        let row = |(row, &(count, name)): (&Row, &(u64, &[u8]))| {
+        let row = |(row, &(count, name)): (&Family, &(u64, &[u8]))| {
             let top = (count > 0).then(|| (count, key::text(name).into_owned()));
             let mut pattern = Pattern { usage: row.tally.usage(), keys: row.keys.clone(), top };
             pattern.keys.is_estimate = is_estimate;
-            (row.name.to_string(), pattern)
+            (row.name.text.to_string(), pattern)
         };
         self.rows.iter().zip(top_keys).map(row).collect()
     }

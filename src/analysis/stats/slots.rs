@@ -3,7 +3,7 @@
 use super::access::Access;
 use super::peers::{Peers, ServerId};
 use crate::analysis::summary::{Load, Tag, Top, Weights};
-use crate::decode::key::{self, SLOTS};
+use crate::decode::key::SLOTS;
 use crate::decode::session::Together;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -49,9 +49,7 @@ impl Slots {
         {
             *self.crossing.entry(command).or_default() += 1;
         }
-        if access.facts.has_tag
-            && let Some(name) = key::tag(access.name)
-        {
+        if let Some(name) = access.tag() {
             let tag = self.tags.row(name);
             tag.load += load_of(access);
             tag.slot = access.facts.slot;

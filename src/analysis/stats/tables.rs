@@ -1,7 +1,7 @@
 //! All tables, fed batch by batch.
 
 use super::access::{Access, KeyFacts};
-use super::chunk::{Chunk, Names};
+use super::chunk::Chunk;
 use super::keys::KeyTable;
 use super::patterns::Patterns;
 use super::peers::{Peers, RouteId, ServerId};
@@ -66,10 +66,10 @@ impl Stats {
             if let Some(renumbering) = self.patterns.learn_if_due() {
                 self.keys.renumber_patterns(&renumbering);
             }
-            for (event, server) in events.iter().zip(&mut servers) {
+            for ((event, server), place) in events.iter().zip(&mut servers).zip(0..) {
                 // The decoder's core wrote it.
                 crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
-                *server = self.add_event(event, &mut accesses);
+                *server = self.add_event(event, place, &mut accesses);
             }
             for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
                 self.keys.keep_within(key_budget);
@@ -79,16 +79,19 @@ impl Stats {
                     self.slots.add(access);
                 }
             }
-            observe(&Chunk { events, servers: &servers[..events.len()], accesses: &accesses, names: self.names() });
+            observe(&Chunk {
+                events,
+                servers: &servers[..events.len()],
+                accesses: &accesses,
+                first: 0,
+                peers: &self.peers,
+                patterns: &self.patterns,
+            });
         }
     }
 
     pub fn rules(&self) -> &Rules {
         self.patterns.rules()
-    }
-
-    pub fn names(&self) -> Names<'_> {
-        Names { peers: &self.peers, patterns: &self.patterns }
     }
 
     /// The tables so far, with the top `keys` of each ranking.
@@ -113,9 +116,9 @@ impl Stats {
     }
 
     #[inline(always)]
-    fn add_event<'a>(&mut self, event: &'a Event, accesses: &mut Vec<Access<'a>>) -> ServerId {
+    fn add_event<'a>(&mut self, event: &'a Event, place: u16, accesses: &mut Vec<Access<'a>>) -> ServerId {
         match *event {
-            Event::Exchange(ref exchange) => self.add_exchange(exchange, accesses),
+            Event::Exchange(ref exchange) => self.add_exchange(exchange, place, accesses),
             Event::Opened { ref link, .. } => self.peers.open(link),
             Event::Refused { ref link, .. } => self.peers.refuse(link),
             Event::Closed { ref link, .. } | Event::GaveUp { ref link, .. } => self.peers.server(link.server),
@@ -127,7 +130,7 @@ impl Stats {
     }
 
     #[inline(always)]
-    fn add_exchange<'a>(&mut self, exchange: &'a Exchange, accesses: &mut Vec<Access<'a>>) -> ServerId {
+    fn add_exchange<'a>(&mut self, exchange: &'a Exchange, event: u16, accesses: &mut Vec<Access<'a>>) -> ServerId {
         let request = &exchange.request;
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
@@ -139,10 +142,10 @@ impl Stats {
                     && fast_paths::are_on() =>
             {
                 let mark = Mark::of(exchange, Some(writes));
-                accesses.push(Access { exchange, name, mark, server, route, facts: KeyFacts::default() });
+                accesses.push(Access { exchange, name, mark, server, event, route, facts: KeyFacts::default() });
                 (mark, None)
             }
-            _ => add_keys(exchange, server, route, accesses),
+            _ => add_keys(exchange, event, server, route, accesses),
         };
         let tally = match self.commands.get_mut(command.id) {
             Some(Some(row)) => &mut row.1,
@@ -179,6 +182,7 @@ fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool>
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
 fn add_keys<'a>(
     exchange: &'a Exchange,
+    event: u16,
     server: ServerId,
     route: RouteId,
     accesses: &mut Vec<Access<'a>>,
@@ -196,7 +200,7 @@ fn add_keys<'a>(
             class,
             ..whole
         };
-        accesses.push(Access { exchange, name: key.name, mark, server, route, facts: KeyFacts::default() });
+        accesses.push(Access { exchange, name: key.name, mark, server, event, route, facts: KeyFacts::default() });
         writes = writes.max(Some(key.writes));
         lookups = [lookups[0] + u64::from(class.is_hit()), lookups[1] + u64::from(class.is_miss())];
     }

@@ -2,7 +2,7 @@
 
 use super::tables::Stats;
 use crate::analysis::summary::Summary;
-use crate::decode::feed;
+use crate::decode::testing::feed;
 use crate::lab::client::request;
 use crate::lab::load::skewed;
 use crate::lab::pcap::{CLIENT, SERVER, Script};

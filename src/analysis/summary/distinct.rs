@@ -1,21 +1,25 @@
 //! A number of distinct keys: exact while every key is remembered, and a HyperLogLog estimate after that.
 
-use serde::{Deserialize, Serialize};
-
 const INDEX_BITS: u32 = 10;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Distinct {
     /// At least the true number, and equal to it unless `is_estimate`.
-    added: u64,
+    pub added: u64,
     pub is_estimate: bool,
-    registers: Vec<u8>,
+    /// None, or [`Distinct::REGISTERS`].
+    pub registers: Vec<u8>,
 }
 
 impl Distinct {
     /// Three standard errors, as a share of the count.
     pub const ERROR: f64 = 0.1;
     pub const REGISTERS: usize = 1 << INDEX_BITS;
+
+    /// An empty set that may be given a key more than once.
+    pub fn estimate() -> Self {
+        Distinct { is_estimate: true, ..Distinct::default() }
+    }
 
     /// Adds a key that is new as far as the caller knows, by a hash that is the same in every run.
     #[inline]
@@ -64,7 +68,7 @@ mod tests {
     #[test]
     fn estimates_stay_within_their_bound() {
         for count in [10, 1000, 3000, 200_000_u64] {
-            let mut distinct = Distinct { is_estimate: true, ..Distinct::default() };
+            let mut distinct = Distinct::estimate();
             (0..count).chain(0..count).for_each(|key| distinct.add(xxhash_rust::xxh3::xxh3_64(&key.to_le_bytes())));
             assert!(
                 distinct.count().abs_diff(count) as f64 <= Distinct::ERROR * count as f64,

@@ -2,7 +2,6 @@
 
 use super::merge::Merge;
 use hdrhistogram::Histogram;
-use serde::{Deserialize, Serialize};
 
 const FEW: usize = 64;
 /// Larger values are counted as this, which keeps a histogram and its sum in bounds.
@@ -13,17 +12,10 @@ pub type Fine = Distribution<2>;
 /// Percentiles within 3.2%, in an eighth of that.
 pub type Coarse = Distribution<1>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "Saved", into = "Saved")]
+#[derive(Clone, Debug, Default)]
 pub struct Distribution<const DIGITS: u8> {
     few: Vec<u64>,
     many: Option<Box<Histogram<u64>>>,
-    max: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    values: Vec<(u64, u64)>,
     max: u64,
 }
 
@@ -34,6 +26,7 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
         values.into_iter().for_each(|(value, times)| distribution.record_times(value, times));
         Distribution { max: max.min(LARGEST), ..distribution }
     }
+
     #[inline]
     pub fn record(&mut self, value: u64) {
         self.record_times(value, 1);
@@ -71,7 +64,8 @@ impl<const DIGITS: u8> Distribution<DIGITS> {
         self.recorded().into_iter().map(|(value, times)| (value.min(self.max), times)).collect()
     }
 
-    fn recorded(&self) -> Vec<(u64, u64)> {
+    /// The same, where the last middle may lie above the maximum.
+    pub fn recorded(&self) -> Vec<(u64, u64)> {
         let Some(histogram) = &self.many else {
             let mut few = self.few.clone();
             few.sort_unstable();
@@ -102,18 +96,6 @@ impl<const DIGITS: u8> Merge for Distribution<DIGITS> {
         let max = self.max.max(other.max);
         other.recorded().into_iter().for_each(|(value, times)| self.record_times(value, times));
         self.max = max;
-    }
-}
-
-impl<const DIGITS: u8> From<Saved> for Distribution<DIGITS> {
-    fn from(saved: Saved) -> Self {
-        Distribution::of(saved.values, saved.max)
-    }
-}
-
-impl<const DIGITS: u8> From<Distribution<DIGITS>> for Saved {
-    fn from(distribution: Distribution<DIGITS>) -> Self {
-        Saved { values: distribution.recorded(), max: distribution.max }
     }
 }
 

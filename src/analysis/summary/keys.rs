@@ -4,10 +4,10 @@ use super::distinct::Distinct;
 use super::distribution::Coarse;
 use super::merge::Merge;
 use super::usage::Usage;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Ranking {
     #[default]
@@ -23,7 +23,7 @@ impl Ranking {
 /// Commands, bytes and microseconds, indexed by [`Ranking`].
 pub type Weights = [u64; 3];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Keys {
     pub rows: BTreeMap<String, Key>,
     /// No key without a row weighs more. All zero when every key has one.
@@ -32,7 +32,7 @@ pub struct Keys {
     pub are_bounded: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Key {
     pub usage: Usage<Coarse>,
     /// The most that the row can have missed.
@@ -44,7 +44,7 @@ pub struct Key {
     pub databases: BTreeSet<u32>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Pattern {
     pub usage: Usage<Coarse>,
     pub keys: Distinct,

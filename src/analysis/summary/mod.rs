@@ -11,7 +11,7 @@ mod top;
 mod usage;
 
 pub(crate) use distinct::Distinct;
-pub(crate) use distribution::{Coarse, Distribution, LARGEST};
+pub(crate) use distribution::{Coarse, Distribution, Fine, LARGEST};
 pub(crate) use keys::{Key, Keys, Pattern, Ranking, Weights, add_to};
 pub(crate) use merge::Merge;
 pub(crate) use rows::{Channel, Client, Errors, Grades, Load, Moment, SLOWEST, Server, Sizes, Slow, Tag};

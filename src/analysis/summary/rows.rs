@@ -7,7 +7,6 @@ use super::top::Counted;
 use super::usage::Usage;
 use crate::capture::counters;
 use crate::time::Nanos;
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many names and libraries are kept of one host.
@@ -27,7 +26,7 @@ counters! {
     Channel { publishes, subscribes, bytes, }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Server {
     pub usage: Usage<Fine>,
     pub commands: BTreeMap<String, u64>,
@@ -35,7 +34,7 @@ pub struct Server {
     pub refused: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Client {
     pub usage: Usage<Coarse>,
     /// Opened during the capture.
@@ -45,18 +44,18 @@ pub struct Client {
     pub library_versions: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Tag {
     pub load: Load,
     pub slot: u16,
 }
 
 /// The errors with one code, by command.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Errors(pub BTreeMap<String, u64>);
 
 /// A bucket of the timeline.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Moment {
     pub commands: u64,
     pub bytes: u64,
@@ -64,7 +63,7 @@ pub struct Moment {
     pub latency: Coarse,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Sizes {
     pub request_bytes: Coarse,
     pub reply_bytes: Coarse,
@@ -72,7 +71,7 @@ pub struct Sizes {
     pub ttl_ms: Coarse,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slow {
     pub latency_us: u64,
     pub time: Nanos,

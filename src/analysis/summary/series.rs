@@ -2,12 +2,16 @@
 
 use super::merge::Merge;
 use crate::time::{MILLISECOND, Nanos};
-use serde::{Deserialize, Serialize};
 
 /// Each width divides the next, and buckets start at multiples of their width, so any two series merge.
 const WIDTHS_MS: [i64; 13] = [1, 2, 10, 20, 100, 200, 1000, 2000, 10_000, 30_000, 60_000, 300_000, 900_000];
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+fn widths() -> impl Iterator<Item = Nanos> {
+    let [shorter @ .., longest] = WIDTHS_MS.map(|millis| millis * MILLISECOND);
+    shorter.into_iter().chain(std::iter::successors(Some(longest), |width| width.checked_mul(2)))
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Series<T> {
     width: Nanos,
     most: i64,
@@ -18,6 +22,22 @@ pub struct Series<T> {
 impl<T: Merge + Default> Series<T> {
     pub fn new(width: Nanos, most: i64) -> Self {
         Series { width, most, buckets: Vec::new() }
+    }
+
+    /// None unless the buckets are as a series would have made them.
+    pub fn of(width: Nanos, most: i64, buckets: Vec<(Nanos, T)>) -> Option<Self> {
+        let Some((first, last)) = buckets.first().zip(buckets.last()) else {
+            return (width == 0 || widths().any(|it| it == width)).then(|| Series::new(width, most));
+        };
+        let is_sound = widths().any(|it| it == width)
+            && buckets.iter().all(|(start, _)| start % width == 0)
+            && buckets.is_sorted_by(|earlier, later| earlier.0 < later.0)
+            && (last.0 - first.0) / width < most.max(2);
+        is_sound.then_some(Series { width, most, buckets })
+    }
+
+    pub fn most(&self) -> i64 {
+        self.most
     }
 
     pub fn width(&self) -> Nanos {
@@ -68,8 +88,7 @@ impl<T: Merge + Default> Series<T> {
     }
 
     fn widen(&mut self) {
-        let mut listed = WIDTHS_MS.iter().map(|millis| millis * MILLISECOND);
-        self.width = listed.find(|&width| width > self.width).unwrap_or(self.width * 2);
+        self.width = widths().find(|&width| width > self.width).expect("two of the widest hold all times");
         self.buckets.iter_mut().for_each(|(start, _)| *start -= start.rem_euclid(self.width));
         self.buckets.dedup_by(|later, earlier| {
             if later.0 == earlier.0 {

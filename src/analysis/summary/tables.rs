@@ -11,14 +11,13 @@ use crate::analysis::pattern::Rules;
 use crate::capture::Quality;
 use crate::decode::key::Slot;
 use crate::time::{Nanos, seconds};
-use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 /// Every summary has at least the top so many keys of each ranking.
 pub const LEAST_KEYS: usize = 200;
 const MOST_PATTERNS: usize = 512;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Summary {
     /// The stretches of time that were watched, in order and apart.
     pub spans: Vec<(Nanos, Nanos)>,
@@ -49,17 +48,15 @@ pub struct Summary {
     /// Kept only for a selection.
     pub sizes: Option<Sizes>,
     /// Set if every slot here is an alias.
-    #[serde(default)]
     pub hidden_slots: Option<HiddenSlots>,
 }
 
 /// What is left of the slots' order after redaction.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct HiddenSlots {
     /// The servers that kept to a range of slots, as cluster nodes do.
     pub ranged_servers: BTreeSet<String>,
     /// Known while the secret is at hand, and never saved.
-    #[serde(skip)]
     pub slot_of_alias: Option<Arc<[u16]>>,
 }
 

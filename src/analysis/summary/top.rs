@@ -3,7 +3,6 @@
 use super::merge::Merge;
 use super::usage::Usage;
 use indexmap::{Equivalent, IndexMap};
-use serde::{Deserialize, Serialize};
 use std::hash::Hash;
 
 /// A row that can be ranked.
@@ -23,7 +22,7 @@ impl<Latency> Counted for Usage<Latency> {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Top<K: Hash + Eq, V> {
     /// Each row with the most that it can have counted before it was last added.
     rows: IndexMap<K, (V, u64), foldhash::fast::RandomState>,
@@ -41,6 +40,15 @@ impl<K: Hash + Eq, V> Default for Top<K, V> {
 impl<K: Hash + Eq, V> Top<K, V> {
     pub fn new(capacity: usize) -> Self {
         Top { rows: IndexMap::default(), floor: 0, capacity }
+    }
+
+    /// Each row comes with the most that it can have missed.
+    pub fn of(rows: impl IntoIterator<Item = (K, (V, u64))>, floor: u64, capacity: usize) -> Self {
+        Top { rows: rows.into_iter().collect(), floor, capacity }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
     }
 
     pub fn len(&self) -> usize {

@@ -2,7 +2,6 @@
 
 use super::merge::Merge;
 use crate::capture::counters;
-use serde::{Deserialize, Serialize};
 
 counters! {
     Counts {
@@ -28,7 +27,7 @@ impl Counts {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Usage<Latency> {
     pub counts: Counts,
     pub largest_reply: u64,

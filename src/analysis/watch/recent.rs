@@ -2,7 +2,7 @@
 
 use crate::analysis::analyzer::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
-use crate::analysis::detect::{Context, Finding};
+use crate::analysis::detect::Finding;
 use crate::analysis::summary::Merge;
 use crate::time::{Nanos, SECOND};
 use std::collections::VecDeque;
@@ -53,8 +53,7 @@ impl Recent {
     pub fn active_findings(minute: &Analysis, topology: &Topology) -> Vec<Finding> {
         let now = minute.whole.span().map_or(0, |(_, end)| end);
         let cluster = Cluster::new(&minute.whole, topology);
-        let mut findings =
-            crate::analysis::detect::findings(&Context::new(&minute.whole, &minute.incidents, cluster.as_ref()));
+        let mut findings = minute.findings(cluster.as_ref());
         findings.retain(|finding| now - finding.end.0 < CALM);
         findings
     }

@@ -76,7 +76,7 @@ impl Slicer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decode::{feed, fixture_frames};
+    use crate::decode::testing::{feed, fixture_frames};
 
     #[test]
     fn a_receiver_that_takes_nothing_holds_up_nothing_and_loses_nothing() {

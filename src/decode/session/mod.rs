@@ -15,6 +15,8 @@ mod sides;
 mod together;
 
 pub(crate) use event::Link;
+#[cfg(test)]
+pub(crate) use event::Output;
 pub use event::{Event, Exchange, Grade};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;

@@ -3,7 +3,7 @@
 use super::state::{Pulse, Request, View};
 use crate::analysis::Analyzer;
 use crate::analysis::watch::{Recent, Slicer};
-use crate::decode::{feed, fixture_frames};
+use crate::decode::testing::{feed, fixture_frames};
 use crate::lab::pcap::Frame;
 use crate::report::Report;
 use ratatui::Terminal;

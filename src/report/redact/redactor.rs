@@ -3,7 +3,7 @@
 use super::names::Pseudonyms;
 use super::secret::Secret;
 use crate::analysis::Analysis;
-use crate::analysis::detect::{Incident, Kind};
+use crate::analysis::detect::{Evidence, Incident, Subject};
 use crate::analysis::pattern::{Divided, Rules};
 use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, Summary, Tag};
 use crate::decode::key::{SLOTS, Slot};
@@ -68,7 +68,8 @@ impl Redactor {
             self.hide_keys(summary, &names);
             hide_other_names(summary, &names);
         }
-        analysis.incidents = analysis.incidents.iter().map(|incident| self.incident(incident, rules, &names)).collect();
+        analysis.incidents =
+            analysis.incidents.iter().map(|incident| self.incident(incident.clone(), rules, &names)).collect();
     }
 
     fn alias(&self, slot: u16) -> u16 {
@@ -105,31 +106,29 @@ impl Redactor {
         }
     }
 
-    fn incident(&self, incident: &Incident, rules: &Rules, names: &Pseudonyms) -> Incident {
-        let pattern = |name: &str| names.pattern(&rules.refold(name));
-        let subject = &incident.subject;
-        let mut evidence = incident.evidence.clone();
-        evidence.conceal(&|slot| self.alias(slot), &self.register_order);
-        Incident {
-            subject: match incident.kind {
-                Kind::HotReadKey | Kind::HotWriteKey | Kind::BigValue | Kind::Stampede => names.key(subject),
-                Kind::SynchronizedExpiry | Kind::WriteBurst => pattern(subject),
-                Kind::ConnectionChurn | Kind::Redirects => names.host(subject),
-                Kind::HotHashTag => names.tag(subject),
-                Kind::HotSlot => Slot::Alias(self.alias(subject.parse().unwrap_or(0))).to_string(),
-                Kind::Stall if incident.server.as_ref() != Some(subject) => names.command(subject),
-                Kind::Stall | Kind::RetryStorm | Kind::NodeImbalance => subject.clone(),
-            },
-            clients: renamed(&incident.clients, |host| names.host(host)),
-            commands: match incident.kind {
-                Kind::Stall => renamed(&incident.commands, |script| names.script(script)),
-                _ => renamed(&incident.commands, |name| names.command(name)),
-            },
-            keys: renamed(&incident.keys, |name| names.key(name)),
-            patterns: renamed(&incident.patterns, pattern),
-            evidence,
-            ..incident.clone()
+    fn subject(&self, subject: &Subject, rules: &Rules, names: &Pseudonyms) -> Subject {
+        let alias = |slot: &Slot| Slot::Alias(self.alias(slot.index()));
+        match subject {
+            Subject::Key(name) => Subject::Key(names.key(name)),
+            Subject::Pattern(name) => Subject::Pattern(names.pattern(&rules.refold(name))),
+            Subject::Host(name) => Subject::Host(names.host(name)),
+            Subject::Tag(name) => Subject::Tag(names.tag(name)),
+            Subject::Slot(slot) => Subject::Slot(alias(slot)),
+            Subject::Server(_) => subject.clone(),
+            Subject::SlotOn(slot, server) => Subject::SlotOn(alias(slot), server.clone()),
+            Subject::Command(name) => Subject::Command(names.command(name)),
+            Subject::Script(name) => Subject::Script(names.script(name)),
+            Subject::Channel(name) => Subject::Channel(names.key(name)),
+            Subject::ErrorCode(code) => Subject::ErrorCode(names.error_code(code)),
         }
+    }
+
+    fn incident(&self, mut incident: Incident, rules: &Rules, names: &Pseudonyms) -> Incident {
+        let hide = |subject: &Subject| self.subject(subject, rules, names);
+        let Evidence { sums: _, peaks: _, lists, key_sets } = &mut incident.evidence;
+        lists.values_mut().for_each(|list| *list = renamed(list, hide));
+        key_sets.values_mut().for_each(|set| set.keys.reorder(&self.register_order));
+        Incident { subject: hide(&incident.subject), ..incident }
     }
 }
 
@@ -163,7 +162,7 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
     }
 }
 
-fn renamed(counts: &BTreeMap<String, u64>, rename: impl Fn(&str) -> String) -> BTreeMap<String, u64> {
+fn renamed<Name: Ord>(counts: &BTreeMap<Name, u64>, rename: impl Fn(&Name) -> Name) -> BTreeMap<Name, u64> {
     let mut renamed = BTreeMap::new();
     counts.iter().for_each(|(name, count)| *renamed.entry(rename(name)).or_default() += count);
     renamed

@@ -1,0 +1,159 @@
+//! `connection-churn`: a host connects for a few commands at a time, or the server refuses connections.
+
+use super::retry_storm;
+use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::evidence::Figure;
+use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::subject::Subject;
+use crate::analysis::detect::thresholds::Levels;
+use crate::analysis::window::{Connects, Window};
+use crate::decode::Host;
+use crate::units::{count, counted, rate, share};
+use serde_json::json;
+
+const KIND: &str = "connection-churn";
+const SHORT: Figure = Figure::Sum("short");
+const THEIR_COMMANDS: Figure = Figure::Sum("commands");
+const LIFETIME_US: Figure = Figure::Sum("lifetime_us");
+const REFUSED: Figure = Figure::Sum("refused");
+
+/// Health checks and cron jobs stay well below this many short connections a second, and in all.
+const CHURN_RATE: u64 = 20;
+const CHURN_TOTAL: u64 = 50;
+/// A host has about 28,000 ports, each busy for a minute after use, so it runs dry near 470 a second.
+const CHURN_LEVELS: Levels = [50.0, 450.0];
+const HOSTS_NOTED: usize = 16;
+
+pub struct Churn;
+
+impl Detector for Churn {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn note(&mut self, window: &Window) -> Vec<Incident> {
+        let hosts = window.hosts.connects.ranked();
+        // A fleet can churn although no host of it stands out.
+        let is_fleet = hosts.iter().map(|(_, it, _)| it.short).sum::<u64>() >= 10 * CHURN_RATE;
+        let is_churning =
+            |it: &Connects| it.refused > 0 || it.short as f64 >= CHURN_RATE as f64 * window.seconds() || is_fleet;
+        let note = |(&host, it, _): (&Host, &Connects, u64)| {
+            Incident::new(KIND, Subject::Host(host.to_string()), window, it.span, it.short + it.refused)
+                .by([(host, it.short + it.refused)])
+                .with(SHORT, it.short)
+                .with(THEIR_COMMANDS, it.commands)
+                .with(LIFETIME_US, it.lifetime_us)
+                .with(REFUSED, it.refused)
+        };
+        hosts.into_iter().filter(|(_, it, _)| is_churning(it)).take(HOSTS_NOTED).map(note).collect()
+    }
+
+    fn matters_when_idle(&self) -> bool {
+        true
+    }
+
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
+        let [short, commands, lifetime_us, refused] =
+            incident.evidence.figures([SHORT, THEIR_COMMANDS, LIFETIME_US, REFUSED])?;
+        let retried = retry_storm::abandoned_by(&incident.subject, context);
+        let all: u64 = context.incidents.of_kind(KIND).map(|it| it.amount).sum();
+        let is_churn = short >= CHURN_TOTAL || all >= 4 * CHURN_TOTAL && short >= CHURN_RATE / 2;
+        if refused == 0 && (!is_churn || 2 * retried >= short) {
+            return None;
+        }
+        let per_second = short as f64 / incident.seconds;
+        let commands = share(commands, short);
+        // Little's law gives the connections in use at once, and a pool wants room for peaks.
+        let pool = (4.0 * lifetime_us as f64 / 1e6 / incident.seconds).ceil().max(2.0) as u64;
+        let churn = is_churn.then(|| {
+            format!(
+                "It opened {} ({}) for {commands:.1} commands each.",
+                counted(short, "connection"),
+                rate(per_second)
+            )
+        });
+        let refusals = (refused > 0).then(|| {
+            format!("The server refused {} of its connections, because maxclients was reached.", count(refused))
+        });
+        let pooling = is_churn.then(|| {
+            format!(
+                "Keep connections open: a pool of {pool} carries this load, and removes {} handshakes.",
+                count(short.saturating_sub(pool))
+            )
+        });
+        let room = (refused > 0).then(|| {
+            "Cap the pools of all hosts below maxclients, close idle connections with the timeout setting, or raise \
+             maxclients."
+                .to_owned()
+        });
+        let sentences = |parts: [Option<String>; 2]| parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Some(Verdict {
+            measure: if refused > 0 { per_second.max(CHURN_LEVELS[1]) } else { per_second },
+            levels: CHURN_LEVELS,
+            evidence: sentences([churn, refusals]),
+            remedy: sentences([pooling, room]),
+            figures: json!({"connections": short, "rate": per_second, "commands_per_connection": commands, "refused": refused}),
+            prediction: json!({"pool_size": is_churn.then_some(pool)}),
+            options: option("client", &incident.subject),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::decode::testing::{Conn, Scene};
+
+    /// Connections from so many hosts, `millis` apart, for three seconds.
+    fn connecting(hosts: i64, millis: usize, commands: i64, lifetime: i64) -> Scene {
+        let mut scene = Scene::default();
+        for (time, port) in (0..3000).step_by(millis).zip(0..) {
+            let conn = Conn { port, ..Conn::from(2 + (i64::from(port) % hosts) as u8) };
+            (0..commands).for_each(|_| scene.call(time, conn, "PING", "+PONG\r\n"));
+            scene.hang_up(time + lifetime, conn);
+        }
+        scene
+    }
+
+    #[test]
+    fn a_host_that_connects_for_each_command_is_found() {
+        let found = only_finding(connecting(1, 10, 2, 9), "connection-churn 10.0.1.2");
+        assert_eq!(
+            (&found["figures"]["connections"], &found["figures"]["commands_per_connection"]),
+            (&300.into(), &2.0.into())
+        );
+        assert!((found["figures"]["rate"].as_f64().unwrap() - 100.0).abs() < 1.0 && found["severity"] == "warning");
+        assert_eq!(found["prediction"]["pool_size"], 4);
+        assert!(found["remedy"].as_str().unwrap().contains("removes 296 handshakes"));
+    }
+
+    #[test]
+    fn a_fleet_is_one_finding_although_no_host_stands_out() {
+        let found = only_finding(connecting(16, 4, 1, 1), "connection-churn 10.0.1.10");
+        assert_eq!(found["related"].as_array().unwrap().len(), 15);
+    }
+
+    #[test]
+    fn few_connections_or_busy_or_lasting_ones_are_no_churn() {
+        for scene in
+            [connecting(1, 55, 1, 1), connecting(1, 10, 11, 1), connecting(1, 10, 1, 2100), connecting(10, 6, 1, 1)]
+        {
+            assert_eq!(findings_in(scene), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn one_refusal_is_critical() {
+        let mut scene = Scene::default();
+        scene.answer(0, Conn::from(2), "-ERR max number of clients reached\r\n");
+        let found = only_finding(scene, "connection-churn 10.0.1.2");
+        assert!(
+            found["severity"] == "critical"
+                && found["figures"]["refused"] == 1
+                && found["prediction"]["pool_size"].is_null()
+        );
+        assert!(found["evidence"].as_str().unwrap().starts_with("The server refused 1 of"));
+        assert!(found["remedy"].as_str().unwrap().starts_with("Cap the pools"));
+    }
+}

@@ -1,0 +1,86 @@
+//! `hot-slot`: one slot is hot, and no single key or tag explains it.
+
+use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::evidence::{KEYS, PATTERNS};
+use crate::analysis::detect::heat::{self, SlotHeat};
+use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::subject::Subject;
+use crate::analysis::detect::thresholds::LOAD_LEVELS;
+use crate::analysis::window::{BusySlot, Window};
+use crate::units::{count, percent, rate, share, some_of};
+use serde_json::json;
+
+const KIND: &str = "hot-slot";
+
+pub struct HotSlots;
+
+impl Detector for HotSlots {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn note(&mut self, window: &Window) -> Vec<Incident> {
+        let note = |(slot, _): (&BusySlot, _)| {
+            let keys = slot.keys.ranked().into_iter().map(|(name, &uses, _)| (Subject::key(name), uses));
+            heat::slot_incident(KIND, Subject::slot(slot.slot), slot, window).listing(KEYS, keys)
+        };
+        heat::hot_slots(window).filter(|(_, tag)| tag.is_none()).map(note).collect()
+    }
+
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
+        let heat = SlotHeat::of(incident, context)?;
+        let server = incident.server.as_deref()?;
+        let [top_keys, top_patterns] = [KEYS, PATTERNS].map(|list| {
+            incident.evidence.busiest(list).into_iter().take(3).map(|(subject, _)| subject).collect::<Vec<_>>()
+        });
+        let top_share =
+            share(incident.evidence.busiest(KEYS).iter().take(3).map(|(_, uses)| uses).sum(), incident.amount);
+        Some(Verdict {
+            measure: incident.rate(),
+            levels: LOAD_LEVELS,
+            evidence: format!(
+                "It took {} of the commands on {server} ({}), over about {} keys of {}. The busiest are {}.",
+                percent(heat.share),
+                rate(incident.rate()),
+                count(heat.keys),
+                some_of(&top_patterns, 3),
+                some_of(&top_keys, 3)
+            ),
+            remedy: format!(
+                "Rename or retag the busiest keys so that they hash elsewhere, which takes at least {} of the load off the slot. \
+             Or move the slot to a quiet node, which leaves this one {} of its load.",
+                percent(top_share),
+                percent(1.0 - heat.share)
+            ),
+            figures: json!({"count": incident.amount, "share": heat.share, "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
+            prediction: json!({"slot_share_of_top_keys": top_share, "node_load_after_move": 1.0 - heat.share}),
+            options: option("slot", &incident.subject),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::decode::testing::Scene;
+
+    /// Keys of one slot get a command every so many milliseconds, beside 300 a second on their node.
+    fn sharing_a_slot(keys: usize, millis: usize) -> Scene {
+        let names = (0..).map(|id| format!("item:{id}")).filter(|name| crate::decode::key::slot(name.as_bytes()) == 77);
+        let names: Vec<_> = names.take(keys).collect();
+        let mut scene = Scene::with_cluster(3000, 900);
+        for (time, name) in (0..3000).step_by(millis).zip(names.iter().cycle()) {
+            scene.call_owner(time, 2, &format!("GET {name}"), "$-1\r\n");
+        }
+        scene
+    }
+
+    #[test]
+    fn a_slot_is_hot_if_no_key_of_it_is() {
+        let found = only_finding(sharing_a_slot(5, 4), "hot-slot 77");
+        assert!(found["figures"]["count"] == 750 && found["figures"]["top_patterns"][0] == "item:*");
+        assert!(findings_in(sharing_a_slot(1, 4)).concat().starts_with("hot-read-key item:"));
+        assert_eq!(findings_in(sharing_a_slot(5, 20)), [""; 0]);
+    }
+}

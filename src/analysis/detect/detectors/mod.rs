@@ -1,0 +1,36 @@
+//! One file for each kind of finding. `docs/findings.md` lists their thresholds for users.
+
+mod big_value;
+mod churn;
+mod expiry;
+mod hot_read_key;
+mod hot_slot;
+mod hot_tag;
+mod hot_write_key;
+mod imbalance;
+mod redirects;
+mod retry_storm;
+mod stall;
+mod stampede;
+mod write_burst;
+
+use super::detector::Detector;
+
+/// Of equally severe findings, those of an earlier kind come first.
+pub fn all() -> Vec<Box<dyn Detector>> {
+    vec![
+        Box::<stall::Stalls>::default(),
+        Box::<retry_storm::RetryStorms>::default(),
+        Box::new(hot_read_key::HotReadKeys),
+        Box::new(hot_write_key::HotWriteKeys),
+        Box::new(big_value::BigValues),
+        Box::<stampede::Stampedes>::default(),
+        Box::new(hot_tag::HotTags),
+        Box::new(hot_slot::HotSlots),
+        Box::new(imbalance::Imbalance),
+        Box::new(redirects::Redirects),
+        Box::new(churn::Churn),
+        Box::<expiry::Expiries>::default(),
+        Box::<write_burst::WriteBursts>::default(),
+    ]
+}

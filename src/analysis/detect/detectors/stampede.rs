@@ -1,0 +1,268 @@
+//! `stampede`: many connections miss one key together, and several of them refill it.
+
+use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::evidence::{Figure, PATTERNS};
+use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::subject::Subject;
+use crate::analysis::detect::thresholds::Levels;
+use crate::analysis::stats::{Access, Chunk, ServerId};
+use crate::analysis::window::{Senders, Window};
+use crate::time::{MILLISECOND, Nanos, SECOND, Span};
+use crate::units::{self, count, counted};
+use hashbrown::HashMap;
+use serde_json::json;
+use std::sync::Arc;
+
+const KIND: &str = "stampede";
+const HERDS: Figure = Figure::Sum("herds");
+const CONNECTIONS: Figure = Figure::Sum("connections");
+const MISSES: Figure = Figure::Sum("misses");
+const REFILLS: Figure = Figure::Sum("refills");
+const REFILL_US: Figure = Figure::Sum("refill_us");
+
+/// Two or three workers miss a cold key together all the time.
+const HERD_CONNECTIONS: usize = 8;
+const HERD_REFILLS: u64 = 3;
+/// Misses further apart are not together, and a later write is no refill.
+const HERD_GAP: Nanos = SECOND;
+const REFILL_PATIENCE: Nanos = 10 * SECOND;
+/// Redundant refills, each of which was work for the database behind the cache.
+const REFILL_LEVELS: Levels = [10.0, 1000.0];
+const PLACES: usize = 4096;
+const MOST_HERDS: usize = 1024;
+const MOST_MEMBERS: usize = 4096;
+
+pub struct Stampedes {
+    latest: Box<[LatestMiss; PLACES]>,
+    herds: HashMap<u32, Herd>,
+    ended: Vec<Herd>,
+}
+
+/// The latest key to miss here. A herd is followed from its third connection on, so the first two are kept.
+#[derive(Clone, Copy, Default)]
+struct LatestMiss {
+    identity: u32,
+    first_miss_ms: u32,
+    links: [u32; 2],
+}
+
+/// Stands in `links` once the key has a herd.
+const FOLLOWED: [u32; 2] = [u32::MAX; 2];
+
+struct Herd {
+    name: Vec<u8>,
+    server: ServerId,
+    pattern: Arc<str>,
+    span: Span,
+    last_miss: Nanos,
+    misses: u64,
+    /// The connections that missed, and whether each has refilled.
+    members: HashMap<u32, bool>,
+    refills: u64,
+    first_refill: Option<Nanos>,
+    senders: Senders,
+}
+
+impl Default for Stampedes {
+    fn default() -> Self {
+        Stampedes { latest: Box::new([LatestMiss::default(); PLACES]), herds: HashMap::new(), ended: Vec::new() }
+    }
+}
+
+impl Detector for Stampedes {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn observe(&mut self, chunk: &Chunk) {
+        for access in chunk.accesses {
+            if access.is_miss() {
+                self.miss(access, chunk);
+            } else if !self.herds.is_empty() && access.writes() && !access.is_error() {
+                self.write(access);
+            }
+        }
+    }
+
+    fn note(&mut self, window: &Window) -> Vec<Incident> {
+        let is_over = |_: &u32, herd: &mut Herd| {
+            let (last, patience) =
+                if herd.refills > 0 { (herd.span.end, HERD_GAP) } else { (herd.span.start, REFILL_PATIENCE) };
+            let is_small = herd.members.len() < HERD_CONNECTIONS && window.span.end - herd.last_miss >= HERD_GAP;
+            window.is_last || is_small || window.span.end - last >= patience
+        };
+        let ended = self.ended.drain(..).chain(self.herds.extract_if(is_over).map(|(_, herd)| herd));
+        let mut stampedes: Vec<_> = ended.filter(Herd::is_stampede).collect();
+        stampedes.sort_by_key(|herd| herd.span.start);
+        let note = |herd: Herd| {
+            Incident::new(KIND, Subject::key(&herd.name), window, herd.span, herd.misses + herd.refills)
+                .on(&window.server(herd.server).name)
+                .by(herd.senders.counts())
+                .listing(PATTERNS, [(Subject::Pattern(herd.pattern.to_string()), herd.misses)])
+                .with(HERDS, 1)
+                .with(CONNECTIONS, herd.members.len() as u64)
+                .with(MISSES, herd.misses)
+                .with(REFILLS, herd.refills)
+                .with(REFILL_US, herd.first_refill.map_or(0, |refill| (refill - herd.span.start).max(0) as u64 / 1000))
+        };
+        stampedes.into_iter().map(note).collect()
+    }
+
+    fn judge(&self, incident: &Incident, _: &Context) -> Option<Verdict> {
+        let [herds, connections, misses, refills, refill_us] =
+            incident.evidence.figures([HERDS, CONNECTIONS, MISSES, REFILLS, REFILL_US])?;
+        let redundant = refills.saturating_sub(herds);
+        let refill_us = refill_us.checked_div(herds)?;
+        Some(Verdict {
+            measure: redundant as f64,
+            levels: REFILL_LEVELS,
+            evidence: format!(
+                "{}, about {} missed it together: {} misses and {}, of which {} were redundant. The first refill took {}.",
+                if herds == 1 { "Once".into() } else { counted(herds, "time") },
+                counted(connections / herds, "connection"),
+                count(misses),
+                counted(refills, "refill"),
+                count(redundant),
+                units::micros(refill_us)
+            ),
+            remedy: format!(
+                "Let one caller refill it (single flight, or a lock with SET NX PX {}), which removes {} of the refills. \
+                 Serving the stale value meanwhile also removes the misses.",
+                (4 * refill_us / 1000).max(100),
+                units::percent(units::share(redundant, refills))
+            ),
+            figures: json!({"stampedes": herds, "misses": misses, "refills": refills, "redundant_refills": redundant, "refill_us": refill_us}),
+            prediction: json!({"refills_with_single_flight": herds}),
+            options: option("key", &incident.subject),
+        })
+    }
+}
+
+impl Stampedes {
+    #[inline]
+    fn miss(&mut self, access: &Access, chunk: &Chunk) {
+        let identity = access.identity();
+        let link = access.exchange.link.id;
+        let latest = &mut self.latest[identity as usize % PLACES];
+        let now_ms = (access.exchange.request.time / MILLISECOND) as u32;
+        let age = Nanos::from(now_ms.wrapping_sub(latest.first_miss_ms) as i32) * MILLISECOND;
+        if latest.identity != identity || age >= HERD_GAP && latest.links != FOLLOWED {
+            *latest = LatestMiss { identity, first_miss_ms: now_ms, links: [link; 2] };
+        } else if latest.links[0] == latest.links[1] && latest.links != FOLLOWED {
+            latest.links[1] = link;
+        } else if !latest.links.contains(&link) {
+            self.follow(access, age, chunk);
+        }
+    }
+
+    fn follow(&mut self, access: &Access, age: Nanos, chunk: &Chunk) {
+        let identity = access.identity();
+        let link = access.exchange.link;
+        let time = access.exchange.request.time;
+        let latest = &mut self.latest[identity as usize % PLACES];
+        // A miss well after the refill, or after a pause, is the next expiry.
+        let is_over = |herd: &Herd| {
+            time - herd.last_miss >= HERD_GAP
+                || herd.first_refill.is_some_and(|refill| time - refill > 10 * MILLISECOND)
+        };
+        if self.herds.get(&identity).is_some_and(is_over) {
+            self.ended.extend(
+                self.herds.remove(&identity).filter(|herd| herd.is_stampede() && self.ended.len() < MOST_HERDS),
+            );
+        }
+        if !self.herds.contains_key(&identity) {
+            if latest.links == FOLLOWED || self.herds.len() >= MOST_HERDS {
+                *latest = LatestMiss { identity, first_miss_ms: (time / MILLISECOND) as u32, links: [link.id; 2] };
+                return;
+            }
+            let herd = Herd {
+                name: access.name.to_vec(),
+                server: access.server,
+                pattern: chunk.pattern(access).text.clone(),
+                span: Span { start: time - age, end: time },
+                last_miss: time,
+                misses: 2,
+                members: latest.links.map(|link| (link, false)).into(),
+                refills: 0,
+                first_refill: None,
+                senders: Senders::default(),
+            };
+            self.herds.insert(identity, herd);
+        }
+        latest.links = FOLLOWED;
+        let Some(herd) = self.herds.get_mut(&identity).filter(|herd| herd.name == access.name) else { return };
+        herd.misses = herd.misses + 1;
+        herd.last_miss = time;
+        herd.span.add(time);
+        herd.senders.add(link.client.host);
+        if herd.members.len() < MOST_MEMBERS {
+            herd.members.entry(link.id).or_default();
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, access: &Access) {
+        let Some(herd) = self.herds.get_mut(&access.identity()).filter(|herd| herd.name == access.name) else { return };
+        let request = &access.exchange.request;
+        let link = access.exchange.link.id;
+        if matches!(&*request.command.name, "DEL" | "UNLINK" | "EXPIRE" | "PEXPIRE") {
+            return;
+        }
+        // A pool may refill on another connection than the one that missed, but no more often than it missed.
+        let is_first_refill = herd.members.get_mut(&link).map(|has_refilled| !std::mem::replace(has_refilled, true));
+        if is_first_refill.unwrap_or_else(|| herd.senders.includes(access.exchange.link.client.host))
+            && herd.refills < herd.misses
+        {
+            herd.refills += 1;
+            herd.first_refill.get_or_insert(request.time);
+            herd.span.add(request.time);
+        }
+    }
+}
+
+impl Herd {
+    /// If no connection that missed it refills it, its writers are other programs.
+    fn is_stampede(&self) -> bool {
+        let own_refills = self.members.values().filter(|&&has_refilled| has_refilled).count() as u64;
+        self.members.len() >= HERD_CONNECTIONS && self.refills >= HERD_REFILLS && own_refills > 0
+    }
+}
+
+/// Whether stampedes on a hot key are much of its heat.
+pub fn explains(heat: &Incident, context: &Context) -> bool {
+    context.incidents.of_kind(KIND).any(|it| it.subject == heat.subject && 4 * it.amount >= heat.amount)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::decode::testing::{Conn, Scene};
+
+    /// So many connections miss a key `apart` from each other, and the first few refill it 50 ms after the last.
+    fn missing(connections: u16, apart: i64, refillers: u16) -> Scene {
+        let mut scene = Scene::with_background(6000, 400);
+        for port in 0..connections {
+            let conn = Conn { port, ..Conn::from(2) };
+            scene.call(100 + apart * i64::from(port), conn, "GET feed", "$-1\r\n");
+            if port < refillers {
+                scene.call(150 + apart * i64::from(connections - 1), conn, "SET feed v", "+OK\r\n");
+            }
+        }
+        scene
+    }
+
+    #[test]
+    fn a_herd_that_refills_one_key_is_found() {
+        let found = only_finding(missing(12, 1, 12), "stampede feed");
+        let figures = ["misses", "redundant_refills", "refill_us"].map(|name| found["figures"][name].as_u64().unwrap());
+        assert_eq!(figures, [12, 11, 61_000]);
+    }
+
+    #[test]
+    fn a_small_herd_single_flight_or_scattered_misses_are_none() {
+        for scene in [missing(7, 1, 7), missing(12, 1, 1), missing(8, 1100, 8)] {
+            assert_eq!(findings_in(scene), [""; 0]);
+        }
+    }
+}

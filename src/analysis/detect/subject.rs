@@ -1,0 +1,62 @@
+//! What a finding is about. Its type says how it is redacted, and which findings are one.
+
+use crate::decode::key::{self, Slot};
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Key(String),
+    Pattern(String),
+    Host(String),
+    Tag(String),
+    Slot(Slot),
+    Server(String),
+    /// A slot as one server served it.
+    SlotOn(Slot, Arc<str>),
+    Command(String),
+    /// A script's hash or a function's name.
+    Script(String),
+    Channel(String),
+    ErrorCode(String),
+}
+
+impl Subject {
+    pub fn key(name: &[u8]) -> Subject {
+        Subject::Key(key::text(name).into())
+    }
+
+    pub fn slot(number: u16) -> Subject {
+        Subject::Slot(Slot::Number(number))
+    }
+
+    pub fn as_slot(&self) -> Option<Slot> {
+        match self {
+            Subject::Slot(slot) | Subject::SlotOn(slot, _) => Some(*slot),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Slot(slot) | Self::SlotOn(slot, _) => slot.fmt(f),
+            Self::Key(name)
+            | Self::Pattern(name)
+            | Self::Host(name)
+            | Self::Tag(name)
+            | Self::Server(name)
+            | Self::Command(name)
+            | Self::Script(name)
+            | Self::Channel(name)
+            | Self::ErrorCode(name) => f.write_str(name),
+        }
+    }
+}
+
+impl serde::Serialize for Subject {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

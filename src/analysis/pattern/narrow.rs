@@ -1,0 +1,59 @@
+//! A narrower hash tag for a pattern: its first varying part.
+
+use super::shape::is_separator;
+
+/// The number of the first part of a pattern that varies and lies outside its tag.
+fn varying_part(pattern: &[u8]) -> Option<usize> {
+    let mut is_in_tag = false;
+    pattern.split_inclusive(|&byte| is_separator(byte)).position(|part| {
+        let varies = part.contains(&b'*') && !is_in_tag;
+        is_in_tag = part.ends_with(b"{") || is_in_tag && !part.ends_with(b"}");
+        varies
+    })
+}
+
+fn without_braces(name: &[u8]) -> Vec<u8> {
+    name.iter().copied().filter(|byte| !b"{}".contains(byte)).collect()
+}
+
+/// The slot of a key with its first varying part as the tag or, if it has none, with no tag.
+pub fn narrowed_slot(name: &[u8], pattern: &str) -> u16 {
+    match varying_part(pattern.as_bytes()).and_then(|part| name.split(|&byte| is_separator(byte)).nth(part)) {
+        Some(part) => redis_protocol::redis_keyslot(part),
+        None => redis_protocol::redis_keyslot(&without_braces(name)),
+    }
+}
+
+/// `session:{global}:user:*` becomes `session:global:user:{*}`.
+pub fn narrowed_pattern(pattern: &str) -> String {
+    let varying = varying_part(pattern.as_bytes());
+    let parts = pattern.as_bytes().split_inclusive(|&byte| is_separator(byte)).enumerate().map(|(number, part)| {
+        let (word, separator) =
+            part.split_at(part.len() - usize::from(part.last().is_some_and(|&last| is_separator(last))));
+        let (open, close): (&[u8], &[u8]) = if Some(number) == varying { (b"{", b"}") } else { (b"", b"") };
+        [open, word, close, &without_braces(separator)].concat()
+    });
+    String::from_utf8_lossy(&parts.collect::<Vec<_>>().concat()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advised_name_has_the_predicted_slot() {
+        for (key, pattern, advice, renamed) in [
+            (
+                "session:{global}:user:7",
+                "session:{global}:user:*",
+                "session:global:user:{*}",
+                "session:global:user:{7}",
+            ),
+            ("{shop:1}:cart:42:items", "{shop:*}:cart:*:items", "shop:*:cart:{*}:items", "shop:1:cart:{42}:items"),
+            ("{app}:settings", "{app}:settings", "app:settings", "app:settings"),
+        ] {
+            assert_eq!(narrowed_pattern(pattern), advice);
+            assert_eq!(narrowed_slot(key.as_bytes(), pattern), crate::decode::key::slot(renamed.as_bytes()));
+        }
+    }
+}

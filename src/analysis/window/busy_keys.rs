@@ -1,0 +1,190 @@
+//! The keys that take a tenth of their server's second.
+
+use super::traffic::ServerTraffic;
+use crate::analysis::stats::{Access, Chunk, ServerId};
+use crate::capture::counters;
+use crate::decode::Host;
+use crate::time::{MILLISECOND, Nanos, SECOND, Span};
+use hashbrown::HashMap;
+use std::sync::Arc;
+
+const VOTES: usize = 4096;
+/// A key is watched once it has this many votes and this fraction of the server's uses. Earlier uses are added then.
+const WATCH_USES: u16 = 16;
+const WATCH_FRACTION: u64 = 10;
+/// The votes of a key go no higher, so a fraction of more than this many uses is out of reach.
+const MOST_COMPARED: u64 = 600_000;
+const MOST_WATCHED: usize = 512;
+const MOST_HOSTS: usize = 4096;
+const BRIEF: Nanos = 100 * MILLISECOND;
+
+pub struct BusyKey {
+    pub name: Vec<u8>,
+    pub server: ServerId,
+    pub pattern: Arc<str>,
+    pub span: Span,
+    /// With the uses before it was watched, which `uses` and `hosts` lack.
+    pub count: u64,
+    pub uses: Uses,
+    pub hosts: Vec<(Host, u64)>,
+}
+
+counters! {
+    Uses {
+        reads,
+        writes,
+        /// The reads that a cache in each host would have served, and the writes that it could have sent with others.
+        cached_100ms,
+        cached_1s,
+        batched,
+    }
+}
+
+pub struct BusyKeys {
+    votes: Box<[Vote; VOTES]>,
+    watched: Vec<Watched>,
+}
+
+/// Counts by majority vote: another key that shares the place wears the count down, and takes the place at zero.
+#[derive(Clone, Copy, Default)]
+struct Vote {
+    identity: u32,
+    uses: u16,
+    /// The number of its entry in `watched`, plus one.
+    watched: u16,
+}
+
+struct Watched {
+    name: Vec<u8>,
+    server: ServerId,
+    place: usize,
+    pattern: Arc<str>,
+    span: Span,
+    earlier: u64,
+    uses: Uses,
+    hosts: HashMap<Host, Sender>,
+}
+
+/// A client host, with a cache of the key for each TTL, and a batch of its writes.
+#[derive(Default)]
+struct Sender {
+    uses: u64,
+    cached_until: [Nanos; 2],
+    batched_until: Nanos,
+}
+
+impl Default for BusyKeys {
+    fn default() -> Self {
+        BusyKeys { votes: Box::new([Vote::default(); VOTES]), watched: Vec::new() }
+    }
+}
+
+impl BusyKeys {
+    pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
+        for access in chunk.accesses {
+            let identity = access.identity();
+            let place = identity as usize % VOTES;
+            let vote = &mut self.votes[place];
+            let is_same = vote.identity == identity || vote.uses == 0;
+            vote.identity = if is_same { identity } else { vote.identity };
+            vote.uses = if is_same { vote.uses.saturating_add(1) } else { vote.uses - 1 };
+            if vote.watched != 0 || vote.uses >= WATCH_USES {
+                self.consider(place, access, chunk, servers);
+            }
+        }
+    }
+
+    /// A key that stays busy stays watched, so that its hosts' caches carry on.
+    pub fn take(&mut self, servers: &ServerTraffic) -> Vec<BusyKey> {
+        let mut busy = Vec::new();
+        self.watched.retain_mut(|watched| {
+            let key = watched.take();
+            let stays =
+                key.count >= WATCH_USES.into() && key.count * WATCH_FRACTION >= servers.of(key.server).operations();
+            busy.extend(stays.then_some(key));
+            stays
+        });
+        self.votes.fill(Vote::default());
+        self.watched.iter().zip(1..).for_each(|(key, number)| self.votes[key.place].watched = number);
+        busy
+    }
+
+    #[inline]
+    fn consider(&mut self, place: usize, access: &Access, chunk: &Chunk, servers: &ServerTraffic) {
+        let vote = self.votes[place];
+        match self.watched.get_mut(usize::from(vote.watched).wrapping_sub(1)) {
+            Some(key) if key.server == access.server && key.name == access.name => key.add(access),
+            _ if vote.identity == access.identity()
+                && u64::from(vote.uses) * WATCH_FRACTION
+                    >= servers.of(access.server).operations().min(MOST_COMPARED) =>
+            {
+                self.watch(place, access, chunk);
+            }
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn watch(&mut self, place: usize, access: &Access, chunk: &Chunk) {
+        let vote = &mut self.votes[place];
+        if self.watched.len() >= MOST_WATCHED || vote.uses < WATCH_USES {
+            return;
+        }
+        let mut key = Watched {
+            name: access.name.to_vec(),
+            server: access.server,
+            place,
+            pattern: chunk.pattern(access).text.clone(),
+            span: Span::default(),
+            earlier: if access.is_redirect() { 0 } else { u64::from(vote.uses) - 1 },
+            uses: Uses::default(),
+            hosts: HashMap::new(),
+        };
+        key.add(access);
+        self.watched.push(key);
+        vote.watched = self.watched.len() as u16;
+        vote.uses = 0;
+    }
+}
+
+impl Watched {
+    fn add(&mut self, access: &Access) {
+        if access.is_redirect() {
+            return;
+        }
+        let time = access.time();
+        self.span.add(time);
+        self.uses.writes += u64::from(access.writes());
+        self.uses.reads += u64::from(!access.writes());
+        if self.hosts.len() >= MOST_HOSTS && !self.hosts.contains_key(&access.host()) {
+            return;
+        }
+        let sender = self.hosts.entry(access.host()).or_default();
+        sender.uses += 1;
+        let is_saved = |until: &mut Nanos, ttl: Nanos| {
+            let is_fresh = time < *until;
+            *until = if is_fresh { *until } else { time + ttl };
+            u64::from(is_fresh)
+        };
+        if access.writes() {
+            self.uses.batched += is_saved(&mut sender.batched_until, BRIEF);
+        } else {
+            self.uses.cached_100ms += is_saved(&mut sender.cached_until[0], BRIEF);
+            self.uses.cached_1s += is_saved(&mut sender.cached_until[1], SECOND);
+        }
+    }
+
+    fn take(&mut self) -> BusyKey {
+        self.hosts.retain(|_, sender| sender.uses > 0);
+        let uses = std::mem::take(&mut self.uses);
+        BusyKey {
+            name: self.name.clone(),
+            server: self.server,
+            pattern: self.pattern.clone(),
+            span: std::mem::take(&mut self.span),
+            count: std::mem::take(&mut self.earlier) + uses.reads + uses.writes,
+            uses,
+            hosts: self.hosts.iter_mut().map(|(&host, sender)| (host, std::mem::take(&mut sender.uses))).collect(),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The client hosts that connect briefly, are refused, or are sent elsewhere.
+
+use crate::analysis::stats::Chunk;
+use crate::analysis::summary::{Counted, Top};
+use crate::decode::Host;
+use crate::decode::resp::ErrorCode;
+use crate::decode::session::{Event, Exchange};
+use crate::time::{Nanos, SECOND, Span};
+use std::collections::BTreeSet;
+
+/// A client library may spend five commands on greeting, so this leaves a handful for work.
+const FEW_COMMANDS: u64 = 10;
+const SHORT_LIFE: Nanos = 2 * SECOND;
+const MOST_CONNECTING: usize = 4096;
+const MOST_REDIRECTED: usize = 256;
+
+#[derive(Default)]
+pub struct Connects {
+    pub span: Span,
+    /// The connections that ended soon, after few commands, with their commands and lifetimes in all.
+    pub short: u64,
+    pub commands: u64,
+    pub lifetime_us: u64,
+    /// For `maxclients`.
+    pub refused: u64,
+}
+
+#[derive(Default)]
+pub struct Detours {
+    pub asked: u64,
+    /// The `MOVED` replies, with their time, latency and slots.
+    pub moved: u64,
+    pub span: Span,
+    pub wasted_us: u64,
+    pub slots: BTreeSet<u16>,
+}
+
+impl Counted for Connects {
+    fn count(&self) -> u64 {
+        self.short + self.refused
+    }
+}
+
+impl Counted for Detours {
+    fn count(&self) -> u64 {
+        self.moved
+    }
+}
+
+pub struct Hosts {
+    pub connects: Top<Host, Connects>,
+    pub detours: Top<Host, Detours>,
+}
+
+impl Default for Hosts {
+    fn default() -> Self {
+        Hosts { connects: Top::new(MOST_CONNECTING), detours: Top::new(MOST_REDIRECTED) }
+    }
+}
+
+impl Hosts {
+    pub fn add(&mut self, chunk: &Chunk) {
+        for event in chunk.events {
+            match *event {
+                Event::Exchange(ref exchange) if exchange.error().is_some_and(ErrorCode::is_redirect) => {
+                    self.redirect(exchange)
+                }
+                Event::Closed {
+                    link,
+                    time,
+                    lifetime: lifetime @ 0..SHORT_LIFE,
+                    commands: commands @ ..=FEW_COMMANDS,
+                } => {
+                    let connects = self.connects.row(&link.client.host);
+                    connects.span.add(time);
+                    connects.short += 1;
+                    connects.commands += commands;
+                    connects.lifetime_us += lifetime as u64 / 1000;
+                }
+                Event::Refused { link, time, code: ErrorCode::MAXCLIENTS } => {
+                    let connects = self.connects.row(&link.client.host);
+                    connects.span.add(time);
+                    connects.refused += 1;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    #[cold]
+    fn redirect(&mut self, exchange: &Exchange) {
+        let Some(key) = exchange.keys().next() else { return };
+        let detours = self.detours.row(&exchange.link.client.host);
+        if exchange.error() == Some(ErrorCode::MOVED) {
+            detours.moved += 1;
+            detours.span.add(exchange.request.time);
+            detours.wasted_us += exchange.prompt_latency_us().unwrap_or(0);
+            detours.slots.insert(crate::decode::key::slot(key.name));
+        } else {
+            detours.asked += 1;
+        }
+    }
+}

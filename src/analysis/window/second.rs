@@ -1,0 +1,73 @@
+//! One second of the capture: first open, and then closed for the detectors to read.
+
+use super::busy_keys::{BusyKey, BusyKeys};
+use super::busy_slots::{BusySlot, BusySlots, SlotUses};
+use super::hosts::Hosts;
+use super::large_keys::LargeKeys;
+use super::pattern_writes::{PatternWrites, Writes};
+use super::traffic::{ServerTraffic, Traffic};
+use crate::analysis::stats::{Chunk, ServerId};
+use crate::time::Span;
+
+#[derive(Default)]
+pub struct Window {
+    /// Between whole seconds, so that the windows of different hosts line up, except at the capture's ends.
+    pub span: Span,
+    pub is_last: bool,
+    /// By [`ServerId`].
+    pub servers: Vec<Traffic>,
+    pub busy_keys: Vec<BusyKey>,
+    pub large_keys: LargeKeys,
+    pub busy_slots: Vec<BusySlot>,
+    pub slots: Vec<SlotUses>,
+    pub writes: Vec<Writes>,
+    pub hosts: Hosts,
+}
+
+impl Window {
+    pub fn server(&self, id: ServerId) -> &Traffic {
+        &self.servers[usize::from(id)]
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.span.seconds().max(0.001)
+    }
+}
+
+#[derive(Default)]
+pub struct OpenWindow {
+    servers: ServerTraffic,
+    busy_keys: BusyKeys,
+    large_keys: LargeKeys,
+    slots: BusySlots,
+    writes: PatternWrites,
+    hosts: Hosts,
+}
+
+impl OpenWindow {
+    pub fn add(&mut self, chunk: &Chunk, span: Span) {
+        self.servers.add(chunk);
+        self.busy_keys.add(chunk, &self.servers);
+        self.large_keys.add(chunk);
+        self.slots.add(chunk, &self.servers);
+        self.writes.add(chunk, span.start);
+        self.hosts.add(chunk);
+    }
+
+    /// Leaves it ready for the next second.
+    pub fn close(&mut self, span: Span, is_last: bool) -> Window {
+        let busy_keys = self.busy_keys.take(&self.servers);
+        let (busy_slots, slots) = self.slots.take();
+        Window {
+            span,
+            is_last,
+            servers: self.servers.take(),
+            busy_keys,
+            large_keys: std::mem::take(&mut self.large_keys),
+            busy_slots,
+            slots,
+            writes: self.writes.take(),
+            hosts: std::mem::take(&mut self.hosts),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What each server did in all.
+
+use crate::analysis::stats::{Chunk, ServerId};
+use crate::decode::session::Event;
+
+#[derive(Clone, Default)]
+pub struct Traffic {
+    pub name: String,
+    pub commands: u64,
+    pub bytes: u64,
+    pub key_uses: u64,
+}
+
+impl Traffic {
+    /// What a key's share is taken of: a command counts once for each key that it names.
+    #[inline]
+    pub fn operations(&self) -> u64 {
+        self.commands.max(self.key_uses)
+    }
+}
+
+/// By [`ServerId`].
+#[derive(Default)]
+pub struct ServerTraffic(Vec<Traffic>);
+
+impl ServerTraffic {
+    pub fn add(&mut self, chunk: &Chunk) {
+        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+            if event.link().is_some() && self.0.len() <= server.into() {
+                let new = self.0.len() as ServerId..=server;
+                self.0.extend(new.map(|id| Traffic { name: chunk.server_name(id).into(), ..Traffic::default() }));
+            }
+            if let Event::Exchange(exchange) = event {
+                let traffic = &mut self.0[usize::from(server)];
+                traffic.commands += 1;
+                traffic.bytes += exchange.request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
+                traffic.key_uses += u64::from(exchange.request.names.key_count());
+            }
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, server: ServerId) -> &Traffic {
+        &self.0[usize::from(server)]
+    }
+
+    pub fn take(&mut self) -> Vec<Traffic> {
+        let fresh = |traffic: &Traffic| Traffic { name: traffic.name.clone(), ..Traffic::default() };
+        self.0.iter_mut().map(|traffic| std::mem::replace(traffic, fresh(traffic))).collect()
+    }
+}

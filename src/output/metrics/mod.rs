@@ -1,0 +1,6 @@
+//! Prometheus metrics.
+
+mod exporter;
+mod families;
+
+pub(crate) use exporter::Metrics;

@@ -1,0 +1,175 @@
+//! The tables of a summary as they are saved. Users' files hold these names, so none is ever changed or removed.
+//!
+//! A field may be added as an `Option`, with no new version: it is nil in older files, and older releases skip it.
+
+use super::containers::{Histogram, Limits, Series, Top};
+use super::stored::{SlotNumber, Stored, table};
+use crate::analysis::{pattern, summary};
+use crate::capture;
+use std::collections::{BTreeMap, BTreeSet};
+
+type Tally = BTreeMap<String, u64>;
+
+table! {
+    Summary for summary::Summary {
+        spans: Vec<(i64, i64)>,
+        selection: Option<String>,
+        quality: Quality,
+        grades: Grades,
+        commands: BTreeMap<String, FineUsage>,
+        servers: BTreeMap<String, Server>,
+        clients: Top<Client>,
+        keys: Keys,
+        patterns: BTreeMap<String, Pattern>,
+        rules: Rules,
+        slots: BTreeMap<String, BTreeMap<SlotNumber, Load>>,
+        owners: BTreeMap<SlotNumber, (i64, String)>,
+        cross_slot: Tally,
+        tags: Top<Tag>,
+        scripts: Top<Usage>,
+        channels: Top<Channel>,
+        errors: Top<Tally>,
+        slowest: Vec<Slow>,
+        timeline: Series<Moment>,
+        seconds: Series<u64>,
+        sizes: Option<Sizes>,
+        hidden_slots: Option<BTreeSet<String>>,
+    }
+    where |it| it.spans.iter().flat_map(|&(start, end)| [start, end]).is_sorted()
+}
+
+table! {
+    Quality for capture::Quality {
+        counters: Counters,
+        dropped_packets: Option<u64>,
+        sample: Option<Sample>,
+        commands_squared: f64,
+        limits_passed: Limits,
+        other_ports: Vec<u16>,
+        interruptions: Vec<String>,
+    }
+}
+
+table! {
+    Counters for capture::Counters {
+        packets: u64,
+        truncated_packets: u64,
+        unreadable_packets: u64,
+        duplicate_packets: u64,
+        retransmissions: u64,
+        clock_steps: u64,
+        missing_bytes: u64,
+        gaps: u64,
+        unattributed_bytes: u64,
+        malformed_frames: u64,
+        pairing_corrections: u64,
+        connections: u64,
+        late_connections: u64,
+        one_way_connections: u64,
+        client_side_connections: u64,
+        tls_connections: u64,
+        other_connections: u64,
+        gossip_connections: u64,
+        replication_connections: u64,
+        replication_bytes: u64,
+        pushes: u64,
+        push_bytes: u64,
+    }
+}
+
+table! { Sample for capture::Sample { share: f64, } where |it| it.share > 0.0 && it.share <= 1.0 }
+
+table! { Grades for summary::Grades { exact: u64, inferred: u64, unpaired: u64, } }
+
+table! {
+    Counts for summary::Counts {
+        count: u64,
+        unpaired: u64,
+        reads: u64,
+        writes: u64,
+        hits: u64,
+        misses: u64,
+        errors: u64,
+        redirects: u64,
+        request_bytes: u64,
+        reply_bytes: u64,
+        time_us: u64,
+    }
+    where |it| it.unpaired <= it.count
+}
+
+table! { Usage for summary::Usage<summary::Coarse> { counts: Counts, largest_reply: u64, latency: Histogram, } }
+
+table! { FineUsage for summary::Usage<summary::Fine> { counts: Counts, largest_reply: u64, latency: Histogram, } }
+
+table! { Server for summary::Server { usage: FineUsage, commands: Tally, connections: u64, refused: u64, } }
+
+table! {
+    Client for summary::Client {
+        usage: Usage,
+        connections: u64,
+        names: Vec<String>,
+        libraries: Vec<String>,
+        library_versions: Vec<String>,
+    }
+}
+
+table! { Keys for summary::Keys { rows: BTreeMap<String, Key>, unlisted: [u64; 3], are_bounded: bool, } }
+
+table! {
+    Key for summary::Key {
+        usage: Usage,
+        missed: [u64; 3],
+        slot: SlotNumber,
+        pattern: String,
+        clients: Tally,
+        servers: Tally,
+        databases: Vec<u32>,
+    }
+}
+
+table! { Pattern for summary::Pattern { usage: Usage, keys: Distinct, top: Option<(u64, String)>, } }
+
+table! {
+    Distinct for summary::Distinct {
+        added: u64,
+        is_estimate: bool,
+        registers: Vec<u8>,
+    }
+    where |it| [0, summary::Distinct::REGISTERS].contains(&it.registers.len())
+}
+
+table! { Rules for pattern::Rules { given: Vec<String>, folds: BTreeMap<String, Fold>, } }
+
+table! { Fold for pattern::Fold { all_but: Option<Vec<String>>, stems: Vec<String>, identifiers: bool, } }
+
+table! { Load for summary::Load { count: u64, redirects: u64, bytes: u64, time_us: u64, } }
+
+table! { Tag for summary::Tag { load: Load, slot: SlotNumber, } }
+
+table! { Channel for summary::Channel { publishes: u64, subscribes: u64, bytes: u64, } }
+
+table! { Moment for summary::Moment { commands: u64, bytes: u64, errors: u64, latency: Histogram, } }
+
+table! {
+    Sizes for summary::Sizes {
+        request_bytes: Histogram,
+        reply_bytes: Histogram,
+        elements: Histogram,
+        ttl_ms: Histogram,
+    }
+}
+
+table! {
+    Slow for summary::Slow {
+        latency_us: u64,
+        time: i64,
+        client: String,
+        server: String,
+        command: String,
+        key: Option<String>,
+        key_count: u32,
+        request_bytes: u64,
+        reply_bytes: u64,
+    }
+}

@@ -1,0 +1,148 @@
+//! Version 1, where each detector had a type of evidence. It is read by making it version 2.
+
+use super::stored::SlotNumber;
+use super::tables::{Distinct, Summary};
+use super::v2::{self, KeySet, Subject};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+type Tally = BTreeMap<String, u64>;
+
+#[derive(Deserialize)]
+pub struct Analysis {
+    origin: Option<String>,
+    redacted_with: Option<String>,
+    whole: Summary,
+    selected: Option<Summary>,
+    incidents: Vec<Incident>,
+}
+
+#[derive(Deserialize)]
+struct Incident {
+    kind: String,
+    subject: String,
+    server: Option<String>,
+    start: i64,
+    end: i64,
+    seconds: f64,
+    amount: u64,
+    clients: Tally,
+    commands: Tally,
+    keys: Tally,
+    patterns: Tally,
+    evidence: Evidence,
+}
+
+/// Figures that kept their names in version 2 are read as a tally.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Evidence {
+    HotKey { uses: Tally, slot: SlotNumber },
+    BigValue(Tally),
+    Stampede(Tally),
+    Expiry { writes: u64, seconds: BTreeMap<i64, Deadline> },
+    WriteBurst(Tally),
+    Stall(Tally),
+    RetryStorm(Tally),
+    Churn(Tally),
+    HotSlot { slot: SlotNumber, server_operations: u64, keys: Distinct, narrowed: BTreeMap<SlotNumber, u64> },
+    Imbalance(BTreeMap<String, BTreeMap<SlotNumber, u64>>),
+    Redirects { asked: u64, wasted_us: u64, slots: Vec<SlotNumber> },
+}
+
+#[derive(Deserialize)]
+struct Deadline {
+    keys: Distinct,
+    writes: u64,
+    written: Option<(i64, i64)>,
+}
+
+const PEAKS: [&str; 4] = ["largest_bytes", "most_elements", "longest_us", "most_connections"];
+
+impl From<Analysis> for v2::Analysis {
+    fn from(old: Analysis) -> Self {
+        v2::Analysis {
+            origin: old.origin,
+            redacted_with: old.redacted_with,
+            has_older_names: false,
+            whole: old.whole,
+            selected: old.selected,
+            incidents: old.incidents.into_iter().map(Into::into).collect(),
+            unknown_kinds: Vec::new(),
+        }
+    }
+}
+
+impl Incident {
+    fn subject(&self) -> Subject {
+        let kind = match &self.evidence {
+            Evidence::HotKey { .. } | Evidence::BigValue(_) | Evidence::Stampede(_) => "key",
+            Evidence::Expiry { .. } | Evidence::WriteBurst(_) => "pattern",
+            Evidence::Stall(_) if self.server.as_ref() != Some(&self.subject) => "command",
+            Evidence::Stall(_) | Evidence::RetryStorm(_) | Evidence::Imbalance(_) => "server",
+            Evidence::Churn(_) | Evidence::Redirects { .. } => "host",
+            Evidence::HotSlot { slot, .. } if self.kind == "hot-slot" => return Subject::slot(*slot, ""),
+            Evidence::HotSlot { .. } => "tag",
+        };
+        Subject::named(kind, &self.subject)
+    }
+
+    fn lists(&self) -> BTreeMap<String, Vec<(Subject, u64)>> {
+        let list = |name: &str, kind: &str, tally: &Tally| {
+            (name.into(), tally.iter().map(|(name, &count)| (Subject::named(kind, name), count)).collect())
+        };
+        let commands = match self.evidence {
+            Evidence::Stall(_) => list("scripts", "script", &self.commands),
+            _ => list("commands", "command", &self.commands),
+        };
+        let clients = list("clients", "host", &self.clients);
+        [clients, commands, list("keys", "key", &self.keys), list("patterns", "pattern", &self.patterns)].into()
+    }
+}
+
+impl From<Incident> for v2::Incident {
+    fn from(old: Incident) -> Self {
+        let subject = old.subject();
+        let span = (old.start, old.end);
+        let mut lists = old.lists();
+        let mut list = |name: &str, entries: Vec<_>| drop(lists.insert(name.into(), entries));
+        let mut key_sets = BTreeMap::new();
+        let figures = match old.evidence {
+            Evidence::BigValue(figures)
+            | Evidence::Stampede(figures)
+            | Evidence::WriteBurst(figures)
+            | Evidence::Stall(figures)
+            | Evidence::RetryStorm(figures)
+            | Evidence::Churn(figures) => figures,
+            Evidence::HotKey { uses, slot } => {
+                list("slots", vec![(Subject::slot(slot, ""), old.amount)]);
+                uses
+            }
+            Evidence::Expiry { writes, seconds } => {
+                let key_set = |it: Deadline| KeySet { keys: it.keys, uses: it.writes, span: it.written };
+                key_sets.extend(seconds.into_iter().map(|(second, deadline)| (second, key_set(deadline))));
+                [("writes".into(), writes)].into()
+            }
+            Evidence::HotSlot { slot, server_operations, keys, narrowed } => {
+                list("slots", vec![(Subject::slot(slot, ""), old.amount)]);
+                list("narrowed", narrowed.into_iter().map(|(slot, uses)| (Subject::slot(slot, ""), uses)).collect());
+                key_sets.insert(0, KeySet { keys, uses: old.amount, span: Some(span) });
+                [("server_operations".into(), server_operations)].into()
+            }
+            Evidence::Imbalance(servers) => {
+                let loads = servers.iter().flat_map(|(server, slots)| {
+                    slots.iter().map(move |(&slot, &uses)| (Subject::slot(slot, server), uses))
+                });
+                list("loads", loads.collect());
+                Tally::new()
+            }
+            Evidence::Redirects { asked, wasted_us, slots } => {
+                list("slots", slots.into_iter().map(|slot| (Subject::slot(slot, ""), 1)).collect());
+                [("asked".into(), asked), ("wasted_us".into(), wasted_us)].into()
+            }
+        };
+        let (peaks, sums) = figures.into_iter().partition(|(name, _)| PEAKS.contains(&name.as_str()));
+        let Incident { kind, server, seconds, amount, .. } = old;
+        v2::Incident { kind, subject, server, span, seconds, amount, sums, peaks, lists, key_sets }
+    }
+}
