@@ -37,8 +37,33 @@ impl Budget {
             as usize
     }
 
+    /// The rows of many keys stand beside their table for a moment.
+    pub fn listing(self, keys: usize) -> Budget {
+        self.for_table(if keys > 1000 { 0.6 } else { 1.0 })
+    }
+
+    /// For all traffic, and for what passes the filters.
+    pub fn for_filtering(self) -> [Budget; 2] {
+        [0.2, 0.7].map(|share| self.for_table(share))
+    }
+
+    /// For the totals, and for the current second. The rest is for the recent seconds and the screen's copies.
+    pub fn for_a_view(self) -> [Budget; 2] {
+        [0.4, 0.2].map(|share| self.for_table(share))
+    }
+
+    /// The same where nobody reads the totals, which then need only what the detectors do.
+    pub fn for_serving(self) -> [Budget; 2] {
+        [0.1, 0.3].map(|share| self.for_table(share))
+    }
+
+    /// For a table that only learns patterns.
+    pub fn for_learning(self) -> Budget {
+        self.for_table(0.1)
+    }
+
     /// The budget of one of several key tables that are fed by the same connections.
-    pub fn for_tables(self, share: f64) -> Budget {
+    pub fn for_table(self, share: f64) -> Budget {
         Budget { table_share: self.table_share * share, ..self }
     }
 
@@ -54,8 +79,8 @@ impl Budget {
         })
     }
 
-    /// The budget of each of several analyses that run side by side.
-    pub fn divided(self, parts: usize) -> Budget {
-        Budget { bytes: self.bytes / parts, ..self }
+    /// The two sides are read at the same time.
+    pub fn for_a_side_of_a_diff(self) -> Budget {
+        Budget { bytes: self.bytes / 2, ..self }
     }
 }

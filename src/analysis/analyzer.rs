@@ -85,12 +85,10 @@ impl Analyzer {
     pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
         let description = selection.description.clone();
         let has_subject = selection.has_subject();
-        let selected = has_subject.then(|| Stats::new(rules.clone(), budget.for_tables(0.7), description.clone()));
-        let whole = Stats::new(
-            rules,
-            if has_subject { budget.for_tables(0.2) } else { budget },
-            description.filter(|_| !has_subject),
-        );
+        let [beside_selected, for_selected] = budget.for_filtering();
+        let selected = has_subject.then(|| Stats::new(rules.clone(), for_selected, description.clone()));
+        let whole =
+            Stats::new(rules, if has_subject { beside_selected } else { budget }, description.filter(|_| !has_subject));
         Analyzer {
             selection,
             whole,

@@ -3,6 +3,7 @@
 mod analyzer;
 pub(crate) mod cluster;
 pub(crate) mod detect;
+mod parts;
 pub(crate) mod pattern;
 mod select;
 pub(crate) mod stats;
@@ -11,4 +12,5 @@ pub(crate) mod watch;
 mod window;
 
 pub use analyzer::{Analysis, Analyzer};
+pub(crate) use parts::{Part, merge};
 pub(crate) use select::{Address, Selection, When};

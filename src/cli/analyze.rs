@@ -1,7 +1,8 @@
 //! `resptap analyze`
 
-use super::inputs::{self, Inputs};
+use super::inputs::Inputs;
 use super::reporting::Reporting;
+use crate::analysis;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,7 +31,7 @@ impl AnalyzeCommand {
         let prepared = reporting.prepare(files, false)?;
         let reading = reporting.reading(&prepared)?;
         let mut parts = Inputs::open(files, reading.threaded)?.analyze(reading)?;
-        prepared.redact(parts.iter_mut().map(|(_, part)| part));
-        reporting.deliver(inputs::merge(parts)?, prepared, false)
+        prepared.redact(parts.iter_mut().map(|part| &mut part.analysis));
+        reporting.deliver(analysis::merge(parts)?, prepared, false)
     }
 }

@@ -2,12 +2,12 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
-use super::inputs::{self, Inputs, Reading};
+use super::inputs::{Inputs, Reading};
 use super::options::{ClusterOptions, Decoding, Presentation};
 use super::redaction::Redaction;
 use super::values;
 use crate::analysis::detect::Severity;
-use crate::analysis::{Analysis, Selection, When};
+use crate::analysis::{self, Part, Selection, When};
 use crate::output::{self, Format};
 use crate::report::diff::{Diff, Limits};
 use anyhow::{Result, bail, ensure};
@@ -18,7 +18,7 @@ use std::time::Duration;
 /// The top so many keys of each ranking are compared.
 const KEYS: usize = 1000;
 
-type Parts = Vec<(String, Analysis)>;
+type Parts = Vec<Part>;
 
 /// Compare before and after: what got better, what got worse, which findings are resolved
 #[derive(clap::Args)]
@@ -103,7 +103,7 @@ impl DiffCommand {
         let reading = Reading {
             decoding,
             selection: &selection,
-            budget: decoding.budget()?.divided(2),
+            budget: decoding.budget()?.for_a_side_of_a_diff(),
             keys: options.top.max(KEYS),
             threaded: false,
             shows_progress: true,
@@ -120,10 +120,11 @@ impl DiffCommand {
             ),
         };
         if let Some(redactor) = redactor {
-            redactor.redact(before.iter_mut().chain(&mut after).map(|(_, part)| part));
+            redactor.redact(before.iter_mut().chain(&mut after).map(|part| &mut part.analysis));
         }
-        inputs::check_alike(&before[0], &after[0])?;
-        let (before, after) = (inputs::merge(before)?, inputs::merge(after)?);
+        before[0].check_alike(&after[0])?;
+        let before = analysis::merge(before)?;
+        let after = analysis::merge(after)?;
         for (side, analysis) in [("before", &before), ("after", &after)] {
             topology.check(&analysis.whole)?;
             ensure!(
@@ -154,6 +155,7 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
         before.add(&mut batch.clone());
         after.add(batch);
     })?;
-    let [before, after] = [before, after].map(|half| vec![(String::new(), half.finish(reading.keys))]);
+    let [before, after] =
+        [before, after].map(|half| vec![Part { name: String::new(), analysis: half.finish(reading.keys) }]);
     Ok((before, after))
 }

@@ -2,14 +2,13 @@
 
 use super::options::Decoding;
 use super::progress::Progress;
-use crate::analysis::summary::Merge;
-use crate::analysis::{Analysis, Analyzer, Selection};
+use crate::analysis::{Analysis, Analyzer, Part, Selection};
 use crate::capture::{Files, Input};
 use crate::decode::{Batch, pipeline};
 use crate::memory::Budget;
 use crate::saved;
 use crate::units::shell_word;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use std::path::PathBuf;
 
@@ -28,7 +27,7 @@ pub struct Reading<'a> {
 /// Summaries are small and read at once. Captures are only opened.
 pub struct Inputs {
     pub captures: Option<Files>,
-    pub summaries: Vec<(String, Analysis)>,
+    pub summaries: Vec<Part>,
     origin: Option<String>,
 }
 
@@ -56,7 +55,7 @@ impl Inputs {
         let mut captures = Vec::new();
         for opened in paths.par_iter().map(open).collect::<Vec<Result<_>>>() {
             match opened? {
-                Opened::Summary(name, analysis) => summaries.push((name, *analysis)),
+                Opened::Summary(name, analysis) => summaries.push(Part { name, analysis: *analysis }),
                 Opened::CaptureFile(path) => captures.push(Err(path)),
                 Opened::CaptureStream(input) => captures.push(Ok(input)),
             }
@@ -75,27 +74,27 @@ impl Inputs {
         match (self.summaries.first(), self.captures) {
             (None, Some(captures)) => Ok(captures),
             (summary, _) => {
-                bail!("{purpose} needs the packets, and {} is a saved summary", summary.map_or("", |it| &it.0))
+                bail!("{purpose} needs the packets, and {} is a saved summary", summary.map_or("", |it| &it.name))
             }
         }
     }
 
-    /// The analysis of the captures, if there are any, and the summaries, each with its name.
-    pub fn analyze(mut self, reading: Reading) -> Result<Vec<(String, Analysis)>> {
+    /// The analysis of the captures, if there are any, and the summaries.
+    pub fn analyze(mut self, reading: Reading) -> Result<Vec<Part>> {
         let option = reading
             .selection
             .description
             .as_deref()
             .and_then(|options| options.split(' ').next())
             .or(reading.decoding.option_for_packets());
-        if let (Some(option), Some((name, _))) = (option, self.summaries.first()) {
+        if let (Some(option), Some(Part { name, .. })) = (option, self.summaries.first()) {
             bail!("{option} needs the packets, and {name} is a saved summary; use it when you save");
         }
         if let Some(captures) = self.captures {
             let mut analyzer = reading.analyzer(reading.selection.clone());
             reading.run(captures, |batch| analyzer.add(batch))?;
-            self.summaries
-                .push(("the capture".into(), Analysis { origin: self.origin, ..analyzer.finish(reading.keys) }));
+            let analysis = Analysis { origin: self.origin, ..analyzer.finish(reading.keys) };
+            self.summaries.push(Part { name: "the capture".into(), analysis });
         }
         Ok(self.summaries)
     }
@@ -103,12 +102,7 @@ impl Inputs {
 
 impl Reading<'_> {
     pub fn analyzer(&self, selection: Selection) -> Analyzer {
-        // The rows of many keys stand beside the table for a moment.
-        Analyzer::new(
-            self.decoding.rules(),
-            self.budget.for_tables(if self.keys > 1000 { 0.6 } else { 1.0 }),
-            selection,
-        )
+        Analyzer::new(self.decoding.rules(), self.budget.listing(self.keys), selection)
     }
 
     pub fn run(&self, captures: Files, mut consume: impl FnMut(&mut Batch) + Send) -> Result<()> {
@@ -126,61 +120,4 @@ pub fn origin(paths: &[PathBuf]) -> Option<String> {
     let names: Vec<_> = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect();
     (paths.len() <= 3 && paths.iter().all(|path| path.is_file()))
         .then(|| format!("resptap analyze {}", names.join(" ")))
-}
-
-/// Refuses analyses that do not describe traffic in the same terms.
-pub fn check_alike((name, one): &(String, Analysis), (other_name, other): &(String, Analysis)) -> Result<()> {
-    ensure!(
-        one.redacted_with == other.redacted_with,
-        "{name} and {other_name} were not redacted alike; use --redact with one secret for both"
-    );
-    ensure!(
-        one.is_half_redacted() == other.is_half_redacted(),
-        "{} was redacted by resptap 0.1.0, so its names cannot be matched with newer ones; add --redact with its secret",
-        if one.is_half_redacted() { name } else { other_name }
-    );
-    ensure!(
-        one.selected.as_ref().map(|it| &it.selection) == other.selected.as_ref().map(|it| &it.selection),
-        "{name} and {other_name} were made with different filters"
-    );
-    Ok(())
-}
-
-pub fn merge(mut parts: Vec<(String, Analysis)>) -> Result<Analysis> {
-    // One order for any order of naming, which also brings a summary that was named twice next to itself.
-    let identity = |(_, part): &(String, Analysis)| {
-        (
-            part.whole.spans.clone(),
-            part.whole.servers.keys().cloned().collect::<Vec<_>>(),
-            part.whole.totals().weights(),
-        )
-    };
-    parts.sort_by_cached_key(identity);
-    for pair in parts.windows(2) {
-        check_alike(&pair[0], &pair[1])?;
-        ensure!(
-            pair[0].1.whole.quality.sample == pair[1].1.whole.quality.sample,
-            "{} and {} were made with different --sample",
-            pair[0].0,
-            pair[1].0
-        );
-        ensure!(
-            identity(&pair[0]) != identity(&pair[1]) || pair[0].1.whole.commands.is_empty(),
-            "{} and {} hold the same traffic",
-            pair[0].0,
-            pair[1].0
-        );
-    }
-    Ok(merge_halves(parts.into_iter().map(|(_, part)| part).collect()))
-}
-
-/// Halves merge side by side, in a tree that depends on the parts alone and not on the threads.
-fn merge_halves(mut parts: Vec<Analysis>) -> Analysis {
-    if parts.len() <= 1 {
-        return parts.pop().unwrap_or_default();
-    }
-    let later = parts.split_off(parts.len() / 2);
-    let (mut earlier, later) = rayon::join(|| merge_halves(parts), || merge_halves(later));
-    earlier.absorb(&later);
-    earlier
 }

@@ -15,7 +15,6 @@ use crate::decode::{decoder, pipeline};
 use crate::output::Metrics;
 use crate::report::redact::Redactor;
 use crate::saved;
-use crate::time::{Nanos, SECOND};
 use anyhow::{Context, Result, anyhow};
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
@@ -25,8 +24,6 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use tokio::sync::watch;
 
-/// An incident's summary is saved this long after it starts, so that its minute lies around it.
-const AFTERMATH: Nanos = 30 * SECOND;
 const WAITING_LINES: usize = 1024;
 
 /// Export Prometheus metrics, log findings as JSON lines, and keep summaries of incidents
@@ -77,8 +74,8 @@ struct Publisher {
     metrics: Metrics,
     page: watch::Sender<hyper::body::Bytes>,
     log: mpsc::SyncSender<String>,
-    /// When the next incident file is due, and its name.
-    due: Option<(Nanos, String)>,
+    /// The name for the summary of the incident that is going on.
+    file_name: String,
 }
 
 impl ServeCommand {
@@ -106,10 +103,10 @@ impl ServeCommand {
             lines.into_iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}"))
         });
 
-        // Nobody reads the totals, so their key table gets only what the detectors need.
+        let [for_totals, for_a_second] = budget.for_serving();
         let (sender, slices) = mpsc::sync_channel(2);
-        let analyzer = Analyzer::new(self.decoding.rules(), budget.for_tables(0.1), self.filters.selection()?);
-        let mut slicer = Slicer::new(analyzer, budget.for_tables(0.3), sender);
+        let analyzer = Analyzer::new(self.decoding.rules(), for_totals, self.filters.selection()?);
+        let mut slicer = Slicer::new(analyzer, for_a_second, sender);
         let threaded = self.decoding.is_threaded();
         let capture = std::thread::spawn(move || {
             pipeline::run(listening.source, settings, threaded, |batch| {
@@ -150,7 +147,7 @@ impl ServeCommand {
             metrics,
             page,
             log,
-            due: None,
+            file_name: String::new(),
         })
     }
 }
@@ -165,23 +162,19 @@ impl Publisher {
         if let Some(redactor) = &self.redactor {
             redactor.redact([&mut minute, &mut seconds]);
         }
-        let now = minute.whole.span().map_or(0, |(_, end)| end);
-        for (change, finding) in self.alarms.update(Recent::active_findings(&minute, &self.topology)) {
-            if change == Change::Start && self.store.is_some() {
-                self.due.get_or_insert((
-                    now + AFTERMATH,
-                    format!("incident-{}-{}.resptap", super::messages::time_for_file_name(), finding.kind),
-                ));
-            }
-            self.log_finding(change, &finding);
+        let news = self.alarms.update(&minute, &self.topology, is_last);
+        if let Some(kind) = news.opens_incident {
+            self.file_name = format!("incident-{}-{kind}.resptap", super::messages::time_for_file_name());
         }
+        news.changes.iter().for_each(|(change, finding)| self.log_finding(*change, finding));
         self.metrics.observe(&seconds.whole, &self.alarms.active);
         self.page.send_replace(self.metrics.page().into());
         if slice.whole.quality.counters.clock_steps > 0 {
             self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
         }
-        if let (Some((_, name)), Some(store)) = (self.due.take_if(|(due, _)| is_last || now >= *due), &mut self.store) {
-            match saved::write(&minute, store).and_then(|()| store.commit(&name)) {
+        if let Some(store) = self.store.as_mut().filter(|_| news.closes_incident) {
+            let name = &self.file_name;
+            match saved::write(&minute, store).and_then(|()| store.commit(name)) {
                 Ok(()) => self.log("saved", serde_json::json!({"file": name})),
                 Err(error) => {
                     self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")}))

@@ -5,7 +5,7 @@ use super::interface::Listening;
 use super::reporting::Prepared;
 use super::store::Store;
 use crate::analysis::Analysis;
-use crate::analysis::watch::{Recent, Slice, Slicer};
+use crate::analysis::watch::{Alarms, Recent, Slice, Slicer};
 use crate::capture::Source;
 use crate::decode::{decoder, pipeline};
 use crate::output::{Pulse, Request, View};
@@ -33,6 +33,7 @@ pub struct Terminal<'a> {
 #[derive(Default)]
 struct Received {
     recent: Recent,
+    alarms: Alarms,
     pulse: Pulse,
     totals: Option<Analysis>,
     has_ended: bool,
@@ -49,9 +50,9 @@ impl Terminal<'_> {
         let (sender, slices) = mpsc::sync_channel(2);
         // How many keys the view wants in the totals; none if it wants no totals.
         let wanted = AtomicUsize::new(0);
-        let analyzer =
-            Reading { budget: reading.budget.for_tables(0.4), ..reading }.analyzer(self.prepared.selection.clone());
-        let mut slicer = Slicer::new(analyzer, reading.budget.for_tables(0.2), sender.clone());
+        let [for_totals, for_a_second] = reading.budget.for_a_view();
+        let analyzer = Reading { budget: for_totals, ..reading }.analyzer(self.prepared.selection.clone());
+        let mut slicer = Slicer::new(analyzer, for_a_second, sender.clone());
         std::thread::scope(|scope| {
             let capture = scope.spawn(|| {
                 let sender = sender;
@@ -153,7 +154,8 @@ impl Terminal<'_> {
         received.totals = slice.totals.map(|totals| self.redacted(totals));
         let mut minute = self.redacted(received.recent.minute());
         minute.fold_patterns();
-        received.pulse.findings = Recent::active_findings(&minute, &self.prepared.topology);
+        received.alarms.update(&minute, &self.prepared.topology, false);
+        received.pulse.findings = received.alarms.active.clone();
     }
 
     fn refresh(&self, view: &mut View, received: &Received) {

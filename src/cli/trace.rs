@@ -2,16 +2,16 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
-use super::inputs::{self, Inputs, Reading};
+use super::inputs::{Inputs, Reading};
 use super::interface::{self, Interface};
 use super::messages::say;
 use super::options::Decoding;
 use super::redaction::Redaction;
 use super::rotation::Rotation;
 use super::{signals, values};
-use crate::analysis::Selection;
 use crate::analysis::pattern::Rules;
 use crate::analysis::stats::Stats;
+use crate::analysis::{self, Selection};
 use crate::capture::{Quality, Source};
 use crate::decode::{Batch, decoder, pipeline};
 use crate::output::{Lines, Table};
@@ -140,7 +140,7 @@ impl TraceCommand {
             threaded,
             shows_progress: true,
         };
-        let mut summary = inputs::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole;
+        let mut summary = analysis::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole;
         summary.fold_patterns();
         Ok(Some(summary.rules))
     }
@@ -158,7 +158,7 @@ impl TraceCommand {
         let learned = if needs_patterns { self.learn()? } else { None };
         let is_learning = needs_patterns && learned.is_none();
         let rules = learned.unwrap_or_else(|| self.decoding.rules());
-        let mut learner = Stats::new(self.decoding.rules(), self.decoding.budget()?.for_tables(0.1), None);
+        let mut learner = Stats::new(self.decoding.rules(), self.decoding.budget()?.for_learning(), None);
         let mut quality = Quality::default();
         let mut decoded = Ok(());
         let run = |write: &mut (dyn FnMut(&Batch, &Rules) -> io::Result<()> + Send)| {

@@ -20,3 +20,5 @@ pub(crate) use evidence::{Evidence, KeySet, Term};
 pub(crate) use finding::{Finding, Severity, findings, kinds};
 pub(crate) use incident::{Incident, Incidents};
 pub(crate) use subject::Subject;
+#[cfg(test)]
+pub(crate) use testing::analysis_of;

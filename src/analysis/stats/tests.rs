@@ -1,8 +1,10 @@
 //! The key table past its budget, against exact counts.
 
 use super::tables::Stats;
+use crate::analysis::detect::analysis_of;
 use crate::analysis::summary::Summary;
-use crate::decode::testing::feed;
+use crate::decode::Endpoint;
+use crate::decode::testing::{Conn, Scene, feed};
 use crate::lab::client::request;
 use crate::lab::load::skewed;
 use crate::lab::pcap::{CLIENT, SERVER, Script};
@@ -26,7 +28,7 @@ fn exact_and_bounded(key: impl Fn(&mut Rng) -> usize) -> [Summary; 2] {
             script.send(CLIENT, request("GET slow")).wait(900).send(SERVER, "$-1\r\n");
         }
     }
-    let mut tables = [1.0, 0.02].map(|share| Stats::new(Default::default(), Budget::default().for_tables(share), None));
+    let mut tables = [1.0, 0.02].map(|share| Stats::new(Default::default(), Budget::default().for_table(share), None));
     feed(&script.frames, |batch| tables.iter_mut().for_each(|stats| stats.add(batch, |_| ())));
     let [exact, bounded] = &tables;
     [exact.summary(usize::MAX), bounded.summary(usize::MAX)]
@@ -75,4 +77,16 @@ fn under_a_uniform_load_the_bounds_hold_and_what_stands_out_survives() {
     let [exact, bounded] = exact_and_bounded(|random| random.usize(..200_000));
     assert_bounds_hold(&exact, &bounded);
     assert!(bounded.keys.unlisted[0] < 40, "{:?}", bounded.keys.unlisted);
+}
+
+#[test]
+fn a_source_without_packets_can_name_a_unix_socket() {
+    let conn = Conn { client: Endpoint::unix(b"php-fpm").host, port: 0, server: Endpoint::unix(b"/run/redis.sock") };
+    let mut scene = Scene::default();
+    scene.call(0, conn, "GET a", "$-1\r\n");
+    let key = &analysis_of(scene).whole.keys.rows["a"];
+    assert_eq!(
+        [&key.clients, &key.servers],
+        [&[("unix:php-fpm".into(), 1)].into(), &[("unix:/run/redis.sock".into(), 1)].into()]
+    );
 }

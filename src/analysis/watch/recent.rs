@@ -1,18 +1,13 @@
 //! The last seconds and the last minute.
 
 use crate::analysis::analyzer::Analysis;
-use crate::analysis::cluster::{Cluster, Topology};
-use crate::analysis::detect::Finding;
 use crate::analysis::summary::Merge;
-use crate::time::{Nanos, SECOND};
 use std::collections::VecDeque;
 
 const SECONDS: usize = 5;
 /// The minute is kept in blocks, because sixty slices would be large.
 const BLOCK_SECONDS: f64 = 15.0;
 const BLOCKS: usize = 5;
-/// A finding has ended when it has not been seen for this long.
-const CALM: Nanos = 10 * SECOND;
 
 #[derive(Default)]
 pub struct Recent {
@@ -47,14 +42,5 @@ impl Recent {
     /// The last 60 to 75 seconds.
     pub fn minute(&self) -> Analysis {
         merged(&self.blocks)
-    }
-
-    /// The findings of a minute that are still going on at its end.
-    pub fn active_findings(minute: &Analysis, topology: &Topology) -> Vec<Finding> {
-        let now = minute.whole.span().map_or(0, |(_, end)| end);
-        let cluster = Cluster::new(&minute.whole, topology);
-        let mut findings = minute.findings(cluster.as_ref());
-        findings.retain(|finding| now - finding.end.0 < CALM);
-        findings
     }
 }

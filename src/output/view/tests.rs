@@ -2,7 +2,7 @@
 
 use super::state::{Pulse, Request, View};
 use crate::analysis::Analyzer;
-use crate::analysis::watch::{Recent, Slicer};
+use crate::analysis::watch::{Alarms, Recent, Slicer};
 use crate::decode::testing::{feed, fixture_frames};
 use crate::lab::pcap::Frame;
 use crate::report::Report;
@@ -20,7 +20,9 @@ fn view_after(frames: &[Frame]) -> View {
         pulse.add(&slice.whole);
         recent.add(slice);
     }
-    pulse.findings = Recent::active_findings(&recent.minute(), &Default::default());
+    let mut alarms = Alarms::default();
+    alarms.update(&recent.minute(), &Default::default(), false);
+    pulse.findings = alarms.active;
     view.show(&pulse, Report::new(&mut recent.seconds(), &Default::default(), Default::default()), false);
     view
 }
