@@ -3,7 +3,7 @@
 use super::sheet::{Layout, Sheet, SheetOf};
 use super::text::{self, BAD, GOOD, HEADING, WARNING};
 use super::{charts, markdown};
-use crate::report::diff::{Diff, Measures, Row, Side, Trend};
+use crate::report::diff::{Diff, Figures, Measure, Row, Side, Trend};
 use crate::time::rfc3339;
 use crate::units::{self, bandwidth, micros, percent, rate};
 use std::io::{self, Write};
@@ -77,21 +77,21 @@ fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
     [totals(&diff.totals)].into_iter().chain(shown).flatten().collect()
 }
 
-type Cell = fn(&Measures) -> Option<String>;
+type Cell = fn(&Figures) -> Option<String>;
 
 const RATE: Cell = |side| side.rate.map(rate).or_else(|| Some(format!("below {}", rate(side.rate_below?))));
-/// Each measure with its name among a row's changes, and its heading.
-const MEASURES: [(&str, &str, Cell); 6] = [
-    ("rate", "rate", RATE),
-    ("size", "bytes", |side| side.bytes_per_second.map(bandwidth)),
-    ("p50", "p50", |side| side.latency_us.as_ref().map(|latency| micros(latency.p50))),
-    ("p99", "p99", |side| side.latency_us.as_ref().map(|latency| micros(latency.p99))),
-    ("miss_rate", "misses", |side| side.miss_rate.map(percent)),
-    ("error_rate", "errors", |side| side.error_rate.map(percent)),
+/// Each measure with its heading.
+const MEASURES: [(Measure, &str, Cell); 6] = [
+    (Measure::Rate, "rate", RATE),
+    (Measure::Size, "bytes", |side| side.bytes_per_second.map(bandwidth)),
+    (Measure::P50, "p50", |side| side.latency_us.as_ref().map(|latency| micros(latency.p50))),
+    (Measure::P99, "p99", |side| side.latency_us.as_ref().map(|latency| micros(latency.p99))),
+    (Measure::MissRate, "misses", |side| side.miss_rate.map(percent)),
+    (Measure::ErrorRate, "errors", |side| side.error_rate.map(percent)),
 ];
 
-fn arrow(row: &Row, measure: &str) -> Option<&'static str> {
-    row.changes.get(measure).map(|&trend| if trend == Trend::Rose { "▲" } else { "▼" })
+fn arrow(row: &Row, measure: Measure) -> Option<&'static str> {
+    row.changes.get(&measure).map(|&trend| if trend == Trend::Rose { "▲" } else { "▼" })
 }
 
 fn totals(row: &Row) -> Option<Sheet> {
@@ -111,15 +111,15 @@ fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) -> Option<Sheet> 
     let sheet = SheetOf::new(rows)
         .name(title, |row| row.name.clone())
         .number("rate", |row| both(row, RATE))
-        .word("", |row| arrow(row, "rate").map(str::to_owned))
+        .word("", |row| arrow(row, Measure::Rate).map(str::to_owned))
         .number("share", |row| both(row, |side| side.share.map(percent)));
-    let changed = |sheet: SheetOf<'a, Row>, &(measure, heading, cell): &(&str, &str, Cell)| {
+    let changed = |sheet: SheetOf<'a, Row>, &(measure, heading, cell): &(Measure, &str, Cell)| {
         sheet.number(heading, |row| Some(format!("{} {}", both(row, cell)?, arrow(row, measure)?)))
     };
     MEASURES[1..]
         .iter()
         .fold(sheet, changed)
-        .number("traffic", |row| both(row, MEASURES[1].2).filter(|_| !row.changes.contains_key("size")))
+        .number("traffic", |row| both(row, MEASURES[1].2).filter(|_| !row.changes.contains_key(&Measure::Size)))
         .done()
 }
 

@@ -80,3 +80,50 @@ fn fold_alike(before: &mut Analysis, after: &mut Analysis) {
     }
     before.summaries().chain(after.summaries()).for_each(|summary| summary.rules = rules.clone());
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::detect::{Severity, analysis_of};
+    use crate::decode::testing::{Conn, Scene};
+
+    /// Three seconds of even load, with a thousand calls a second more.
+    fn with(line: impl Fn(i64) -> String, reply: &str) -> Analysis {
+        let mut scene = Scene::with_background(3000, 1000);
+        (0..3000).for_each(|time| scene.call(time, Conn::from(2), &line(time), reply));
+        analysis_of(scene)
+    }
+
+    fn diff(before: Analysis, after: Analysis) -> Diff {
+        Diff::new(
+            before,
+            after,
+            &Topology::FromTraffic,
+            &Limits::new(0.2, 100, 0.01, Severity::Notice),
+            Default::default(),
+        )
+    }
+
+    #[test]
+    fn a_striped_key_is_better_and_its_load_is_followed() {
+        let hot = || with(|_| "INCR views".into(), ":1\r\n");
+        let striped = || with(|time| format!("INCR views:{}", time % 100), ":1\r\n");
+        let fixed = diff(hot(), striped());
+        assert_eq!((fixed.verdict.headline, fixed.verdict.is_regression), ("Better", false));
+        assert_eq!(
+            (&*fixed.moves[0].from, &*fixed.moves[0].to_pattern, fixed.moves[0].keys),
+            ("views", "views:*", 100)
+        );
+        assert!(diff(striped(), hot()).verdict.is_regression);
+        assert_eq!(diff(hot(), hot()).verdict.headline, "No change beyond noise");
+    }
+
+    #[test]
+    fn more_errors_are_worse_and_more_misses_are_neither() {
+        let answered = |reply| with(|time| format!("GET item:{time}"), reply);
+        let failing = diff(answered("$1\r\nv\r\n"), answered("-ERR x\r\n")).verdict;
+        assert!(failing.is_regression && failing.worse[0].starts_with("error rate rose"), "{failing:?}");
+        let missing = diff(answered("$1\r\nv\r\n"), answered("$-1\r\n")).verdict;
+        assert!(!missing.is_regression && missing.other[0].starts_with("miss rate rose"), "{missing:?}");
+    }
+}

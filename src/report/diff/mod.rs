@@ -8,6 +8,6 @@ mod significance;
 mod verdict;
 
 pub(crate) use compare::Diff;
-pub(crate) use rows::{Measures, Row};
+pub(crate) use rows::{Figures, Measure, Row};
 pub(crate) use sections::Side;
 pub(crate) use significance::{Limits, Trend};

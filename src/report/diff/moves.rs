@@ -1,6 +1,6 @@
 //! Follows load to its new name: a key that was striped, or a pattern that got another hash tag.
 
-use super::rows::Row;
+use super::rows::{Measure, Row};
 use super::significance::Trend;
 use crate::analysis::summary::Summary;
 use serde::Serialize;
@@ -21,7 +21,7 @@ fn words(name: &str) -> Vec<&str> {
 }
 
 pub(super) fn find(keys: &[Row], patterns: &[Row], after: &Summary) -> Vec<Move> {
-    let with = |trend| move |row: &&Row| row.changes.get("rate") == Some(&trend);
+    let with = |trend| move |row: &&Row| row.changes.get(&Measure::Rate) == Some(&trend);
     let to = |target: &Row| {
         let gained = target.rate_change();
         let target_words = words(&target.name);

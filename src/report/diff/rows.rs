@@ -15,14 +15,26 @@ const LEAST_SIZE_FACTOR: f64 = 1.5;
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
     pub name: String,
-    pub before: Measures,
-    pub after: Measures,
+    pub before: Figures,
+    pub after: Figures,
     /// The measures that changed by more than noise.
-    pub changes: BTreeMap<&'static str, Trend>,
+    pub changes: BTreeMap<Measure, Trend>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    ErrorRate,
+    MissRate,
+    P50,
+    P99,
+    Rate,
+    /// Bytes for each command.
+    Size,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Measures {
+pub struct Figures {
     /// None if the row fell out of a bounded table. Its rate is then at most `rate_below`.
     pub rate: Option<f64>,
     pub rate_below: Option<f64>,
@@ -163,10 +175,10 @@ impl<'a> Sides<'a> {
             .into_iter()
             .find(|&(high, low, _)| is_sized && high >= LEAST_SIZE_FACTOR * low);
         let changes = [
-            ("rate", significance::of_rates(rate(0, old.count), rate(1, new.count))),
-            ("size", size_trend.map(|(.., trend)| trend)),
+            (Measure::Rate, significance::of_rates(rate(0, old.count), rate(1, new.count))),
+            (Measure::Size, size_trend.map(|(.., trend)| trend)),
             (
-                "miss_rate",
+                Measure::MissRate,
                 significance::of_shares(
                     (old.misses, lookups(old)),
                     (new.misses, lookups(new)),
@@ -175,7 +187,7 @@ impl<'a> Sides<'a> {
                 ),
             ),
             (
-                "error_rate",
+                Measure::ErrorRate,
                 significance::of_shares(
                     (old.errors, answered(old)),
                     (new.errors, answered(new)),
@@ -183,10 +195,10 @@ impl<'a> Sides<'a> {
                     sigmas,
                 ),
             ),
-            ("p50", latency(0.5)),
-            ("p99", latency(0.99).filter(|&trend| !self.has_hiccup[usize::from(trend == Trend::Rose)])),
+            (Measure::P50, latency(0.5)),
+            (Measure::P99, latency(0.99).filter(|&trend| !self.has_hiccup[usize::from(trend == Trend::Rose)])),
         ];
-        let [before, after] = [0, 1].map(|side| Measures::new(found[side], whole[side], seconds[side]));
+        let [before, after] = [0, 1].map(|side| Figures::new(found[side], whole[side], seconds[side]));
         Row {
             name: name.to_owned(),
             before,
@@ -200,15 +212,15 @@ fn names<Row: Counted + Default>(table: &Top<String, Row>) -> Vec<&String> {
     table.ranked().into_iter().map(|(name, ..)| name).collect()
 }
 
-impl Measures {
-    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> Measures {
+impl Figures {
+    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> Figures {
         let per_second = |count: u64| (seconds > 0.0).then(|| count as f64 / seconds);
         let counts = match usage {
-            None if missed > 0 => return Measures { rate_below: per_second(missed), ..Measures::default() },
+            None if missed > 0 => return Figures { rate_below: per_second(missed), ..Figures::default() },
             _ => usage.map_or_else(Counts::default, |usage| usage.counts),
         };
         let part = |part, whole| (whole > 0).then(|| share(part, whole));
-        Measures {
+        Figures {
             rate: per_second(counts.count),
             rate_below: per_second(counts.count + missed).filter(|_| missed > 0),
             share: part(counts.count, whole),
@@ -224,7 +236,7 @@ impl Measures {
 impl Row {
     /// After less before, in commands a second, taking an unknown rate at its bound.
     pub fn rate_change(&self) -> f64 {
-        let rate = |side: &Measures| side.rate.or(side.rate_below).unwrap_or(0.0);
+        let rate = |side: &Figures| side.rate.or(side.rate_below).unwrap_or(0.0);
         rate(&self.after) - rate(&self.before)
     }
 }

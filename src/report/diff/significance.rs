@@ -115,3 +115,46 @@ impl Limits {
         Limits { latency: LatencyChange { share: latency_share, micros: latency_us }, error_rise, least_severity }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exactly(count: u64, seconds: f64) -> Rate {
+        Rate { least: count, most: count, seconds }
+    }
+
+    #[test]
+    fn a_rate_must_change_by_more_than_chance_and_drift() {
+        assert_eq!(of_rates(exactly(1000, 1.0), exactly(20_000, 10.0)), Some(Trend::Rose));
+        assert_eq!(of_rates(exactly(1000, 1.0), exactly(1000, 2.0)), Some(Trend::Fell));
+        assert_eq!(of_rates(exactly(10, 1.0), exactly(30, 1.0)), None);
+        assert_eq!(of_rates(exactly(1_000_000, 1.0), exactly(1_200_000, 1.0)), None);
+        assert_eq!(of_rates(exactly(0, 1000.0), exactly(5, 0.1)), None);
+    }
+
+    #[test]
+    fn a_count_within_bounds_changes_only_if_all_of_them_do() {
+        assert_eq!(of_rates(exactly(1000, 1.0), Rate { least: 0, most: 900, seconds: 1.0 }), None);
+        assert_eq!(of_rates(exactly(1000, 1.0), Rate { least: 0, most: 100, seconds: 1.0 }), Some(Trend::Fell));
+    }
+
+    #[test]
+    fn a_share_must_pass_both_noise_and_the_least_change() {
+        assert_eq!(of_shares((100, 10_000), (500, 10_000), 0.02, None), Some(Trend::Rose));
+        assert_eq!(of_shares((100, 10_000), (500, 10_000), 0.05, None), None);
+        assert_eq!(of_shares((1, 100), (5, 100), 0.02, None), None);
+        assert_eq!(of_shares((0, 0), (5, 100), 0.02, None), None);
+    }
+
+    #[test]
+    fn a_percentile_needs_enough_values_and_a_step_that_matters() {
+        let change = LatencyChange { share: 0.2, micros: 100 };
+        let p99 = |count, old, new| {
+            let [before, after] = [old, new].map(|micros| Coarse::of([(micros, count)], micros));
+            change.of(0.99, &before, &after, None)
+        };
+        assert_eq!([p99(1000, 500, 1000), p99(1000, 1000, 500)], [Some(Trend::Rose), Some(Trend::Fell)]);
+        assert_eq!([p99(100, 500, 1000), p99(1000, 50, 140), p99(1000, 5000, 5500)], [None; 3]);
+    }
+}

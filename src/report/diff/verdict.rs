@@ -1,7 +1,7 @@
 //! What got better, what got worse, and whether that is a regression.
 
 use super::compare::Diff;
-use super::rows::Measures;
+use super::rows::{Figures, Measure, Row};
 use super::sections::Side;
 use super::significance::{Limits, Trend};
 use crate::analysis::detect::Finding;
@@ -40,33 +40,16 @@ impl Verdict {
                 counted(it.keys, "key")
             )
         }));
-        for (&what, &trend) in &totals.changes {
-            let value = |side: &Measures| match what {
-                "rate" => side.rate.map(rate),
-                "size" => side.bytes_per_second.zip(side.rate).map(|(bytes, rate)| units::bytes((bytes / rate) as u64)),
-                "miss_rate" => side.miss_rate.map(percent),
-                "error_rate" => side.error_rate.map(percent),
-                _ => side
-                    .latency_us
-                    .as_ref()
-                    .map(|latency| micros(if what == "p50" { latency.p50 } else { latency.p99 })),
+        for (&measure, &trend) in &totals.changes {
+            let list = match trend {
+                _ if !is_harmful(measure) => &mut verdict.other,
+                Trend::Rose => &mut verdict.worse,
+                Trend::Fell => &mut verdict.better,
             };
-            let list = match (what, trend) {
-                // A cache in the client takes hits away, and so raises the miss rate for the better.
-                ("rate" | "size" | "miss_rate", _) => &mut verdict.other,
-                (_, Trend::Rose) => &mut verdict.worse,
-                (_, Trend::Fell) => &mut verdict.better,
-            };
-            let label = what.replace("size", "bytes a command").replace('_', " ");
-            let verb = if trend == Trend::Rose { "rose" } else { "fell" };
-            list.extend(
-                value(&totals.before)
-                    .zip(value(&totals.after))
-                    .map(|(old, new)| format!("{label} {verb} from {old} to {new}")),
-            );
+            list.extend(describe(measure, trend, totals));
         }
         verdict.is_regression = diff.findings.new.iter().any(|finding| finding.severity >= limits.least_severity)
-            || ["error_rate", "p50", "p99"].iter().any(|what| totals.changes.get(what) == Some(&Trend::Rose));
+            || totals.changes.iter().any(|(&measure, &trend)| is_harmful(measure) && trend == Trend::Rose);
         let tables = [&diff.keys, &diff.patterns, &diff.commands, &diff.clients, &diff.nodes, &diff.slots];
         let has_changed = !totals.changes.is_empty()
             || tables.iter().any(|rows| rows.first().is_some_and(|row| !row.changes.is_empty()));
@@ -80,6 +63,27 @@ impl Verdict {
         verdict.cautions = cautions(&diff.before, &diff.after);
         verdict
     }
+}
+
+/// Whether more of it is worse. A cache in the client takes hits away, and so raises the miss rate for the better.
+fn is_harmful(measure: Measure) -> bool {
+    matches!(measure, Measure::ErrorRate | Measure::P50 | Measure::P99)
+}
+
+fn describe(measure: Measure, trend: Trend, totals: &Row) -> Option<String> {
+    let read = |side: &Figures| {
+        Some(match measure {
+            Measure::ErrorRate => ("error rate", percent(side.error_rate?)),
+            Measure::MissRate => ("miss rate", percent(side.miss_rate?)),
+            Measure::P50 => ("p50", micros(side.latency_us.as_ref()?.p50)),
+            Measure::P99 => ("p99", micros(side.latency_us.as_ref()?.p99)),
+            Measure::Rate => ("rate", rate(side.rate?)),
+            Measure::Size => ("bytes a command", units::bytes((side.bytes_per_second? / side.rate?) as u64)),
+        })
+    };
+    let (label, old) = read(&totals.before)?;
+    let (_, new) = read(&totals.after)?;
+    Some(format!("{label} {} from {old} to {new}", if trend == Trend::Rose { "rose" } else { "fell" }))
 }
 
 fn cautions(before: &Side, after: &Side) -> Vec<String> {
