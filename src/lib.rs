@@ -25,6 +25,8 @@ pub mod analysis;
 pub mod capture;
 pub mod cli;
 pub mod decode;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod memory;
 mod output;
 pub mod report;
