@@ -9,7 +9,7 @@ pub(crate) mod key;
 pub mod pipeline;
 pub(crate) mod resp;
 pub mod session;
-mod stream;
+pub(crate) mod stream;
 mod tcp;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -117,7 +117,8 @@ fn labels_are_capped_and_keys_are_opt_in() {
             .flat_map(|family| (0..20).map(move |id| format!("GET {family}:{id}")));
         server.client().pipeline(families.chain(vec!["GET say:\"hi\"\n".to_owned(); 50]));
         let uses = |page: &str| -> Vec<u64> {
-            let mut lines: Vec<_> = page.lines().filter(|line| line.starts_with("resptap_pattern_uses_total")).collect();
+            let mut lines: Vec<_> =
+                page.lines().filter(|line| line.starts_with("resptap_pattern_uses_total")).collect();
             lines.sort_unstable();
             lines.iter().map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
         };

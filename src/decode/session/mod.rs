@@ -12,6 +12,8 @@ mod redis;
 mod request;
 mod servers;
 mod sides;
+#[cfg(test)]
+mod testing;
 mod together;
 
 pub(crate) use event::Link;

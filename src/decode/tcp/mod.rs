@@ -4,6 +4,8 @@ mod connection;
 mod connections;
 mod direction;
 mod flow;
+#[cfg(test)]
+mod tests;
 mod twins;
 
 pub(crate) use connections::Connections;

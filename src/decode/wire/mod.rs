@@ -4,6 +4,8 @@ mod datagram;
 mod fragments;
 mod link;
 mod segment;
+#[cfg(test)]
+mod tests;
 mod tunnel;
 mod unwrap;
 

@@ -7,6 +7,8 @@ mod recovery;
 mod search;
 mod silence;
 mod state;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use queue::{Arrival, Position, Turn};
 pub(crate) use state::{Pairing, QUIET};
