@@ -1,4 +1,4 @@
-//! Each kind of finding on real traffic, beside a near miss that stays quiet.
+//! The findings that only a real server can show, each beside a near miss. The detectors' files test the rest.
 
 use crate::lab::client::Client;
 use crate::lab::load::{self, during_shop, in_parallel, paced, pause, skewed, value};
@@ -52,30 +52,6 @@ fn repeat(line: impl Fn(u32) -> String + Sync, rate: u32) {
 }
 
 #[test]
-fn hot_read_key() {
-    isolated(|| {
-        let found = in_shop("hot-read-key banner", &[], |_, is_real| {
-            repeat(|_| "GET banner".into(), if is_real { 600 } else { 70 })
-        });
-        assert!(
-            (number(&found["figures"]["share"]) - 0.58).abs() < 0.05 && found["prediction"]["readonly_in_use"] == false,
-            "{found}"
-        );
-        assert!((number(&found["prediction"]["primary_load_with_1_replica"]) - 0.71).abs() < 0.03);
-    });
-}
-
-#[test]
-fn hot_write_key() {
-    isolated(|| {
-        let counter =
-            |is_real| move |step| if is_real { "INCR visits".into() } else { format!("INCR visits:{}", step % 16) };
-        let found = in_shop("hot-write-key visits", &[], |_, is_real| repeat(counter(is_real), 600));
-        assert!(number(&found["prediction"]["writes_removed_by_batching"]) > 0.9);
-    });
-}
-
-#[test]
 fn big_value() {
     isolated(|| {
         let found = in_shop("big-value catalog", &["stall"], |server, is_real| {
@@ -84,70 +60,6 @@ fn big_value() {
             paced(5, 2.5, |_| drop(client.call(if is_real { "HGETALL catalog" } else { "HSCAN catalog 0 COUNT 100" })));
         });
         assert!(number(&found["figures"]["elements"]) >= 5000.0 && str(&found["remedy"]).contains("HSCAN"), "{found}");
-    });
-}
-
-#[test]
-fn stampede() {
-    isolated(|| {
-        let found = in_shop("stampede feed", &[], |server, is_real| {
-            server.cli("DEL feed lock");
-            let together = std::sync::Barrier::new(12);
-            in_parallel(12, |host| {
-                let mut client = Client::from(host, PORT);
-                together.wait();
-                client.call("GET feed");
-                together.wait();
-                if is_real || client.call("SET lock 1 NX PX 900") != crate::lab::client::Reply::Null {
-                    pause(0.05);
-                    client.call("SET feed fresh");
-                }
-            });
-        });
-        assert_eq!([&found["figures"]["misses"], &found["figures"]["redundant_refills"]], [12, 11]);
-        assert!(number(&found["figures"]["refill_us"]) >= 50_000.0);
-    });
-}
-
-#[test]
-fn synchronized_expiry() {
-    isolated(|| {
-        let found = in_shop("synchronized-expiry price:*", &["write-burst"], |server, is_real| {
-            pause(1.0);
-            server.client().pipeline(
-                (0..3000).map(|id| format!("SET price:{id} 1 EX {}", if is_real { 600 } else { 600 + id % 120 })),
-            );
-        });
-        assert!(
-            (number(&found["figures"]["keys"]) / 3000.0 - 1.0).abs() < 0.1
-                && number(&found["prediction"]["peak_rate_with_jitter"]) < 30.0,
-            "{found}"
-        );
-    });
-}
-
-#[test]
-fn a_shared_deadline_is_synchronized_and_a_fixed_ttl_is_not() {
-    isolated(|| {
-        let deadline = jiff::Timestamp::now().as_second() + 3600;
-        let expiry = |is_real| if is_real { format!("EXAT {deadline}") } else { "EX 600".into() };
-        in_shop("synchronized-expiry quota:*", &[], |_, is_real| {
-            repeat(|_| format!("SET quota:{} 1 {}", fastrand::u64(..), expiry(is_real)), 1400)
-        });
-    });
-}
-
-#[test]
-fn write_burst() {
-    isolated(|| {
-        let found = in_shop("write-burst import:*", &[], |_, is_real| {
-            let mut client = Client::from(9, PORT);
-            pause(if is_real { 1.2 } else { 0.0 });
-            let write =
-                |step: u32| drop(client.pipeline((0..100).map(|id| format!("SET import:{} 1", step * 100 + id))));
-            if is_real { paced(120, 0.3, write) } else { paced(12, 3.0, write) }
-        });
-        assert!(found["clients"][0] == "127.0.1.9" && number(&found["figures"]["rate"]) > 3000.0, "{found}");
     });
 }
 
@@ -202,21 +114,6 @@ fn retry_storm() {
             });
         });
         assert!(found["figures"]["requests"] == 10 && number(&found["figures"]["amplification"]) >= 3.0, "{found}");
-    });
-}
-
-#[test]
-fn connection_churn() {
-    isolated(|| {
-        let found = in_shop("connection-churn 127.0.1.9", &[], |_, is_real| {
-            paced(if is_real { 100 } else { 8 }, 3.0, |step| {
-                drop(Client::from(9, PORT).call(&format!("GET page:{step}")))
-            });
-        });
-        assert!(
-            found["figures"]["connections"] == 300 && found["figures"]["commands_per_connection"] == 1.0,
-            "{found}"
-        );
     });
 }
 
@@ -287,33 +184,6 @@ fn hot_hash_tag_and_node_imbalance() {
                 && told["cluster"]["ceiling_nodes"].is_null()
         );
         assert!(refusal(&format!("analyze {capture} --cluster-nodes Cargo.toml")).contains("CLUSTER NODES"));
-    });
-}
-
-#[test]
-fn hot_slot() {
-    isolated(|| {
-        let _cluster = Cluster::start();
-        let unlucky: Vec<_> = (0..)
-            .map(|id| format!("item:{id}"))
-            .filter(|key| redis_protocol::redis_keyslot(key.as_bytes()) == 77)
-            .take(12)
-            .collect();
-        let with_share = |percent| {
-            analyzed(|| {
-                on_cluster(false, |random| {
-                    if random.u8(..100) < percent {
-                        format!("GET {}", random.choice(&unlucky).unwrap())
-                    } else {
-                        even(random)
-                    }
-                })
-            })
-        };
-        assert!(named(&with_share(5)).is_empty());
-        let report = with_share(30);
-        assert_eq!(named(&report), ["hot-slot 77"]);
-        assert_eq!(finding(&report, "hot-slot")["figures"]["top_patterns"][0], "item:*");
     });
 }
 
