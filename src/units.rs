@@ -18,8 +18,8 @@ fn rounded(value: f64) -> String {
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {
-        value = value / 1000.0;
-        unit = unit + 1;
+        value /= 1000.0;
+        unit += 1;
     }
     rounded(value) + units[unit]
 }

@@ -3,6 +3,7 @@
 use super::pattern::Glob;
 use crate::decode::session::{Event, Exchange, Grade};
 use crate::decode::{Batch, Endpoint, key};
+use crate::printable;
 use crate::time::{Nanos, SECOND};
 use ipnet::IpNet;
 use std::net::IpAddr;
@@ -127,7 +128,7 @@ impl Selection {
 
     fn takes(&self, exchange: &mut Exchange) -> bool {
         let key_passes = |name: &[u8]| {
-            any(&self.keys, |glob| glob.matches(&key::text(name)))
+            any(&self.keys, |glob| glob.matches(&printable::text(name)))
                 && any(&self.slots, |slots| slots.contains(&key::slot(name)))
         };
         self.takes_command(&exchange.request.command.name)

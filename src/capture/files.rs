@@ -107,7 +107,7 @@ impl Source for Files {
                 receiver
                     .quality()
                     .interruptions
-                    .insert(format!("{} {damage}", crate::decode::key::text(name.as_bytes())));
+                    .insert(format!("{} {damage}", crate::printable::text(name.as_bytes())));
             }
             member.reader = None;
             open -= 1;

@@ -42,7 +42,8 @@ pub fn grammar() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let result = match std::env::var(store::CLERK).ok().filter(|_| std::env::args_os().skip(1).eq(["clerk"])) {
-        Some(place) => store::serve_as_clerk(&place),
+        // A clerk outlasts the signals that stop a capture.
+        Some(place) => super::signals::ignore_all().map_err(Into::into).and_then(|()| store::serve_as_clerk(&place)),
         None => match Cli::parse().command {
             Command::Analyze(command) => command.run(),
             Command::Live(command) => command.run(),

@@ -163,9 +163,8 @@ impl Drop for Store {
     }
 }
 
-/// The clerk's whole life. It outlasts the signals that stop a capture, and ends with its input.
+/// The clerk's whole life. It ends with its input.
 pub fn serve_as_clerk(place: &str) -> Result<ExitCode> {
-    super::signals::ignore_all()?;
     let mut store = Store(Writer::Own { place: serde_json::from_str(place)?, draft: None });
     let mut orders = BufReader::new(io::stdin());
     while let Ok(order) = rmp_serde::from_read(&mut orders) {

@@ -53,7 +53,7 @@ impl Endpoint {
     /// An end of a Unix socket, by its path or its process. Names past the first 65,535 are all `(other)`.
     pub fn unix(name: &[u8]) -> Self {
         let mut names = LOCAL_NAMES.lock().expect("no holder panics");
-        let name = super::key::text(name);
+        let name = crate::printable::text(name);
         let has_room = names.len() < u16::MAX.into() || names.contains(&*name);
         let (number, _) = names.insert_full(if has_room { name.into() } else { "(other)".into() });
         Endpoint { host: Host::Local(number as u16), port: 0 }

@@ -3,7 +3,7 @@
 use super::sheet::{Layout, Sheet, SheetOf};
 use super::text::{self, BAD, GOOD, HEADING, WARNING};
 use super::{charts, markdown};
-use crate::report::diff::{Diff, Figures, Measure, Row, Side, Trend};
+use crate::report::diff::{Diff, Measure, Row, Side, SideFigures, Trend};
 use crate::time::rfc3339;
 use crate::units::{self, bandwidth, micros, percent, rate};
 use std::io::{self, Write};
@@ -77,7 +77,7 @@ fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
     [totals(&diff.totals)].into_iter().chain(shown).flatten().collect()
 }
 
-type Cell = fn(&Figures) -> Option<String>;
+type Cell = fn(&SideFigures) -> Option<String>;
 
 const RATE: Cell = |side| side.rate.map(rate).or_else(|| Some(format!("below {}", rate(side.rate_below?))));
 /// Each measure with its heading.

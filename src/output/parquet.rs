@@ -4,6 +4,7 @@ use super::trace::{self, outcome, shown};
 use crate::analysis::pattern::Rules;
 use crate::decode::key;
 use crate::decode::session::Exchange;
+use crate::printable;
 use crate::report::redact::Pseudonyms;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnWriter;
@@ -145,7 +146,7 @@ impl<W: Write + Send> Table<W> {
         let names = || request.names.keys().map(|key| key.name);
         let their_patterns: Vec<_> = names()
             .map(|name| {
-                pseudonyms.map_or_else(|| rules.pattern(name), |pseudonyms| pseudonyms.outline(&key::text(name)))
+                pseudonyms.map_or_else(|| rules.pattern(name), |pseudonyms| pseudonyms.outline(&printable::text(name)))
             })
             .collect();
         time.number(Some(request.time / 1000));

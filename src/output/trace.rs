@@ -1,8 +1,9 @@
 //! One line for each command, as text or JSON.
 
 use super::sheet::visible;
+use crate::decode::Endpoint;
 use crate::decode::session::{Exchange, Grade, Label, Outcome};
-use crate::decode::{Endpoint, key};
+use crate::printable;
 use crate::report::redact::Pseudonyms;
 use crate::time::{Nanos, SECOND, rfc3339};
 use crate::units;
@@ -24,7 +25,7 @@ pub struct Lines {
 /// A key or a channel as text.
 #[inline]
 pub fn shown<'a>(name: &'a [u8], pseudonyms: Option<&Pseudonyms>) -> Cow<'a, str> {
-    pseudonyms.map_or_else(|| key::text(name), |pseudonyms| pseudonyms.key(&key::text(name)).into())
+    pseudonyms.map_or_else(|| printable::text(name), |pseudonyms| pseudonyms.key(&printable::text(name)).into())
 }
 
 #[inline]
@@ -34,7 +35,7 @@ pub fn command(exchange: &Exchange, pseudonyms: Option<&Pseudonyms>) -> Cow<'sta
 }
 
 pub fn script<'a>(exchange: &'a Exchange, pseudonyms: Option<&Pseudonyms>) -> Option<Cow<'a, str>> {
-    let name = key::text(exchange.request.script()?);
+    let name = printable::text(exchange.request.script()?);
     Some(pseudonyms.map(|pseudonyms| pseudonyms.script(&name).into()).unwrap_or(name))
 }
 

@@ -1,4 +1,4 @@
-//! Which rows a table shows.
+//! The order of a table, and where it is cut.
 
 use crate::analysis::summary::Ranking;
 

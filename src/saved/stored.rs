@@ -1,6 +1,7 @@
 //! How a value is stored, and what is checked when it comes back. A file may hold anything.
 
 use crate::decode::key;
+use crate::printable;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -87,7 +88,7 @@ impl Stored<String> for String {
 
     /// Reports print it as it is, so it must not steer a terminal.
     fn restore(self) -> Result<String> {
-        Ok(if self.contains(char::is_control) { key::text(self.as_bytes()).into() } else { self })
+        Ok(if self.contains(char::is_control) { printable::text(self.as_bytes()).into() } else { self })
     }
 }
 

@@ -8,7 +8,7 @@ use crate::analysis::{pattern, summary};
 use crate::capture;
 use std::collections::{BTreeMap, BTreeSet};
 
-type Tally = BTreeMap<String, u64>;
+type ByName = BTreeMap<String, u64>;
 
 table! {
     Summary for summary::Summary {
@@ -24,11 +24,11 @@ table! {
         rules: Rules,
         slots: BTreeMap<String, BTreeMap<SlotNumber, Load>>,
         owners: BTreeMap<SlotNumber, (i64, String)>,
-        cross_slot: Tally,
+        cross_slot: ByName,
         tags: Top<Tag>,
         scripts: Top<Usage>,
         channels: Top<Channel>,
-        errors: Top<Tally>,
+        errors: Top<ByName>,
         slowest: Vec<Slow>,
         timeline: Series<Moment>,
         seconds: Series<u64>,
@@ -102,7 +102,7 @@ table! { Usage for summary::Usage<summary::Coarse> { counts: Counts, largest_rep
 
 table! { FineUsage for summary::Usage<summary::Fine> { counts: Counts, largest_reply: u64, latency: Histogram, } }
 
-table! { Server for summary::Server { usage: FineUsage, commands: Tally, connections: u64, refused: u64, } }
+table! { Server for summary::Server { usage: FineUsage, commands: ByName, connections: u64, refused: u64, } }
 
 table! {
     Client for summary::Client {
@@ -122,8 +122,8 @@ table! {
         missed: [u64; 3],
         slot: SlotNumber,
         pattern: String,
-        clients: Tally,
-        servers: Tally,
+        clients: ByName,
+        servers: ByName,
         databases: Vec<u32>,
     }
 }

@@ -69,7 +69,8 @@ fn a_figure_that_one_side_lacks_is_unknown_and_not_zero() {
 
 #[test]
 fn what_no_capture_can_give_is_refused() {
-    let faults: [(fn(&mut v2::Analysis), &str); 7] = [
+    type Spoil = fn(&mut v2::Analysis);
+    let faults: [(Spoil, &str); 7] = [
         (|it| it.whole.keys.rows.values_mut().for_each(|key| key.slot = SlotNumber(16_384)), "16384 cannot be a slot"),
         (|it| it.whole.grades.exact = u64::MAX, "cannot be a count"),
         (|it| it.whole.spans[0].0 = i64::MIN, "cannot be a time"),

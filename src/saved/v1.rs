@@ -6,7 +6,7 @@ use super::v2::{self, KeySet, Subject};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
-type Tally = BTreeMap<String, u64>;
+type ByName = BTreeMap<String, u64>;
 
 #[derive(Deserialize)]
 pub struct Analysis {
@@ -26,25 +26,25 @@ struct Incident {
     end: i64,
     seconds: f64,
     amount: u64,
-    clients: Tally,
-    commands: Tally,
-    keys: Tally,
-    patterns: Tally,
+    clients: ByName,
+    commands: ByName,
+    keys: ByName,
+    patterns: ByName,
     evidence: Evidence,
 }
 
-/// Figures that kept their names in version 2 are read as a tally.
+/// Figures that kept their names in version 2 are read by name.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Evidence {
-    HotKey { uses: Tally, slot: SlotNumber },
-    BigValue(Tally),
-    Stampede(Tally),
+    HotKey { uses: ByName, slot: SlotNumber },
+    BigValue(ByName),
+    Stampede(ByName),
     Expiry { writes: u64, seconds: BTreeMap<i64, Deadline> },
-    WriteBurst(Tally),
-    Stall(Tally),
-    RetryStorm(Tally),
-    Churn(Tally),
+    WriteBurst(ByName),
+    Stall(ByName),
+    RetryStorm(ByName),
+    Churn(ByName),
     HotSlot { slot: SlotNumber, server_operations: u64, keys: Distinct, narrowed: BTreeMap<SlotNumber, u64> },
     Imbalance(BTreeMap<String, BTreeMap<SlotNumber, u64>>),
     Redirects { asked: u64, wasted_us: u64, slots: Vec<SlotNumber> },
@@ -88,8 +88,8 @@ impl Incident {
     }
 
     fn lists(&self) -> BTreeMap<String, Vec<(Subject, u64)>> {
-        let list = |name: &str, kind: &str, tally: &Tally| {
-            (name.into(), tally.iter().map(|(name, &count)| (Subject::named(kind, name), count)).collect())
+        let list = |name: &str, kind: &str, counts: &ByName| {
+            (name.into(), counts.iter().map(|(name, &count)| (Subject::named(kind, name), count)).collect())
         };
         let commands = match self.evidence {
             Evidence::Stall(_) => list("scripts", "script", &self.commands),
@@ -134,7 +134,7 @@ impl From<Incident> for v2::Incident {
                     slots.iter().map(move |(&slot, &uses)| (Subject::slot(slot, server), uses))
                 });
                 list("loads", loads.collect());
-                Tally::new()
+                ByName::new()
             }
             Evidence::Redirects { asked, wasted_us, slots } => {
                 list("slots", slots.into_iter().map(|slot| (Subject::slot(slot, ""), 1)).collect());

@@ -71,7 +71,8 @@ mod tests {
 
     #[test]
     fn any_way_of_pasting_gives_the_same_nodes() {
-        let (clean, nodes) = (clean(), parse_nodes(&clean()).unwrap());
+        let clean = clean();
+        let nodes = parse_nodes(&clean).unwrap();
         assert_eq!(
             nodes.iter().map(|(name, slots)| (name.as_str(), slots.len())).collect::<Vec<_>>(),
             [("10.0.0.1:7001", 101), ("[::1]:7002", 16283)]

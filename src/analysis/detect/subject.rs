@@ -1,6 +1,7 @@
 //! What a finding is about. Its type says how it is redacted, and which findings are one.
 
-use crate::decode::key::{self, Slot};
+use crate::decode::key::Slot;
+use crate::printable;
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub enum Subject {
 
 impl Subject {
     pub fn key(name: &[u8]) -> Subject {
-        Subject::Key(key::text(name).into())
+        Subject::Key(printable::text(name).into())
     }
 
     pub fn slot(number: u16) -> Subject {

@@ -11,4 +11,4 @@ pub(crate) use folds::{Fold, Folds};
 pub(crate) use narrow::{narrowed_pattern, narrowed_slot};
 pub(crate) use rules::{Glob, OTHER, Rules};
 pub(crate) use shape::shape;
-pub(crate) use structure::Divided;
+pub(crate) use structure::{Divided, is_public_code};

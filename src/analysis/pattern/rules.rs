@@ -44,13 +44,13 @@ impl Rules {
     }
 
     pub fn given_for(&self, key: &[u8]) -> Option<&str> {
-        self.given.iter().find(|glob| glob.matches(&crate::decode::key::text(key))).map(Glob::as_str)
+        self.given.iter().find(|glob| glob.matches(&crate::printable::text(key))).map(Glob::as_str)
     }
 
     pub fn pattern(&self, key: &[u8]) -> String {
         let mut buffer = Vec::new();
         self.given_for(key)
-            .map_or_else(|| self.folds.apply(&crate::decode::key::text(shape(key, &mut buffer))), str::to_owned)
+            .map_or_else(|| self.folds.apply(&crate::printable::text(shape(key, &mut buffer))), str::to_owned)
     }
 
     /// What an earlier pattern has become.

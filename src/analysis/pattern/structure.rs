@@ -179,6 +179,11 @@ fn stem(word: &str) -> &str {
     word.trim_end_matches(|character: char| character.is_ascii_digit() || character == '*')
 }
 
+/// Whether an error code can be shown to anyone.
+pub fn is_public_code(code: &str) -> bool {
+    crate::decode::resp::ErrorCode::is_a_server_s(code) || Divided::by_vocabulary(code).is_all_structure()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

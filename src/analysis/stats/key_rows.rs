@@ -4,7 +4,7 @@ use super::keys::{Detail, KeyTable, heavier};
 use super::patterns::Patterns;
 use super::peers::Peers;
 use crate::analysis::summary::{Key, Keys};
-use crate::decode::key;
+use crate::printable;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -83,7 +83,7 @@ impl KeyTable {
                 *key.servers.entry(peers.server_name(route.server).to_owned()).or_default() += count;
                 key.databases.extend(route.db);
             }
-            (key::text(self.name(entry)).into_owned(), key)
+            (printable::text(self.name(entry)).into_owned(), key)
         };
         let unlisted =
             self.entries.iter().zip(0..).filter(|&(_, number)| !is_leader(number)).map(|(entry, _)| self.most(entry));

@@ -1,10 +1,9 @@
 //! The pattern table. It learns as it fills, so keys with names in them cannot flood it.
 
-use super::access::Access;
-use super::tally::Tally;
+use super::tally::{Mark, Tally};
 use crate::analysis::pattern::{self, OTHER, Rules};
 use crate::analysis::summary::{Distinct, Merge, Pattern};
-use crate::decode::key;
+use crate::printable;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -105,8 +104,8 @@ impl Patterns {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, access: &Access) {
-        self.rows[usize::from(access.facts.pattern)].tally.add(&access.mark);
+    pub(super) fn add(&mut self, pattern: PatternId, mark: &Mark) {
+        self.rows[usize::from(pattern)].tally.add(mark);
     }
 
     /// Folds patterns if enough new ones have come, and returns the new id of each old one.
@@ -131,7 +130,7 @@ impl Patterns {
 
     pub(super) fn rows(&self, top_keys: &[(u64, &[u8])], is_estimate: bool) -> BTreeMap<String, Pattern> {
         let row = |(row, &(count, name)): (&Family, &(u64, &[u8]))| {
-            let top = (count > 0).then(|| (count, key::text(name).into_owned()));
+            let top = (count > 0).then(|| (count, printable::text(name).into_owned()));
             let mut pattern = Pattern { usage: row.tally.usage(), keys: row.keys.clone(), top };
             pattern.keys.is_estimate = is_estimate;
             (row.name.text.to_string(), pattern)

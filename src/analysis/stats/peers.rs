@@ -4,7 +4,8 @@ use super::tally::{Mark, Tally};
 use crate::analysis::summary::{Client, Counted, Server, Top};
 use crate::decode::command::Role;
 use crate::decode::session::{Exchange, Label, Link};
-use crate::decode::{Endpoint, Host, key};
+use crate::decode::{Endpoint, Host};
+use crate::printable;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
@@ -188,6 +189,6 @@ impl Peers {
 fn note_names(client: &mut Client, exchange: &Exchange) {
     let lists = [&mut client.names, &mut client.libraries, &mut client.library_versions];
     for (list, label) in lists.into_iter().zip([Label::ClientName, Label::Library, Label::LibraryVersion]) {
-        exchange.request.names.labels(label).for_each(|name| Client::announce(list, &key::text(name)));
+        exchange.request.names.labels(label).for_each(|name| Client::announce(list, &printable::text(name)));
     }
 }

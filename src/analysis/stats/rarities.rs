@@ -3,9 +3,9 @@
 use super::tally::{Mark, Tally};
 use crate::analysis::summary::{Channel, Errors, SLOWEST, Sizes, Slow, Summary, Top};
 use crate::decode::command::Role;
-use crate::decode::key;
 use crate::decode::resp::ErrorCode;
 use crate::decode::session::{Exchange, Label};
+use crate::printable;
 
 const MOST_SCRIPTS: usize = 1024;
 const MOST_CHANNELS: usize = 2048;
@@ -87,7 +87,7 @@ impl Rarities {
             client: exchange.link.client.to_string(),
             server: exchange.link.server.to_string(),
             command: request.command.name.clone(),
-            key: exchange.keys().next().map(|key| key::text(key.name).into_owned()),
+            key: exchange.keys().next().map(|key| printable::text(key.name).into_owned()),
             key_count: request.names.key_count(),
             request_bytes: request.bytes,
             reply_bytes: exchange.answer.map_or(0, |answer| answer.bytes),
@@ -99,8 +99,8 @@ impl Rarities {
     }
 
     pub fn fill_in(&self, summary: &mut Summary) {
-        summary.scripts = self.scripts.map(|name, tally| (key::text(name).into_owned(), tally.usage()));
-        summary.channels = self.channels.renamed(|name| key::text(name).into_owned());
+        summary.scripts = self.scripts.map(|name, tally| (printable::text(name).into_owned(), tally.usage()));
+        summary.channels = self.channels.renamed(|name| printable::text(name).into_owned());
         summary.errors = self.errors.renamed(ErrorCode::to_string);
         summary.sizes = self.sizes.clone();
         summary.slowest = self.slowest.clone();

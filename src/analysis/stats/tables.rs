@@ -13,8 +13,9 @@ use crate::analysis::pattern::Rules;
 use crate::analysis::summary::Summary;
 use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange};
-use crate::decode::{Batch, fast_paths, key};
+use crate::decode::{Batch, fast_paths};
 use crate::memory::Budget;
+use crate::printable;
 
 /// Keys are looked up this many at a time, so that their cache misses overlap.
 const LOOK_UPS: usize = 64;
@@ -23,7 +24,7 @@ pub struct Stats {
     budget: Budget,
     /// The parts that are kept in their final form.
     summary: Summary,
-    /// By [`Grade`](crate::session::Grade).
+    /// By [`Grade`](crate::decode::session::Grade).
     grades: [u64; 3],
     /// By [`Command::id`].
     commands: Vec<Option<Box<(&'static Command, Tally<2>)>>>,
@@ -75,7 +76,7 @@ impl Stats {
                 self.keys.keep_within(key_budget);
                 self.keys.add(accesses, &mut self.patterns);
                 for access in &*accesses {
-                    self.patterns.add(access);
+                    self.patterns.add(access.facts.pattern, &access.mark);
                     self.slots.add(access);
                 }
             }
@@ -107,7 +108,7 @@ impl Stats {
             rules: self.patterns.rules().clone(),
             slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
             cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
-            tags: self.slots.tags.renamed(|name| key::text(name).into_owned()),
+            tags: self.slots.tags.renamed(|name| printable::text(name).into_owned()),
             ..self.summary.clone()
         };
         self.timeline.fill_in(&mut summary);

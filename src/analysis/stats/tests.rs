@@ -13,7 +13,8 @@ use fastrand::Rng;
 
 /// The summary with all the room that it needs, and with room for about 20,000 keys.
 fn exact_and_bounded(key: impl Fn(&mut Rng) -> usize) -> [Summary; 2] {
-    let (mut script, mut random) = (Script { segment: 60_000, ..Script::redis() }, Rng::with_seed(1));
+    let mut script = Script { segment: 60_000, ..Script::redis() };
+    let mut random = Rng::with_seed(1);
     for round in 0..4000 {
         let mut keys: Vec<_> =
             (0..100).map(|_| key(&mut random)).map(|id| (format!("key:{id}"), 20 + id % 7 * 10)).collect();

@@ -9,20 +9,20 @@ const BUCKETS: i64 = 1000;
 const SECONDS: i64 = 86_400;
 
 pub struct Timeline {
-    moments: Series<Tally>,
+    moments: Series<OpenMoment>,
     seconds: Series<u64>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct OpenMoment {
     commands: u64,
     bytes: u64,
     errors: u64,
     latency: Buckets<1>,
 }
 
-impl Merge for Tally {
-    fn absorb(&mut self, other: &Tally) {
+impl Merge for OpenMoment {
+    fn absorb(&mut self, other: &OpenMoment) {
         self.commands += other.commands;
         self.bytes += other.bytes;
         self.errors += other.errors;

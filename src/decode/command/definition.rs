@@ -71,6 +71,18 @@ impl Command {
             || self.keys.iter().any(|spec| spec.may_need(seen, index))
     }
 
+    /// Whether its first argument is its only key, and if so whether it is written.
+    #[inline(always)]
+    pub fn only_key_writes(&self) -> Option<bool> {
+        if let [only] = &self.keys[..] { only.first_argument_writes() } else { None }
+    }
+
+    /// Visits the position of each key, and whether it is written. Returns none if a deciding argument was lost.
+    #[inline]
+    pub fn visit_keys(&self, args: &Args, mut visit: impl FnMut(usize, bool) -> Option<()>) -> Option<()> {
+        self.keys.iter().try_for_each(|spec| spec.visit(args, &mut visit))
+    }
+
     /// Whether this request waits on purpose.
     #[inline]
     pub fn blocks(&self, args: &Args) -> bool {

@@ -65,7 +65,7 @@ fn key_spec(spec: &Value, read_only: bool) -> Option<KeySpec> {
     let step = position(field(find, "keystep"))?.max(1);
     let find = match number(field(find, "lastkey")) {
         Some(last) => Find::Range { last, step, limit: position(field(find, "limit"))? },
-        None => Find::Counted {
+        None => Find::AfterCount {
             count_at: position(field(find, "keynumidx"))?,
             first: position(field(find, "firstkey"))?,
             step,

@@ -1,7 +1,6 @@
 //! Which arguments are keys, by Redis's key specifications.
 
 use super::args::Args;
-use super::definition::Command;
 
 #[derive(Debug)]
 pub enum KeySpec {
@@ -33,7 +32,7 @@ pub enum Find {
         step: usize,
         limit: usize,
     },
-    Counted {
+    AfterCount {
         count_at: usize,
         first: usize,
         step: usize,
@@ -49,34 +48,29 @@ struct Run {
     writes: bool,
 }
 
-impl Command {
-    /// Whether its first argument is its only key, and if so whether it is written.
+impl KeySpec {
+    /// Whether it names the first argument alone, and if so whether that is written.
     #[inline(always)]
-    pub fn only_key_writes(&self) -> Option<bool> {
-        match self.keys[..] {
-            [KeySpec::Declared { begin: Begin::Index(1), find: Find::Range { last: 0, .. }, writes }] => Some(writes),
+    pub fn first_argument_writes(&self) -> Option<bool> {
+        match *self {
+            KeySpec::Declared { begin: Begin::Index(1), find: Find::Range { last: 0, .. }, writes } => Some(writes),
             _ => None,
         }
     }
 
-    /// Visits the position of each key, and whether it is written. Returns none if a deciding argument was lost.
     #[inline]
-    pub fn visit_keys(&self, args: &Args, mut visit: impl FnMut(usize, bool) -> Option<()>) -> Option<()> {
-        for spec in &self.keys {
-            let Run { mut first, end, step, writes } = spec.locate(args)?;
-            while first < end {
-                visit(first, writes)?;
-                first += step;
-            }
+    pub fn visit(&self, args: &Args, visit: &mut impl FnMut(usize, bool) -> Option<()>) -> Option<()> {
+        let Run { mut first, end, step, writes } = self.locate(args)?;
+        while first < end {
+            visit(first, writes)?;
+            first += step;
         }
         Some(())
     }
-}
 
-impl KeySpec {
     pub fn may_need(&self, seen: &Args, index: usize) -> bool {
         match *self {
-            KeySpec::Declared { begin: Begin::Index(begin), find: Find::Counted { count_at, .. }, .. }
+            KeySpec::Declared { begin: Begin::Index(begin), find: Find::AfterCount { count_at, .. }, .. }
                 if index <= begin + count_at =>
             {
                 index == begin + count_at
@@ -110,8 +104,8 @@ impl KeySpec {
                 let end = begin + args.count.saturating_sub(begin) / limit.max(1);
                 (begin, end.saturating_add_signed(last as isize + 1), step)
             }
-            Find::Counted { count_at, .. } if begin + count_at >= args.count => return Some(Run::default()),
-            Find::Counted { count_at, first, step } => {
+            Find::AfterCount { count_at, .. } if begin + count_at >= args.count => return Some(Run::default()),
+            Find::AfterCount { count_at, first, step } => {
                 args.get(begin + count_at)?;
                 let count = args.integer(begin + count_at).map_or(0, |count| count.clamp(0, args.count as i64));
                 (begin + first, (begin + first + count as usize * step + 1).saturating_sub(step), step)

@@ -57,7 +57,7 @@ pub fn take_bulk<'a>(input: &mut &'a [u8], remaining: &mut u64) -> Result<&'a [u
         if *byte != b"\n\r"[*remaining as usize - 1] {
             return Err(MALFORMED);
         }
-        *remaining = *remaining - 1;
+        *remaining -= 1;
         *input = rest;
     }
     Ok(content)

@@ -128,14 +128,13 @@ impl ErrorCode {
         }
     }
 
-    /// Whether a code is a server's own or a word of the vocabulary. A script can make up any other, from its data too.
-    pub fn is_public(code: &str) -> bool {
+    /// Whether a code is a server's own. A script can make up any other, from its data too.
+    pub fn is_a_server_s(code: &str) -> bool {
         const SERVERS: &str = "ASK BUSY BUSYGROUP BUSYKEY CLUSTERDOWN CROSSSLOT DENIED ERR EXECABORT IDONTKNOW INPROG \
             INVALIDOBJ IOERR LOADING MASTERDOWN MAXCLIENTS MISCONF MOVED NOAUTH NOGOODSLAVE NOGROUP NOMASTERLINK NOPERM \
             NOPROTO NOQUORUM NOREPLICAS NOSCRIPT NOTBUSY OOM OTHER READONLY REDIRECT TRYAGAIN UNBLOCKED UNKILLABLE \
             WRONGPASS WRONGTYPE";
         SERVERS.split(' ').any(|known| known == code)
-            || crate::analysis::pattern::Divided::by_vocabulary(code).is_all_structure()
     }
 
     /// The command was sent elsewhere, and not run.

@@ -20,8 +20,9 @@ const PIECE_OVERHEAD: usize = 96;
 /// Enough of a stream's start for a PROXY header and a first line.
 const HEAD: usize = 4096;
 
+/// What a connection carries.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Content {
     Client(Side),
     Replication,
     Tls,
@@ -48,7 +49,7 @@ pub struct Probe {
     sent_lines: [bool; 2],
     sides: Sides,
     /// What it is if no command turns up.
-    resembles: Option<Verdict>,
+    resembles: Option<Content>,
 }
 
 impl Probe {
@@ -76,9 +77,9 @@ impl Probe {
         piece: Piece<&[u8]>,
         table: &CommandTable,
         servers: &Servers,
-    ) -> Option<Verdict> {
+    ) -> Option<Content> {
         self.bytes += piece.length();
-        let verdict = match piece {
+        let content = match piece {
             Piece::Data { bytes, .. } if self.heads.is_some() => self.read_start(side, bytes, table, servers),
             Piece::Data { bytes, stamp, .. } => {
                 self.sides.hear(side, bytes, stamp, table);
@@ -91,7 +92,7 @@ impl Probe {
             Piece::End { .. } => None,
         };
         let has_requests = self.sent_arrays != [false; 2] || self.sent_lines != [false; 2];
-        if self.opening.saw_handshake || has_requests || verdict.is_some() {
+        if self.opening.saw_handshake || has_requests || content.is_some() {
             if let (0, Piece::Data { stamp, .. }) = (self.held_since, piece) {
                 self.held_since = stamp.time;
             }
@@ -100,20 +101,21 @@ impl Probe {
         } else {
             self.quiet_since = if let Piece::Data { stamp, .. } = piece { stamp.time } else { Nanos::MAX };
         }
-        if verdict.is_none() && self.held_bytes > MOST_HELD_BYTES {
+        if content.is_none() && self.held_bytes > MOST_HELD_BYTES {
             return self.guess(servers).or_else(|| {
                 self.forget();
                 None
             });
         }
-        verdict
+        content
     }
 
     /// Judges a connection whose first bytes are known.
-    fn read_start(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Verdict> {
+    fn read_start(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Content> {
         let heads = self.heads.as_mut()?;
         heads[side].extend_from_slice(&bytes[..bytes.len().min(HEAD - heads[side].len())]);
-        let (mut request, reply) = (&heads[0][..], &heads[1][..]);
+        let mut request = &heads[0][..];
+        let reply = &heads[1][..];
         if let Some((length, client)) = proxy::parse(request) {
             request = &request[length..];
             self.proxy_header = length as u64;
@@ -123,27 +125,27 @@ impl Probe {
         let name = resp::first_argument(request).map(|(_, name)| name);
         self.sent_arrays[0] = name.is_some();
         self.sent_lines[0] = resp::is_inline_request(request, table);
-        if let Some(verdict) = signature(request) {
-            return Some(verdict);
+        if let Some(content) = signature(request) {
+            return Some(content);
         }
         if let Some(name) = name {
             return after_greeting(request, name, table);
         }
         if request.starts_with(b"SYNC") || request.starts_with(b"PSYNC") || request.starts_with(b"REPLCONF") {
-            return Some(Verdict::Replication);
+            return Some(Content::Replication);
         }
         // Redis speaks first only to refuse.
         let refusals: [&[u8]; 2] = [b"-ERR max number of clients", b"-DENIED "];
         if !reply.is_empty()
             && let Some(refusal) = refusals.iter().find(|it| it.iter().zip(reply).all(|(a, b)| a == b))
         {
-            return (reply.len() >= refusal.len()).then_some(Verdict::Client(0));
+            return (reply.len() >= refusal.len()).then_some(Content::Client(0));
         }
         // Lines are what other protocols speak too, so the reply decides.
 
         let is_plausible = self.sent_lines[0] || !request.is_empty() && servers.include(self.opening.ends[1]);
         match reply.first() {
-            Some(sign) if is_plausible && resp::SIGNS.contains(sign) => Some(Verdict::Client(0)),
+            Some(sign) if is_plausible && resp::SIGNS.contains(sign) => Some(Content::Client(0)),
             // A mistyped first line, and the server's complaint.
             Some(_) if !request.is_empty() && b"-ERR ".iter().zip(reply).all(|(a, b)| a == b) => {
                 if reply.len() >= 5 {
@@ -151,26 +153,26 @@ impl Probe {
                 }
                 None
             }
-            Some(_) => Some(Verdict::Other),
+            Some(_) => Some(Content::Other),
             None => None,
         }
     }
 
     /// Judges a connection that was joined in the middle.
-    fn read_middle(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Verdict> {
+    fn read_middle(&mut self, side: Side, bytes: &[u8], table: &CommandTable, servers: &Servers) -> Option<Content> {
         let is_known = [0, 1].map(|side| servers.include(self.opening.ends[side]));
         let server = self.sure_server(servers);
         // On a Redis server's port, this may as well be the middle of a cached page or a binary value.
         if self.sent_arrays == [false; 2]
-            && let Some(verdict) = signature(bytes)
+            && let Some(content) = signature(bytes)
         {
             if is_known == [false; 2] {
-                return Some(verdict);
+                return Some(content);
             }
-            self.resembles = Some(verdict);
+            self.resembles = Some(content);
         }
         if let (None, Some(client)) = (server, self.sides.sure_client(1 - self.likely_server())) {
-            return Some(Verdict::Client(client));
+            return Some(Content::Client(client));
         }
         let Some(at) = resp::find_request(bytes, 0, table) else {
             let may_type = server == Some(1 - side) && (is_known[1 - side] || self.opening.saw_handshake);
@@ -178,13 +180,13 @@ impl Probe {
             let is_asked = server == Some(side) && (self.sent_arrays[1 - side] || self.sent_lines[1 - side]);
             let is_feed =
                 server != Some(1 - side) && is_feed(bytes) && (is_known[side] || side == self.likely_server());
-            return (is_feed || is_asked && resp::may_start_reply(bytes)).then_some(Verdict::Client(1 - side));
+            return (is_feed || is_asked && resp::may_start_reply(bytes)).then_some(Content::Client(1 - side));
         };
         if at == 0 && resp::starts_request(bytes, table)?.role == Role::Replication {
-            return Some(Verdict::Replication);
+            return Some(Content::Replication);
         }
         self.sent_arrays[side] = true;
-        (server == Some(1 - side) && is_known[1 - side]).then_some(Verdict::Client(side))
+        (server == Some(1 - side) && is_known[1 - side]).then_some(Content::Client(side))
     }
 
     /// The server, if the handshake or an address says which side that is.
@@ -197,7 +199,7 @@ impl Probe {
         }
     }
 
-    pub fn tick(&mut self, now: Nanos, path: Path, servers: &Servers) -> Option<Verdict> {
+    pub fn tick(&mut self, now: Nanos, path: Path, servers: &Servers) -> Option<Content> {
         let patience = if self.heads.is_some() && self.sent_arrays[0] { GREETING } else { PATIENCE };
         if now - self.held_since < patience {
             return None;
@@ -205,30 +207,30 @@ impl Probe {
         // Unanswered commands may be a blocking one, whose reply will tell.
         let may_learn_more =
             path.heard == [true; 2] && !self.opening.saw_handshake && self.sides.answered_client().is_none();
-        self.guess(servers).filter(|&verdict| verdict != Verdict::Replication && !may_learn_more)
+        self.guess(servers).filter(|&content| content != Content::Replication && !may_learn_more)
     }
 
     /// What the evidence says without a reply to go by.
-    pub fn guess(&self, servers: &Servers) -> Option<Verdict> {
+    pub fn guess(&self, servers: &Servers) -> Option<Content> {
         let is_known = |side: Side| servers.include(self.opening.ends[side]);
         let Some(server) = self.sure_server(servers) else {
             let by_port = 1 - self.likely_server();
             let is_ephemeral = self.opening.ends.map(|end| end.port >= FIRST_EPHEMERAL_PORT);
             let by_range = (is_ephemeral[0] != is_ephemeral[1] && self.sides.read_both_ways()).then_some(by_port);
-            return self.sides.answered_client().or(self.sides.only_client(by_port)).or(by_range).map(Verdict::Client);
+            return self.sides.answered_client().or(self.sides.only_client(by_port)).or(by_range).map(Content::Client);
         };
         if self.sent_arrays[1 - server] || self.sent_lines[1 - server] && is_known(server) {
-            return Some(Verdict::Client(1 - server));
+            return Some(Content::Client(1 - server));
         }
-        (self.sent_arrays[server] && is_known(server)).then_some(Verdict::Replication)
+        (self.sent_arrays[server] && is_known(server)).then_some(Content::Replication)
     }
 
-    pub fn last_guess(&self, path: Path, servers: &Servers) -> Verdict {
+    pub fn last_guess(&self, path: Path, servers: &Servers) -> Content {
         let is_accepted = self.opening.saw_handshake && path.heard == [true; 2] && self.held.len() > 1;
         self.guess(servers).unwrap_or(match self.bytes {
-            0 if is_accepted && servers.include(self.opening.ends[1]) => Verdict::Client(0),
-            0 => Verdict::Silent,
-            _ => self.resembles.unwrap_or(Verdict::Other),
+            0 if is_accepted && servers.include(self.opening.ends[1]) => Content::Client(0),
+            0 => Content::Silent,
+            _ => self.resembles.unwrap_or(Content::Other),
         })
     }
 
@@ -266,22 +268,22 @@ impl Probe {
 }
 
 /// A replica opens with `PING` and perhaps `AUTH`, as clients do, and gives itself away after them.
-fn after_greeting(requests: &[u8], first: &[u8], table: &CommandTable) -> Option<Verdict> {
+fn after_greeting(requests: &[u8], first: &[u8], table: &CommandTable) -> Option<Content> {
     let starts = std::iter::successors(Some(0), |at| resp::find_request(requests, at + 1, table));
     let mut commands = starts.filter_map(|at| resp::starts_request(&requests[at..], table));
     match commands.find(|command| !matches!(&*command.name, "PING" | "AUTH")) {
-        Some(next) if next.role == Role::Replication => Some(Verdict::Replication),
+        Some(next) if next.role == Role::Replication => Some(Content::Replication),
         None if first == b"PING" && requests.len() < 256 => None,
-        _ => Some(Verdict::Client(0)),
+        _ => Some(Content::Client(0)),
     }
 }
 
-fn signature(bytes: &[u8]) -> Option<Verdict> {
+fn signature(bytes: &[u8]) -> Option<Content> {
     match *bytes {
         // A record header: type, version and a length of at most 18 KiB.
-        [20..=23, 3, 0..=4, 0..=0x48, _, ..] => Some(Verdict::Tls),
-        [b'R', b'C', b'm', b'b', 0, ..] => Some(Verdict::Gossip),
-        _ if is_http(bytes) => Some(Verdict::Other),
+        [20..=23, 3, 0..=4, 0..=0x48, _, ..] => Some(Content::Tls),
+        [b'R', b'C', b'm', b'b', 0, ..] => Some(Content::Gossip),
+        _ if is_http(bytes) => Some(Content::Other),
         _ => None,
     }
 }

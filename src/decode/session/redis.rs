@@ -2,7 +2,7 @@
 
 use super::conversation::{Conversation, Tools};
 use super::event::{Link, Output};
-use super::probe::{Probe, Verdict};
+use super::probe::{Content, Probe};
 use super::servers::Servers;
 use crate::capture::{Ports, Quality};
 use crate::decode::command::CommandTable;
@@ -44,9 +44,9 @@ impl Redis {
     #[cold]
     fn probe(&mut self, session: &mut Session, side: Side, piece: Piece<&[u8]>) {
         if let Session::Unsure(probe) = session
-            && let Some(verdict) = probe.piece(side, piece, &self.tools.table, &self.servers)
+            && let Some(content) = probe.piece(side, piece, &self.tools.table, &self.servers)
         {
-            self.settle(session, verdict);
+            self.settle(session, content);
         }
     }
 
@@ -59,13 +59,13 @@ impl Redis {
 
     /// Acts on what a probe has found, and replays the pieces that it held.
     #[cold]
-    fn settle(&mut self, session: &mut Session, verdict: Verdict) {
+    fn settle(&mut self, session: &mut Session, content: Content) {
         let Session::Unsure(probe) = std::mem::replace(session, Session::Ignored) else { return };
         let quality = &mut self.output.quality;
-        match verdict {
-            Verdict::Client(side) => {
-                let (client, server) =
-                    (probe.proxied_client.unwrap_or(probe.opening.ends[side]), probe.opening.ends[1 - side]);
+        match content {
+            Content::Client(side) => {
+                let client = probe.proxied_client.unwrap_or(probe.opening.ends[side]);
+                let server = probe.opening.ends[1 - side];
                 self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
@@ -73,16 +73,16 @@ impl Redis {
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }
-            Verdict::Replication => self.replicate(session, probe.bytes),
-            Verdict::Tls => quality.counters.tls_connections += 1,
-            Verdict::Gossip => quality.counters.gossip_connections += 1,
-            Verdict::Other => {
+            Content::Replication => self.replicate(session, probe.bytes),
+            Content::Tls => quality.counters.tls_connections += 1,
+            Content::Gossip => quality.counters.gossip_connections += 1,
+            Content::Other => {
                 quality.counters.other_connections += 1;
                 if quality.other_ports.len() < MOST_OTHER_PORTS {
                     quality.other_ports.insert(probe.opening.ends[probe.likely_server()].port);
                 }
             }
-            Verdict::Silent => {}
+            Content::Silent => {}
         }
     }
 }
@@ -111,9 +111,9 @@ impl Protocol for Redis {
 
     fn tick(&mut self, session: &mut Session, now: Nanos, path: Path) {
         if let Session::Unsure(probe) = session
-            && let Some(verdict) = probe.tick(now, path, &self.servers)
+            && let Some(content) = probe.tick(now, path, &self.servers)
         {
-            self.settle(session, verdict);
+            self.settle(session, content);
         }
         if let Session::Client(conversation) = session {
             conversation.tick(now, path, &mut self.output);
@@ -124,7 +124,7 @@ impl Protocol for Redis {
         match session {
             Session::Client(conversation) => conversation.shed(&mut self.tools, &mut self.output),
             Session::Unsure(probe) => match probe.guess(&self.servers) {
-                Some(verdict) => self.settle(session, verdict),
+                Some(content) => self.settle(session, content),
                 None => probe.forget(),
             },
             _ => {}
@@ -133,8 +133,8 @@ impl Protocol for Redis {
 
     fn close(&mut self, mut session: Session, now: Nanos, path: Path) {
         if let Session::Unsure(probe) = &session {
-            let verdict = probe.last_guess(path, &self.servers);
-            self.settle(&mut session, verdict);
+            let content = probe.last_guess(path, &self.servers);
+            self.settle(&mut session, content);
         }
         if let Session::Client(conversation) = session {
             conversation.close(now, path, &mut self.tools, &mut self.output);

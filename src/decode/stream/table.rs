@@ -20,6 +20,9 @@ const INDEX_BYTES: usize = 200;
 /// An entry's footprint is measured again after this many bytes.
 const REVIEW_BYTES: usize = 2048;
 
+/// Empty after its connection was removed.
+type EntryOrVacancy<T, Session> = Option<Box<Entry<T, Session>>>;
+
 struct Entry<T, Session> {
     transport: T,
     /// None once closed.
@@ -34,7 +37,7 @@ pub struct Streams<T: Transport, P: Protocol> {
     pub protocol: P,
     /// Each key's connection, and the side that sends under it.
     ids: HashMap<T::Key, (StreamId, u8)>,
-    entries: Vec<Option<Box<Entry<T, P::Session>>>>,
+    entries: Vec<EntryOrVacancy<T, P::Session>>,
     vacant: Vec<StreamId>,
     /// Both queues are in order of time, because each has one fixed delay.
     timers: VecDeque<(Nanos, StreamId)>,

@@ -1,6 +1,6 @@
 //! Both directions of a connection, delivered so that no byte comes before the bytes it acknowledges.
 
-use super::direction::{Direction, Span};
+use super::direction::{Direction, Payload};
 use crate::decode::stream::{Deliver, Path, Piece, Side, Stamp};
 use crate::decode::wire::Segment;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, SECOND};
@@ -93,8 +93,8 @@ impl Connection {
             self.reset.get_or_insert((side, segment.time));
             self.path.ended = true;
         } else if end > offset {
-            let span = Span { offset, bytes: segment.payload, end, stamp: stamp(segment, ack) };
-            arrival = self.add_data(side, span, segment.ip_id, out);
+            let payload = Payload { offset, bytes: segment.payload, end, stamp: stamp(segment, ack) };
+            arrival = self.add_data(side, payload, segment.ip_id, out);
         }
         if segment.fin {
             let direction = &mut self.directions[side];
@@ -156,28 +156,28 @@ impl Connection {
     }
 
     #[inline]
-    fn add_data(&mut self, side: Side, span: Span<&[u8]>, ip_id: u16, out: &mut impl Deliver) -> Arrival {
+    fn add_data(&mut self, side: Side, payload: Payload<&[u8]>, ip_id: u16, out: &mut impl Deliver) -> Arrival {
         // A keep-alive repeats one byte of no meaning, from before the stream's position.
-        let may_be_keep_alive = span.end - span.offset == 1;
+        let may_be_keep_alive = payload.end - payload.offset == 1;
         if !self.directions[side].started {
             if may_be_keep_alive {
                 return Arrival::Ordinary;
             }
-            self.directions[side].start(span.offset);
+            self.directions[side].start(payload.offset);
         }
-        let is_due = self.held_bytes() == 0 && self.is_due(side, span.offset, span.stamp.ack);
+        let is_due = self.held_bytes() == 0 && self.is_due(side, payload.offset, payload.stamp.ack);
         let direction = &mut self.directions[side];
         // It was delivered before, or the same is already waiting.
-        if span.end <= direction.next || !is_due && !direction.hold(span) {
+        if payload.end <= direction.next || !is_due && !direction.hold(payload) {
             return if may_be_keep_alive {
                 Arrival::Ordinary
             } else {
-                self.kind_of_repeat(side, span.stamp.time, ip_id)
+                self.kind_of_repeat(side, payload.stamp.time, ip_id)
             };
         }
-        self.newest[side] = (span.stamp.time, ip_id);
+        self.newest[side] = (payload.stamp.time, ip_id);
         if is_due {
-            direction.deliver(span, &mut |piece| out(side, piece));
+            direction.deliver(payload, &mut |piece| out(side, piece));
             self.finish_if_due(side, out);
         }
         Arrival::Ordinary
@@ -211,8 +211,8 @@ impl Connection {
         loop {
             self.finish_if_due(0, out);
             self.finish_if_due(1, out);
-            let mut firsts =
-                [0, 1].map(|side| self.directions[side].first_held().map(|span| (span.stamp, side, span.offset)));
+            let mut firsts = [0, 1]
+                .map(|side| self.directions[side].first_held().map(|payload| (payload.stamp, side, payload.offset)));
             firsts.sort_by_key(|first| first.map(|(stamp, ..)| stamp.time));
             let mut waiting = firsts.into_iter().flatten();
             if let Some((_, side, _)) =
@@ -243,7 +243,7 @@ impl Connection {
     /// The side and the end of the hole that a held segment waits for: first what it acknowledges, then its own.
     fn first_hole(&self, side: Side, offset: u64, ack: u64) -> (Side, u64) {
         let peer = &self.directions[1 - side];
-        let peer_hole_end = peer.first_held().map_or(ack, |span| span.offset.min(ack));
+        let peer_hole_end = peer.first_held().map_or(ack, |payload| payload.offset.min(ack));
         if self.is_due(side, 0, ack) || peer_hole_end <= peer.next {
             return (side, offset);
         }

@@ -9,7 +9,7 @@ const OVERHEAD: usize = 128;
 
 /// A segment's payload at its place in the stream.
 #[derive(Clone, Copy)]
-pub struct Span<Bytes> {
+pub struct Payload<Bytes> {
     pub offset: u64,
     pub bytes: Bytes,
     /// The end of the payload as sent, beyond `bytes` if the snap length cut it.
@@ -28,7 +28,7 @@ pub struct Direction {
     pub fin: Option<(u64, Nanos)>,
     pub finished: bool,
     /// Segments that wait for a hole to fill, in order of offset.
-    held: VecDeque<Span<Box<[u8]>>>,
+    held: VecDeque<Payload<Box<[u8]>>>,
     pub held_bytes: usize,
 }
 
@@ -53,44 +53,46 @@ impl Direction {
         ack <= self.next || self.finished
     }
 
-    pub fn first_held(&self) -> Option<&Span<Box<[u8]>>> {
+    pub fn first_held(&self) -> Option<&Payload<Box<[u8]>>> {
         self.held.front()
     }
 
     /// Keeps a segment for later, unless the same one is already waiting.
-    pub fn hold(&mut self, span: Span<&[u8]>) -> bool {
-        let place = self.held.partition_point(|held| held.offset <= span.offset);
-        if place > 0 && self.held[place - 1].end >= span.end {
+    pub fn hold(&mut self, payload: Payload<&[u8]>) -> bool {
+        let place = self.held.partition_point(|held| held.offset <= payload.offset);
+        if place > 0 && self.held[place - 1].end >= payload.end {
             return false;
         }
-        self.held_bytes += span.bytes.len() + OVERHEAD;
-        self.held
-            .insert(place, Span { offset: span.offset, bytes: span.bytes.into(), end: span.end, stamp: span.stamp });
+        self.held_bytes += payload.bytes.len() + OVERHEAD;
+        self.held.insert(
+            place,
+            Payload { offset: payload.offset, bytes: payload.bytes.into(), end: payload.end, stamp: payload.stamp },
+        );
         true
     }
 
     pub fn release_first(&mut self, out: &mut impl FnMut(Piece<&[u8]>)) {
-        let Some(Span { offset, bytes, end, stamp }) = self.held.pop_front() else { return };
+        let Some(Payload { offset, bytes, end, stamp }) = self.held.pop_front() else { return };
         self.held_bytes -= bytes.len() + OVERHEAD;
         if self.held.is_empty() {
             self.held = VecDeque::new();
         }
-        self.deliver(Span { offset, bytes: &bytes, end, stamp }, out);
+        self.deliver(Payload { offset, bytes: &bytes, end, stamp }, out);
     }
 
     /// Delivers what is new in a segment that starts no later than `next`.
     #[inline]
-    pub fn deliver(&mut self, span: Span<&[u8]>, out: &mut impl FnMut(Piece<&[u8]>)) {
-        if let Some(bytes @ [_, ..]) = span.bytes.get((self.next - span.offset) as usize..) {
-            let is_cut = self.next + (bytes.len() as u64) < span.end;
+    pub fn deliver(&mut self, payload: Payload<&[u8]>, out: &mut impl FnMut(Piece<&[u8]>)) {
+        if let Some(bytes @ [_, ..]) = payload.bytes.get((self.next - payload.offset) as usize..) {
+            let is_cut = self.next + (bytes.len() as u64) < payload.end;
             out(Piece::Data {
                 offset: self.next,
                 bytes,
-                stamp: Stamp { goes_on: span.stamp.goes_on || is_cut, ..span.stamp },
+                stamp: Stamp { goes_on: payload.stamp.goes_on || is_cut, ..payload.stamp },
             });
             self.next += bytes.len() as u64;
         }
-        self.skip_to(span.end, Some(span.stamp), out);
+        self.skip_to(payload.end, Some(payload.stamp), out);
     }
 
     #[inline]

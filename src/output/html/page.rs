@@ -15,7 +15,8 @@ pub fn report_page(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         origin: &'a str,
         slot_map: &'a [(usize, u64)],
     }
-    let (overview, all_clear) = (overview::lines(report), overview::all_clear(report));
+    let overview = overview::lines(report);
+    let all_clear = overview::all_clear(report);
     page(
         "report",
         include_str!("report.js"),

@@ -2,9 +2,8 @@
 
 use super::families::{Families, Labels};
 use crate::analysis::detect::{Finding, Severity, kinds};
-use crate::analysis::pattern::{Divided, OTHER};
+use crate::analysis::pattern::{Divided, OTHER, is_public_code};
 use crate::analysis::summary::{Counted, Summary};
-use crate::decode::resp::ErrorCode;
 use crate::units::share;
 use prometheus_client::encoding::prometheus_text;
 use std::collections::{BTreeMap, BTreeSet};
@@ -91,7 +90,7 @@ impl Metrics {
             families.command_latency_seconds.get_or_create(&label("command", command_label(name))).add(&usage.latency);
         }
         for (code, errors, _) in slice.errors.ranked() {
-            let code = self.codes.label(code, ErrorCode::is_public(code));
+            let code = self.codes.label(code, is_public_code(code));
             families.errors.get_or_create(&label("code", code)).inc_by(errors.count());
         }
     }

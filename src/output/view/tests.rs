@@ -15,7 +15,9 @@ fn view_after(frames: &[Frame]) -> View {
     let mut slicer = Slicer::new(Analyzer::default(), Default::default(), sender);
     feed(frames, |batch| slicer.add(batch, || None));
     let last = slicer.finish(0).0;
-    let (mut recent, mut pulse, mut view) = (Recent::default(), Pulse::default(), View::new("any, port 6379".into()));
+    let mut recent = Recent::default();
+    let mut pulse = Pulse::default();
+    let mut view = View::new("any, port 6379".into());
     for slice in slices.into_iter().map(|slice| slice.analysis).chain([last]) {
         pulse.add(&slice.whole);
         recent.add(slice);

@@ -1,33 +1,13 @@
 //! Two analyses side by side.
 
-use super::moves::{self, Move};
+use super::moves;
 use super::rows::{self, Row, Sides};
-use super::sections::{Findings, Side};
+use super::sections::{Diff, Findings, Side, Verdict};
 use super::significance::Limits;
-use super::verdict::Verdict;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::Topology;
 use crate::report;
 use crate::report::document::{Report, SCHEMA_VERSION};
-use serde::Serialize;
-
-#[derive(Debug, Serialize)]
-pub struct Diff {
-    pub schema_version: u32,
-    pub verdict: Verdict,
-    pub findings: Findings,
-    pub before: Side,
-    pub after: Side,
-    pub totals: Row,
-    /// Keys and patterns whose load now runs under another name.
-    pub moves: Vec<Move>,
-    pub keys: Vec<Row>,
-    pub patterns: Vec<Row>,
-    pub commands: Vec<Row>,
-    pub clients: Vec<Row>,
-    pub nodes: Vec<Row>,
-    pub slots: Vec<Row>,
-}
 
 impl Diff {
     pub fn new(

@@ -7,7 +7,6 @@ mod sections;
 mod significance;
 mod verdict;
 
-pub(crate) use compare::Diff;
-pub(crate) use rows::{Figures, Measure, Row};
-pub(crate) use sections::Side;
+pub(crate) use rows::{Measure, Row, SideFigures};
+pub(crate) use sections::{Diff, Side};
 pub(crate) use significance::{Limits, Trend};

@@ -15,8 +15,8 @@ const LEAST_SIZE_FACTOR: f64 = 1.5;
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
     pub name: String,
-    pub before: Figures,
-    pub after: Figures,
+    pub before: SideFigures,
+    pub after: SideFigures,
     /// The measures that changed by more than noise.
     pub changes: BTreeMap<Measure, Trend>,
 }
@@ -34,7 +34,7 @@ pub enum Measure {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Figures {
+pub struct SideFigures {
     /// None if the row fell out of a bounded table. Its rate is then at most `rate_below`.
     pub rate: Option<f64>,
     pub rate_below: Option<f64>,
@@ -198,7 +198,7 @@ impl<'a> Sides<'a> {
             (Measure::P50, latency(0.5)),
             (Measure::P99, latency(0.99).filter(|&trend| !self.has_hiccup[usize::from(trend == Trend::Rose)])),
         ];
-        let [before, after] = [0, 1].map(|side| Figures::new(found[side], whole[side], seconds[side]));
+        let [before, after] = [0, 1].map(|side| SideFigures::new(found[side], whole[side], seconds[side]));
         Row {
             name: name.to_owned(),
             before,
@@ -212,15 +212,15 @@ fn names<Row: Counted + Default>(table: &Top<String, Row>) -> Vec<&String> {
     table.ranked().into_iter().map(|(name, ..)| name).collect()
 }
 
-impl Figures {
-    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> Figures {
+impl SideFigures {
+    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> SideFigures {
         let per_second = |count: u64| (seconds > 0.0).then(|| count as f64 / seconds);
         let counts = match usage {
-            None if missed > 0 => return Figures { rate_below: per_second(missed), ..Figures::default() },
+            None if missed > 0 => return SideFigures { rate_below: per_second(missed), ..SideFigures::default() },
             _ => usage.map_or_else(Counts::default, |usage| usage.counts),
         };
         let part = |part, whole| (whole > 0).then(|| share(part, whole));
-        Figures {
+        SideFigures {
             rate: per_second(counts.count),
             rate_below: per_second(counts.count + missed).filter(|_| missed > 0),
             share: part(counts.count, whole),
@@ -236,7 +236,7 @@ impl Figures {
 impl Row {
     /// After less before, in commands a second, taking an unknown rate at its bound.
     pub fn rate_change(&self) -> f64 {
-        let rate = |side: &Figures| side.rate.or(side.rate_below).unwrap_or(0.0);
+        let rate = |side: &SideFigures| side.rate.or(side.rate_below).unwrap_or(0.0);
         rate(&self.after) - rate(&self.before)
     }
 }

@@ -1,5 +1,7 @@
-//! The two sides of a diff, and their findings.
+//! A diff, as every output gets it.
 
+use super::moves::Move;
+use super::rows::Row;
 use crate::analysis::detect::Finding;
 use crate::report::document::Capture;
 use crate::report::trust::Trust;
@@ -27,4 +29,34 @@ impl Findings {
         let (remaining, new) = after.into_iter().partition(|finding| is_among(finding, &before));
         Findings { resolved, new, remaining }
     }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub schema_version: u32,
+    pub verdict: Verdict,
+    pub findings: Findings,
+    pub before: Side,
+    pub after: Side,
+    pub totals: Row,
+    /// Keys and patterns whose load now runs under another name.
+    pub moves: Vec<Move>,
+    pub keys: Vec<Row>,
+    pub patterns: Vec<Row>,
+    pub commands: Vec<Row>,
+    pub clients: Vec<Row>,
+    pub nodes: Vec<Row>,
+    pub slots: Vec<Row>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Verdict {
+    pub is_regression: bool,
+    pub headline: &'static str,
+    pub better: Vec<String>,
+    pub worse: Vec<String>,
+    /// Changes that are neither, and findings that are still there.
+    pub other: Vec<String>,
+    /// Reasons to doubt the comparison.
+    pub cautions: Vec<String>,
 }

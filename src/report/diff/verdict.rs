@@ -1,24 +1,10 @@
 //! What got better, what got worse, and whether that is a regression.
 
-use super::compare::Diff;
-use super::rows::{Figures, Measure, Row};
-use super::sections::Side;
+use super::rows::{Measure, Row, SideFigures};
+use super::sections::{Diff, Side, Verdict};
 use super::significance::{Limits, Trend};
 use crate::analysis::detect::Finding;
 use crate::units::{self, counted, micros, percent, rate, share};
-use serde::Serialize;
-
-#[derive(Debug, Default, Serialize)]
-pub struct Verdict {
-    pub is_regression: bool,
-    pub headline: &'static str,
-    pub better: Vec<String>,
-    pub worse: Vec<String>,
-    /// Changes that are neither, and findings that are still there.
-    pub other: Vec<String>,
-    /// Reasons to doubt the comparison.
-    pub cautions: Vec<String>,
-}
 
 impl Verdict {
     pub(super) fn new(diff: &Diff, limits: &Limits) -> Verdict {
@@ -71,7 +57,7 @@ fn is_harmful(measure: Measure) -> bool {
 }
 
 fn describe(measure: Measure, trend: Trend, totals: &Row) -> Option<String> {
-    let read = |side: &Figures| {
+    let read = |side: &SideFigures| {
         Some(match measure {
             Measure::ErrorRate => ("error rate", percent(side.error_rate?)),
             Measure::MissRate => ("miss rate", percent(side.miss_rate?)),

@@ -1,9 +1,9 @@
 //! Keyed hashes in place of what may be private in each kind of name.
 
 use super::secret::{HASH_DIGITS, Secret};
-use crate::analysis::pattern::{Divided, Glob, Rules};
-use crate::decode::resp::ErrorCode;
+use crate::analysis::pattern::{Divided, Glob, Rules, is_public_code};
 use crate::decode::{Endpoint, key};
+use crate::printable;
 
 #[derive(Clone)]
 pub struct Pseudonyms {
@@ -29,7 +29,9 @@ impl Pseudonyms {
 
     /// The same with `*` for each hash, as in a metric's label.
     pub fn outline(&self, name: &str) -> String {
-        self.rules.given_for(&key::bytes(name)).map_or_else(|| Divided::by_vocabulary(name).outline(), str::to_owned)
+        self.rules
+            .given_for(&printable::bytes(name))
+            .map_or_else(|| Divided::by_vocabulary(name).outline(), str::to_owned)
     }
 
     /// An unknown word gets the hash that it has in the pattern's keys, so that patterns stay apart.
@@ -74,7 +76,7 @@ impl Pseudonyms {
     }
 
     pub fn error_code(&self, code: &str) -> String {
-        if ErrorCode::is_public(code) { code.to_owned() } else { self.hash("error ", code) }
+        if is_public_code(code) { code.to_owned() } else { self.hash("error ", code) }
     }
 
     pub fn host(&self, host: &str) -> String {
@@ -111,7 +113,7 @@ impl Pseudonyms {
             before.rfind('{').filter(|&open| !before[open..].contains('}')).map_or(before, |open| &before[open..]);
         let inner = match part.strip_prefix('~').filter(|hash| self.are_half_redacted && hash.len() == HASH_DIGITS) {
             Some(hash) => hash.to_owned(),
-            None => self.secret.hash(&key::bytes(part)),
+            None => self.secret.hash(&printable::bytes(part)),
         };
         format!("~{}", self.secret.hash(&[b"\xff", place.as_bytes(), inner.as_bytes()].concat()))
     }

@@ -10,7 +10,7 @@ use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::LOAD_LEVELS;
 use crate::analysis::pattern::narrowed_pattern;
 use crate::analysis::window::{BusySlot, Window};
-use crate::decode::key;
+use crate::printable;
 use crate::units::{count, percent, rate, share_list, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -28,7 +28,7 @@ impl Detector for HotTags {
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
         let note = |(slot, tag): (&BusySlot, Option<&[u8]>)| {
-            let incident = heat::slot_incident(KIND, Subject::Tag(key::text(tag?).into()), slot, window)
+            let incident = heat::slot_incident(KIND, Subject::Tag(printable::text(tag?).into()), slot, window)
                 .listing(NARROWED, slot.narrowed.iter().map(|(&slot, &uses)| (Subject::slot(slot), uses)))
                 .listing(
                     COMMANDS,

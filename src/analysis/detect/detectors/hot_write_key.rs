@@ -10,6 +10,7 @@ use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::thresholds;
 use crate::analysis::window::Window;
 use crate::decode::key;
+use crate::printable;
 use crate::units::{percent, share, some_of};
 use serde_json::{Value, json};
 
@@ -62,7 +63,7 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
     let others = context.other_load(incident, heat.slot)?;
     let nodes = others.len();
     let each = (incident.rate() / (others.iter().sum::<f64>() + incident.rate()) / STRIPE_SHARE).ceil() as usize;
-    let name = key::bytes(&incident.subject.to_string());
+    let name = printable::bytes(&incident.subject.to_string());
     let node_of = |suffix: usize| cluster.owner(redis_protocol::redis_keyslot(&stripe(&name, suffix)));
     let on_node = |node| (0..SUFFIXES).filter(move |&suffix| node_of(suffix) == node).take(each);
     let mut suffixes: Vec<_> = (0..nodes).filter(|_| context.has_real_names).flat_map(on_node).collect();
@@ -70,7 +71,7 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
     let (homes, choice): (Vec<_>, _) = match suffixes.first() {
         Some(&first) => (
             suffixes.iter().copied().map(node_of).collect(),
-            format!("The suffixes {} (as in {})", some_of(&suffixes, 24), key::text(&stripe(&name, first))),
+            format!("The suffixes {} (as in {})", some_of(&suffixes, 24), printable::text(&stripe(&name, first))),
         ),
         // Which suffix lands on which node would tell much of a hidden key's checksum.
         None => (

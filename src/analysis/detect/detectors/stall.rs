@@ -9,8 +9,8 @@ use crate::analysis::detect::thresholds::{HUGE_BYTES, Levels};
 use crate::analysis::stats::{Chunk, ServerId};
 use crate::analysis::window::Window;
 use crate::decode::command::{Command, Role};
-use crate::decode::key;
 use crate::decode::session::{Event, Exchange, Link};
+use crate::printable;
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use crate::units::{self, counted, micros};
 use serde_json::json;
@@ -232,10 +232,8 @@ impl Silence {
         let is_huge = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes) >= HUGE_BYTES;
         // What a transaction ran is EXEC's doing.
         let suspect = ((request.command.can_be_slow || is_huge) && !request.ran_in_exec).then(|| {
-            let (key, script) = (
-                exchange.keys().next().map(|key| Subject::key(key.name)),
-                request.script().map(|name| Subject::Script(key::text(name).into())),
-            );
+            let key = exchange.keys().next().map(|key| Subject::key(key.name));
+            let script = request.script().map(|name| Subject::Script(printable::text(name).into()));
             Box::new(Suspect {
                 command: request.command,
                 key,

@@ -192,7 +192,7 @@ impl Stampedes {
         }
         latest.links = FOLLOWED;
         let Some(herd) = self.herds.get_mut(&identity).filter(|herd| herd.name == access.name) else { return };
-        herd.misses = herd.misses + 1;
+        herd.misses += 1;
         herd.last_miss = time;
         herd.span.add(time);
         herd.senders.add(link.client.host);

@@ -137,7 +137,7 @@ impl Search {
         let answered = usize::try_from(bound + index).ok().and_then(|at| pending.get(at));
         self.met_after_quiet |= is_tight && answered.is_some_and(|it| it.position.turn == Turn::OpensAfterQuiet);
         if is_tight && arrival.stamp.ack != self.tight_ack && bound + index >= 0 {
-            self.tight_rounds = self.tight_rounds + 1;
+            self.tight_rounds += 1;
             self.tight_ack = arrival.stamp.ack;
         }
         self.parts += reply.parts.len();
