@@ -14,6 +14,7 @@ mod exporter;
 mod findings;
 mod framings;
 #[cfg(feature = "live")]
+mod layers;
 mod live;
 mod loss;
 mod manual;
