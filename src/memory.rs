@@ -1,4 +1,7 @@
-//! How the memory budget is shared out.
+//! The plan of the memory budget. Whatever can grow with the input gets its bytes from here.
+//!
+//! A quarter is set aside by default, for the program, its batches, the open window and the tables of fixed size. Files
+//! and connections take what they need of the rest, up to their shares, and the key tables make way for them.
 
 /// The most resident memory that the process may use.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +17,11 @@ impl Default for Budget {
     }
 }
 
+/// A report of up to this many keys of each ranking needs no share of its own for their rows.
+const FEW_KEYS: usize = 1000;
+/// So many keys of each ranking are saved. Whoever asks for more gets them, in memory beyond the budget.
+pub const SAVED_KEYS: usize = 10_000;
+
 impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
@@ -24,6 +32,11 @@ impl Budget {
     /// What is left after the program itself, its buffers, and the tables of fixed size.
     fn flexible(self) -> usize {
         self.bytes.saturating_sub((32 << 20) + self.bytes / 8).max(4 << 20)
+    }
+
+    /// The most that capture files may hold while they are open side by side.
+    pub fn files(self) -> usize {
+        self.flexible() / 8
     }
 
     /// The most that connections may hold.
@@ -39,7 +52,33 @@ impl Budget {
 
     /// The rows of many keys stand beside their table for a moment.
     pub fn listing(self, keys: usize) -> Budget {
-        self.for_table(if keys > 1000 { 0.6 } else { 1.0 })
+        self.for_table(if keys > FEW_KEYS { 0.6 } else { 1.0 })
+    }
+
+    /// For the rows of so many keys of each ranking.
+    pub fn rows(self, keys: usize) -> usize {
+        let share = if keys > FEW_KEYS { self.table_share / 2.0 } else { 1.0 / 16.0 };
+        unless_many(keys, (self.flexible() as f64 * share) as usize)
+    }
+
+    /// For the summaries that have been merged so far. Saving them takes as much again.
+    pub fn merged(self, keys: usize) -> usize {
+        unless_many(keys, self.flexible() / 3)
+    }
+
+    /// For the keys of a summary that is read. Merging it takes as much again.
+    pub fn read_keys(self, keys: usize) -> usize {
+        unless_many(keys, self.flexible() / 4)
+    }
+
+    /// A summary that drives the whole process past this is refused.
+    pub fn while_reading(self, keys: usize) -> usize {
+        unless_many(keys, self.bytes / 4 * 3)
+    }
+
+    /// For each of the sixteen or so analyses that the last minute is kept and merged in.
+    pub fn recent(self) -> usize {
+        self.flexible() / 3 / 16
     }
 
     /// For all traffic, and for what passes the filters.
@@ -83,4 +122,8 @@ impl Budget {
     pub fn for_a_side_of_a_diff(self) -> Budget {
         Budget { bytes: self.bytes / 2, ..self }
     }
+}
+
+fn unless_many(keys: usize, bytes: usize) -> usize {
+    if keys > SAVED_KEYS { usize::MAX } else { bytes }
 }

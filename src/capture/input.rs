@@ -31,7 +31,7 @@ impl Input {
 
     pub fn new(name: &str, mut bytes: impl Read + Send + 'static) -> Result<Self> {
         let mut head = Vec::new();
-        bytes.by_ref().take(8).read_to_end(&mut head).context(name.to_owned())?;
+        bytes.by_ref().take(18).read_to_end(&mut head).context(name.to_owned())?;
         Ok(Input { name: name.to_owned(), path: None, head, rest: Box::new(bytes) })
     }
 
@@ -43,11 +43,29 @@ impl Input {
         Cursor::new(self.head).chain(self.rest)
     }
 
+    /// How much of its content a zstd stream makes its reader keep (RFC 8878, 3.1.1.1). None for any other stream.
+    pub(super) fn zstd_window(&self) -> Option<usize> {
+        const SINGLE_SEGMENT: u8 = 0x20;
+        /// The most that any level uses unless asked.
+        const USUAL: usize = 8 << 20;
+        match self.head[..] {
+            [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] if flags & SINGLE_SEGMENT == 0 => {
+                Some((8 + usize::from(window & 7)) << (7 + (window >> 3).min(17)))
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                let length = zstd::zstd_safe::get_frame_content_size(&self.head).ok().flatten();
+                Some(length.map_or(USUAL, |length| length.min(1 << 27) as usize))
+            }
+            // Parallel compressors open with a skippable frame.
+            [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(USUAL),
+            _ => None,
+        }
+    }
+
     /// The content, with `progress` counting the bytes read from the file.
     pub(super) fn content(self, progress: Arc<AtomicU64>, threaded: bool) -> io::Result<Bytes> {
         let gzip = self.starts_with(&[0x1f, 0x8b]);
-        // Parallel compressors open with a skippable frame.
-        let zstd = matches!(self.head[..], [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]);
+        let zstd = self.zstd_window().is_some();
         let raw = Metered(self.raw(), progress);
         let decompressed: Bytes = match (gzip, zstd) {
             (true, _) => Box::new(flate2::read::MultiGzDecoder::new(raw)),

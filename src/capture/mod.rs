@@ -16,6 +16,7 @@ mod ports;
 mod quality;
 mod reader;
 mod replay;
+mod spool;
 
 pub use files::Files;
 pub use input::Input;

@@ -41,6 +41,10 @@ pub trait Receiver {
     fn packet(&mut self, packet: Packet);
     /// The source has nothing more for now, and its clock says `now`.
     fn idle(&mut self, now: Nanos);
+    /// Nobody watched the time from the last packet to the next.
+    fn pause(&mut self) {}
+    /// The source now holds so much memory.
+    fn note_buffers(&mut self, _bytes: usize) {}
     /// Where the source notes its drops, and why it ended early.
     fn quality(&mut self) -> &mut Quality;
     fn wants_more(&self) -> bool;

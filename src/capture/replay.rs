@@ -23,20 +23,32 @@ struct Pacer<'a, R> {
     /// The capture's time at the start, and at the latest tick.
     origin: Nanos,
     ticked: Nanos,
+    is_paused: bool,
 }
 
 impl Source for Replay {
     fn feed(self, receiver: &mut impl Receiver) -> anyhow::Result<()> {
         let Replay { speed, stop, .. } = &self;
         let origin = self.files.start().unwrap_or(0);
-        let mut pacer =
-            Pacer { receiver, speed: *speed, stop: stop.clone(), started: Instant::now(), origin, ticked: origin };
+        let mut pacer = Pacer {
+            receiver,
+            speed: *speed,
+            stop: stop.clone(),
+            started: Instant::now(),
+            origin,
+            ticked: origin,
+            is_paused: false,
+        };
         self.files.feed(&mut pacer)
     }
 }
 
 impl<R: Receiver> Receiver for Pacer<'_, R> {
     fn packet(&mut self, packet: Packet) {
+        if std::mem::take(&mut self.is_paused) {
+            self.origin += packet.time - self.ticked;
+            self.ticked = packet.time;
+        }
         let step = ((TICK as f64 * self.speed) as Nanos).max(1);
         while packet.time - self.ticked >= step && self.wants_more() {
             self.ticked += step;
@@ -51,6 +63,15 @@ impl<R: Receiver> Receiver for Pacer<'_, R> {
 
     fn idle(&mut self, now: Nanos) {
         self.receiver.idle(now);
+    }
+
+    fn pause(&mut self) {
+        self.is_paused = true;
+        self.receiver.pause();
+    }
+
+    fn note_buffers(&mut self, bytes: usize) {
+        self.receiver.note_buffers(bytes);
     }
 
     fn quality(&mut self) -> &mut super::quality::Quality {

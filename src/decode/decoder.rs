@@ -9,6 +9,8 @@ use crate::time::Nanos;
 
 /// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
 const BATCH: usize = 512;
+/// Of names. A batch also ends when the connections have grown by this much, so that the tables make way in time.
+const BATCH_BYTES: usize = 256 << 10;
 const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
 
 /// Events, and what else the decoder has learned since the batch before.
@@ -16,10 +18,12 @@ const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
 pub struct Batch {
     pub events: Vec<Event>,
     pub quality: Quality,
-    /// The earliest and latest time that the batch covers.
+    /// The earliest and latest time that the batch covers. It starts where the one before ended, except after a pause.
     pub span: Option<(Nanos, Nanos)>,
-    /// The most memory that connections have held so far.
+    /// The most memory that the source and the connections have held so far.
     pub footprint: usize,
+    /// It is far larger than usual, so no other should wait beside it.
+    pub is_oversized: bool,
 }
 
 impl Batch {
@@ -55,6 +59,8 @@ pub struct Decoder<'a> {
     connections: Connections<Redis>,
     batch: Batch,
     span: (Nanos, Nanos),
+    source_footprint: usize,
+    /// Of the connections.
     peak_footprint: usize,
     sink: Sink<'a>,
     wants_more: bool,
@@ -72,6 +78,7 @@ impl<'a> Decoder<'a> {
             ),
             batch: Batch::default(),
             span: NO_SPAN,
+            source_footprint: 0,
             peak_footprint: 0,
             sink,
             wants_more: true,
@@ -98,7 +105,11 @@ impl<'a> Decoder<'a> {
 
     #[inline]
     fn hand_over_if_full(&mut self) {
-        if self.connections.streams.protocol.output.events.len() >= BATCH {
+        let streams = &self.connections.streams;
+        let output = &streams.protocol.output;
+        if output.events.len() >= BATCH
+            || output.heap_bytes + streams.footprint().saturating_sub(self.peak_footprint) >= BATCH_BYTES
+        {
             self.hand_over();
         }
     }
@@ -107,10 +118,14 @@ impl<'a> Decoder<'a> {
     fn hand_over(&mut self) {
         let output = &mut self.connections.streams.protocol.output;
         std::mem::swap(&mut self.batch.events, &mut output.events);
+        self.batch.is_oversized =
+            std::mem::take(&mut output.heap_bytes) > 2 * BATCH_BYTES || self.batch.events.len() > 8 * BATCH;
         self.batch.quality = std::mem::take(&mut output.quality);
         self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
-        self.batch.footprint = self.peak_footprint;
-        self.batch.span = Some(std::mem::replace(&mut self.span, NO_SPAN)).filter(|&span| span != NO_SPAN);
+        self.batch.footprint = self.source_footprint + self.peak_footprint;
+        self.batch.span = Some(self.span).filter(|&span| span != NO_SPAN);
+        let now = self.connections.streams.now();
+        self.span = self.batch.span.map_or(NO_SPAN, |_| (now, now));
         self.wants_more &= (self.sink)(&mut self.batch);
 
         self.batch.events.clear();
@@ -132,6 +147,15 @@ impl Receiver for Decoder<'_> {
     fn idle(&mut self, now: Nanos) {
         self.advance(now);
         self.hand_over();
+    }
+
+    fn pause(&mut self) {
+        self.hand_over();
+        self.span = NO_SPAN;
+    }
+
+    fn note_buffers(&mut self, bytes: usize) {
+        self.source_footprint = self.source_footprint.max(bytes);
     }
 
     fn quality(&mut self) -> &mut Quality {

@@ -33,7 +33,9 @@ pub fn run(
             }
         });
         let mut hand_over = move |batch: &mut Batch| {
-            full_sender.send(std::mem::replace(batch, used.try_recv().unwrap_or_default())).is_ok()
+            let must_wait = batch.is_oversized;
+            let is_taken = full_sender.send(std::mem::replace(batch, used.try_recv().unwrap_or_default())).is_ok();
+            is_taken && (!must_wait || used.iter().any(|batch: Batch| batch.is_oversized))
         };
         decode(source, settings, &mut hand_over)
     })

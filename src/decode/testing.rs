@@ -115,9 +115,11 @@ impl Scene {
     pub fn play(mut self, mut take: impl FnMut(&mut Batch)) {
         self.0.sort_by_key(|step| step.0);
         let mut streams = Streams::new(Redis::new(Default::default(), Default::default()), usize::MAX);
+        let mut watched_until = None;
         let mut hand_over = |streams: &mut Streams<InOrder, Redis>, time| {
-            let Output { events, quality } = std::mem::take(&mut streams.protocol.output);
-            take(&mut Batch { events, quality, span: Some((time, time)), footprint: 0 });
+            let Output { events, quality, .. } = std::mem::take(&mut streams.protocol.output);
+            let span = Some((watched_until.replace(time).unwrap_or(time), time));
+            take(&mut Batch { events, quality, span, ..Batch::default() });
         };
         let mut time = pcap::START;
         for (offset, conn, side, bytes) in self.0 {

@@ -189,8 +189,9 @@ impl Partial {
         spare
     }
 
+    /// With room for the copy of its keys that the finished request will hold.
     fn footprint(&self) -> usize {
-        size_of::<Partial>() + self.line.capacity() + self.kept.capacity() + self.args.capacity() * size_of::<Arg>()
+        size_of::<Partial>() + self.line.capacity() + 2 * (self.kept.len() + self.args.len() * size_of::<Arg>())
     }
 
     fn seen(&self) -> Args<'_> {

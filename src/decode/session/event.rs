@@ -194,5 +194,7 @@ impl Exchange {
 #[derive(Default)]
 pub struct Output {
     pub events: Vec<Event>,
+    /// What the names of those events take beyond the events themselves.
+    pub heap_bytes: usize,
     pub quality: Quality,
 }

@@ -121,7 +121,7 @@ pub fn told(script: &str) -> String {
     let mut dialogue = Dialogue::play(script);
     let mut pauses = std::mem::take(&mut dialogue.pauses);
     pauses.push(dialogue.redis.output.events.len());
-    let Output { events, quality } = dialogue.end();
+    let Output { events, quality, .. } = dialogue.end();
     let mut words: Vec<_> = events.iter().map(word).collect();
     pauses.into_iter().rev().for_each(|place| words.insert(place, Some("/".into())));
     let it = quality.counters;

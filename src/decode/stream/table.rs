@@ -31,6 +31,27 @@ struct Entry<T, Session> {
     footprint: usize,
     unreviewed: usize,
     has_timer: bool,
+    has_carried_data: bool,
+}
+
+/// What is lost with a connection, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    Closed,
+    HalfOpen,
+    Silent,
+    InUse,
+}
+
+impl<T: Transport, Session> Entry<T, Session> {
+    fn worth(&self) -> Worth {
+        match self.session {
+            None => Worth::Closed,
+            _ if self.has_carried_data => Worth::InUse,
+            _ if self.transport.is_half_open() => Worth::HalfOpen,
+            _ => Worth::Silent,
+        }
+    }
 }
 
 pub struct Streams<T: Transport, P: Protocol> {
@@ -45,6 +66,8 @@ pub struct Streams<T: Transport, P: Protocol> {
     next_look: Nanos,
     next_idle_sweep: Nanos,
     now: Nanos,
+    /// After the clock has stepped back, the timers rest for so many more of its moves.
+    rest: Option<usize>,
     footprint: usize,
     budget: usize,
 }
@@ -63,6 +86,7 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
             next_look: 0,
             next_idle_sweep: 0,
             now: 0,
+            rest: None,
             footprint: 0,
             budget,
         }
@@ -72,13 +96,25 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         self.footprint
     }
 
+    pub fn now(&self) -> Nanos {
+        self.now
+    }
+
     pub fn open(&mut self, opening: Opening, transport: T) -> StreamId {
         let session = Some(self.protocol.open(opening));
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() as StreamId - 1
         });
-        let entry = Entry { transport, session, last_seen: self.now, footprint: 0, unreviewed: 0, has_timer: false };
+        let entry = Entry {
+            transport,
+            session,
+            last_seen: self.now,
+            footprint: 0,
+            unreviewed: 0,
+            has_timer: false,
+            has_carried_data: false,
+        };
         self.entries[id as usize] = Some(Box::new(entry));
         id
     }
@@ -104,8 +140,10 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         let entry = self.entries[id as usize].as_mut()?;
         let session = entry.session.as_mut()?;
         entry.last_seen = self.now;
-        let result =
-            take(&mut entry.transport, &mut |side, piece: Piece<&[u8]>| self.protocol.piece(session, side, piece));
+        let result = take(&mut entry.transport, &mut |side, piece: Piece<&[u8]>| {
+            entry.has_carried_data |= piece.length() > 0;
+            self.protocol.piece(session, side, piece)
+        });
         let is_hoarding = entry.transport.held_bytes() > MOST_HELD_BYTES;
         self.review(id);
         if is_hoarding {
@@ -129,6 +167,7 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         entry.last_seen = self.now;
         if piece.length() > 0 {
             entry.unreviewed += piece.length() as usize;
+            entry.has_carried_data = true;
             self.protocol.piece(session, side.into(), piece);
             if entry.unreviewed >= REVIEW_BYTES || !entry.has_timer && P::is_waiting(session) {
                 self.review(id);
@@ -182,14 +221,27 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
     #[cold]
     fn step_back(&mut self, now: Nanos) {
         self.protocol.quality().counters.clock_steps += 1;
-        self.timers.iter_mut().chain(&mut self.lingering).for_each(|(due, _)| *due = now);
         self.now = now;
         self.next_look = now;
-        self.next_idle_sweep = now + IDLE / 4;
+        // Setting the timers anew is work for each connection, and packets may alternate between two clocks.
+        self.rest.get_or_insert(self.entries.len());
+    }
+
+    #[cold]
+    fn restart_timers(&mut self) {
+        self.rest = None;
+        self.timers.iter_mut().chain(&mut self.lingering).for_each(|(due, _)| *due = self.now);
+        self.entries.iter_mut().flatten().for_each(|entry| entry.last_seen = self.now);
+        self.next_idle_sweep = self.now + IDLE / 4;
     }
 
     #[inline(never)]
     fn run_timers(&mut self) {
+        match &mut self.rest {
+            None => {}
+            Some(0) => self.restart_timers(),
+            Some(moves) => return *moves -= 1,
+        }
         let now = self.now;
         self.next_look = now + MILLISECOND;
         while let Some(&(_, id)) = self.timers.front().filter(|(due, _)| *due <= now) {
@@ -256,20 +308,25 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         self.review(id);
     }
 
-    /// Frees an eighth of the budget: first what the largest entries hold, then closed and idle connections.
+    /// Frees an eighth of the budget, where that loses least.
     #[cold]
     fn make_room(&mut self) {
         let target = self.budget - self.budget / 8;
+        let by_worth = self.ranked(|entry| (entry.worth(), entry.last_seen));
+        let (cheap, dear) = by_worth.split_at(by_worth.partition_point(|((worth, _), _)| *worth < Worth::Silent));
+        for &(_, id) in cheap {
+            if self.footprint > target {
+                self.remove(id);
+            }
+        }
         for (footprint, id) in self.ranked(|entry| entry.footprint).into_iter().rev() {
             if self.footprint > target && footprint > 4 * Self::ENTRY_BYTES {
                 self.shed(id);
             }
         }
-        for ((is_open, _), id) in self.ranked(|entry| (entry.session.is_some(), entry.last_seen)) {
+        for &(_, id) in dear {
             if self.footprint > target {
-                if is_open {
-                    self.protocol.quality().pass(Limit::Connections);
-                }
+                self.protocol.quality().pass(Limit::Connections);
                 self.remove(id);
             }
         }

@@ -17,6 +17,11 @@ pub trait Transport {
     fn keys(&self) -> impl Iterator<Item = Self::Key>;
     fn path(&self) -> Path;
 
+    /// Whether it was asked for and never taken up, as in a flood of SYNs.
+    fn is_half_open(&self) -> bool {
+        false
+    }
+
     /// The bytes that wait for others.
     fn held_bytes(&self) -> usize {
         0

@@ -271,6 +271,10 @@ impl Connection {
         }
     }
 
+    pub fn is_half_open(&self) -> bool {
+        self.handshake != [0; 2]
+    }
+
     #[inline]
     pub fn held_bytes(&self) -> usize {
         self.directions[0].held_bytes + self.directions[1].held_bytes

@@ -32,6 +32,10 @@ impl Transport for Tcp {
         self.connection.path
     }
 
+    fn is_half_open(&self) -> bool {
+        self.connection.is_half_open()
+    }
+
     fn held_bytes(&self) -> usize {
         self.connection.held_bytes()
     }
