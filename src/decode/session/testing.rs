@@ -108,6 +108,10 @@ impl Dialogue {
         Redis::footprint(&self.session)
     }
 
+    pub fn is_waiting(&self) -> bool {
+        Redis::is_waiting(&self.session)
+    }
+
     /// Ends the capture.
     pub fn end(mut self) -> Output {
         self.redis.close(self.session, self.time, self.path);

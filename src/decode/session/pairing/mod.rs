@@ -6,6 +6,8 @@ mod queue;
 mod recovery;
 mod search;
 mod silence;
+#[cfg(test)]
+mod simulation;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Short dialogues for each rule. `tests/suite/loss.rs` measures the whole on real captures.
 
+use crate::decode::session::Event;
 use crate::decode::session::testing::{Dialogue, told};
 
 const GREETED: &str = "> PING | < +PONG |";
@@ -186,6 +187,8 @@ fn a_request_is_not_held_for_ever() {
             ("> GET a | wait 999 | wait 2", "a?"),
             ("> GET a | < 1 | > GET b | x< 2 | > GET c | wait 9999 | wait 2", "a=1 / b? c?"),
             ("> GET a | < 1 | > GET b | x< 2 | > BLPOP c 0 | wait 10001", "a=1 b? / / c?"),
+            ("> GET a | < 1 | > GET b | x< 2 | wait 5000 | > GET c | wait 5001", "a=1 / b? / / c?"),
+            ("> GET a | < 1 | > GET b | x< 2 | > GET c | wait 900 | < 3 | wait 300", "a=1 / b? c~3"),
             ("> GET a | < 1 | > GET b | wait 60000 | < 2", "a=1 / b=2"),
         ],
     );
@@ -200,6 +203,7 @@ fn a_pair_that_cannot_be_is_corrected() {
             ("> GET d | << 4 | < 5 | wait 300", "/ d~5 / / stray:10 corrections:1"),
             ("> GET d | < 4 | > GET e; GET f | < 5 | > GET g | < 6; 7", "/ d~4 e~5 f~6 g~7"),
             ("> MGET d e | < *1 $1 v | wait 300", "/ / / d? stray:11 corrections:1"),
+            ("> MGET d e | < *2 $1 v $1 v", "/ d~18B"),
             ("> SET d 1 | < 4 | wait 300", "/ / / d? stray:10 corrections:1"),
             ("> SET d 1 GET | < 4 | wait 300", "/ d~10B"),
         ],
@@ -286,4 +290,20 @@ fn a_queue_counts_its_memory_gives_it_back_and_has_a_limit() {
         Dialogue::play(&format!("{GREETED} > {}", vec!["PING"; count].join(";"))).end().quality.limits_passed.len()
     };
     assert_eq!([1 << 18, (1 << 18) + 1].map(flood), [0, 1]);
+}
+
+#[test]
+fn a_subscription_is_answered_when_its_first_confirmation_comes() {
+    let events = Dialogue::play("> SUBSCRIBE a b | < @subscribe:1 | wait 50 | < @subscribe:2").end().events;
+    assert!(matches!(&events[1], Event::Exchange(it) if it.latency_us() == Some(10)), "{events:?}");
+}
+
+#[test]
+fn a_correction_makes_the_next_search_take_more_rounds() {
+    let rounds_needed = |history: &str| {
+        let start = format!("{} {RECOVERED} {history} > GET a | x< 1 |", times(60, "> GET a | < 1"));
+        (1..40).find(|&rounds| told(&format!("{start} {}", times(rounds, "> GET z | < 1"))).contains("z~"))
+    };
+    let corrected = "> GET d | << 4 | < 5 | wait 300 |";
+    assert_eq!([rounds_needed(""), rounds_needed(corrected)], [Some(1), Some(14)]);
 }
