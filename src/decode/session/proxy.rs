@@ -23,9 +23,20 @@ pub fn parse(bytes: &[u8]) -> Option<(usize, Option<Endpoint>)> {
                 v2::Addresses::Unix(_) | v2::Addresses::Unspecified => None,
             },
         ),
-        _ => return None,
+        _ => (length_of_odd_header(bytes)?, None),
     };
     Some((length, client.map(Endpoint::from)))
+}
+
+/// A header whose addresses break the rules is still no command.
+fn length_of_odd_header(bytes: &[u8]) -> Option<usize> {
+    const LONGEST_LINE: usize = 107;
+    let length = match bytes.strip_prefix(v2::PROTOCOL_PREFIX) {
+        Some(&[_, _, high, low, ..]) => 16 + usize::from(u16::from_be_bytes([high, low])),
+        _ if bytes.starts_with(b"PROXY ") => bytes.iter().take(LONGEST_LINE).position(|&byte| byte == b'\n')? + 1,
+        _ => return None,
+    };
+    (length <= bytes.len()).then_some(length)
 }
 
 #[cfg(test)]
@@ -40,5 +51,14 @@ mod tests {
             assert_eq!(parse(&[header, b"*1\r\n\xff"].concat()), Some((header.len(), Endpoint::parse("10.0.0.7:5"))));
         }
         assert_eq!(parse(b"PING\r\n"), None);
+    }
+
+    #[test]
+    fn an_odd_header_is_skipped_and_half_a_header_is_not() {
+        let local = [v2::PROTOCOL_PREFIX, b"\x20\x11\0\0"].concat();
+        for header in [&b"PROXY TCP6 10.9.9.9 ::1 5 6379\r\n"[..], b"PROXY UNKNOWN a b c d e f\r\n", &local] {
+            assert_eq!(parse(&[header, b"PING\r\n"].concat()), Some((header.len(), None)));
+            assert_eq!(parse(&header[..header.len() - 2]), None);
+        }
     }
 }
