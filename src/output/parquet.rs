@@ -65,16 +65,18 @@ impl Column {
         self.number(text.map(|_| self.text.len()));
     }
 
-    fn list<Text: AsRef<str>>(&mut self, list: Option<&[Text]>) {
-        if list.is_none_or(<[_]>::is_empty) {
-            self.definitions.push(list.is_some().into());
-            self.repetitions.push(0);
-        }
-        for (index, text) in list.into_iter().flatten().enumerate() {
+    fn list(&mut self, list: Option<impl Iterator<Item = impl AsRef<str>>>) {
+        let is_known = list.is_some();
+        let first = self.repetitions.len();
+        for text in list.into_iter().flatten() {
             self.text.push_str(text.as_ref());
             self.numbers.push(self.text.len() as i64);
             self.definitions.push(2);
-            self.repetitions.push((index > 0).into());
+            self.repetitions.push((self.repetitions.len() > first).into());
+        }
+        if self.repetitions.len() == first {
+            self.definitions.push(is_known.into());
+            self.repetitions.push(0);
         }
     }
 
@@ -144,20 +146,19 @@ impl<W: Write + Send> Table<W> {
         let request = &exchange.request;
         let host = exchange.link.client.host.to_string();
         let names = || request.names.keys().map(|key| key.name);
-        let their_patterns: Vec<_> = names()
-            .map(|name| {
-                pseudonyms.map_or_else(|| rules.pattern(name), |pseudonyms| pseudonyms.outline(&printable::text(name)))
-            })
-            .collect();
+        let pattern_of = |name| {
+            pseudonyms.map_or_else(|| rules.pattern(name), |pseudonyms| pseudonyms.outline(&printable::text(name)))
+        };
+        let known_names = || (!request.keys_lost).then(names);
         time.number(Some(request.time / 1000));
         server.text(Some(&exchange.link.server.to_string()));
         client.text(Some(&pseudonyms.map(|pseudonyms| pseudonyms.host(&host)).unwrap_or(host)));
         client_port.number(Some(exchange.link.client.port));
         db.number(exchange.db);
         command.text(Some(&trace::command(exchange, pseudonyms)));
-        keys.list((!request.keys_lost).then_some(&names().map(|name| shown(name, pseudonyms)).collect::<Vec<_>>()));
-        patterns.list((!request.keys_lost).then_some(&their_patterns));
-        pattern.text(their_patterns.first().map(String::as_str));
+        keys.list(known_names().map(|names| names.map(|name| shown(name, pseudonyms))));
+        patterns.list(known_names().map(|names| names.map(pattern_of)));
+        pattern.text(names().next().map(pattern_of).as_deref());
         slot.number(names().next().filter(|_| pseudonyms.is_none()).map(key::slot));
         script.text(trace::script(exchange, pseudonyms).as_deref());
         request_bytes.number(Some(request.bytes));

@@ -109,16 +109,10 @@ impl Lines {
         self.address(exchange.link.server, false);
         self.push(" ");
         self.push(&command(exchange, self.pseudonyms.as_ref()));
-        let names = request
-            .names
-            .keys()
-            .map(|key| key.name)
-            .chain(request.names.labels(Label::Channel))
-            .map(|name| shown(name, self.pseudonyms.as_ref()));
-        for name in script(exchange, self.pseudonyms.as_ref()).into_iter().chain(names).collect::<Vec<_>>() {
-            self.push(" \"");
-            self.push(&visible(&name).replace('"', "\\\""));
-            self.push("\"");
+        let names = request.names.keys().map(|key| key.name).chain(request.names.labels(Label::Channel));
+        let names = names.map(|name| shown(name, self.pseudonyms.as_ref()));
+        for name in script(exchange, self.pseudonyms.as_ref()).into_iter().chain(names) {
+            self.out.extend([" \"", &visible(&name).replace('"', "\\\""), "\""].into_iter().flat_map(str::bytes));
         }
         let outcome = error_code(exchange, self.pseudonyms.as_ref())
             .map_or(outcome(exchange).into(), |code| format!("error {code}"));
