@@ -39,5 +39,4 @@ pub use decode::pipeline;
 
 #[cfg(test)]
 #[path = "../tests/lab/mod.rs"]
-#[allow(unreachable_pub, reason = "other programs include it too")]
 mod lab;

@@ -71,9 +71,9 @@ impl Budget {
         unless_many(keys, self.flexible() / 4)
     }
 
-    /// A summary that drives the whole process past this is refused.
+    /// A summary whose reading makes the process grow by more is refused.
     pub fn while_reading(self, keys: usize) -> usize {
-        unless_many(keys, self.bytes / 4 * 3)
+        unless_many(keys, (self.bytes / 8 * 3).max(96 << 20))
     }
 
     /// For each of the sixteen or so analyses that the last minute is kept and merged in.

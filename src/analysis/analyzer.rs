@@ -1,78 +1,73 @@
 //! Counting and diagnosis joined up: batches in, an [`Analysis`] out.
 
-use super::cluster::Cluster;
-use super::detect::{Context, Diagnosis, Finding, Incidents};
+use super::detect::{Diagnosis, Incident, Incidents};
+use super::outcome::Analysis;
 use super::pattern::Rules;
 use super::select::Selection;
 use super::stats::Stats;
-use super::summary::{Merge, Summary};
 use crate::decode::Batch;
 use crate::memory::Budget;
-use std::collections::BTreeSet;
-
-/// All that a report is made from.
-#[derive(Clone, Debug, Default)]
-pub struct Analysis {
-    /// The command that reads the same packets, up to its options.
-    pub origin: Option<String>,
-    /// The fingerprint of the secret, if names have been redacted.
-    pub redacted_with: Option<String>,
-    /// Some names were first redacted by release 0.1.0, which cut keys into other parts.
-    pub has_older_names: bool,
-    /// All traffic, which findings are judged against.
-    pub whole: Summary,
-    /// The traffic that passed the filters by subject, if there were any.
-    pub selected: Option<Summary>,
-    pub incidents: Incidents,
-    /// The kinds of incident that a later release saved, and this one cannot judge.
-    pub unknown_kinds: BTreeSet<String>,
-}
-
-impl Analysis {
-    pub fn summaries(&mut self) -> impl Iterator<Item = &mut Summary> {
-        self.selected.iter_mut().chain([&mut self.whole])
-    }
-
-    pub fn fold_patterns(&mut self) {
-        self.summaries().for_each(Summary::fold_patterns);
-    }
-
-    /// Whether release 0.1.0 redacted it, which left slots and some names readable.
-    pub fn is_half_redacted(&self) -> bool {
-        self.redacted_with.is_some() && self.whole.hidden_slots.is_none()
-    }
-
-    /// Its incidents, judged. Patterns should have been folded.
-    pub fn findings(&self, cluster: Option<&Cluster>) -> Vec<Finding> {
-        super::detect::findings(&Context::new(&self.whole, &self.incidents, self.redacted_with.is_none(), cluster))
-    }
-
-    /// What the tables show.
-    pub fn shown(&self) -> &Summary {
-        self.selected.as_ref().unwrap_or(&self.whole)
-    }
-}
-
-impl Merge for Analysis {
-    fn absorb(&mut self, other: &Analysis) {
-        self.origin.take_if(|origin| other.origin.as_ref() != Some(origin));
-        self.has_older_names |= other.has_older_names;
-        self.whole.absorb(&other.whole);
-        other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
-        self.incidents.absorb(&other.incidents);
-        self.unknown_kinds.extend(other.unknown_kinds.iter().cloned());
-    }
-}
 
 pub struct Analyzer {
     selection: Selection,
+    tables: Tables,
+    /// Of all traffic, and of the selected servers if nothing else is selected.
+    detection: Detection,
+    of_servers: Option<Detection>,
+    /// The packets come from several captures, each of which may have watched its own servers for its own time.
+    pub has_several_sources: bool,
+}
+
+/// Of all traffic, and of what passes the filters by subject.
+pub(super) struct Tables {
     whole: Stats,
-    diagnosis: Diagnosis,
     selected: Option<Stats>,
-    latest: i64,
+}
+
+#[derive(Default)]
+struct Detection {
+    diagnosis: Diagnosis,
     incidents: Incidents,
-    /// Those since they were last taken.
-    new_incidents: Incidents,
+}
+
+impl Tables {
+    fn new(rules: Rules, budget: Budget, selection: &Selection) -> Self {
+        let label = selection.description.clone();
+        if !selection.has_subject() {
+            return Tables { whole: Stats::new(rules, budget, label), selected: None };
+        }
+        let [for_whole, for_selected] = budget.for_filtering();
+        Tables {
+            whole: Stats::new(rules.clone(), for_whole, None),
+            selected: Some(Stats::new(rules, for_selected, label)),
+        }
+    }
+
+    fn footprint(&self) -> usize {
+        self.whole.footprint() + self.selected.as_ref().map_or(0, Stats::footprint)
+    }
+}
+
+impl Detection {
+    /// Counts a batch, and returns what the windows that it closes have shown.
+    fn add(&mut self, batch: &Batch, stats: &mut Stats, fixed_bytes: usize) -> Vec<Incident> {
+        let diagnosis = &mut self.diagnosis;
+        batch.span.into_iter().for_each(|(start, _)| diagnosis.watch_from(start));
+        stats.add(batch, fixed_bytes, |chunk| diagnosis.observe(chunk));
+        batch.span.into_iter().for_each(|(_, end)| diagnosis.watch_until(end));
+        self.collect()
+    }
+
+    fn end(&mut self) -> Vec<Incident> {
+        self.diagnosis.finish();
+        self.collect()
+    }
+
+    fn collect(&mut self) -> Vec<Incident> {
+        let noted = self.diagnosis.take();
+        self.incidents.extend(noted.iter().cloned());
+        noted
+    }
 }
 
 impl Default for Analyzer {
@@ -83,70 +78,78 @@ impl Default for Analyzer {
 
 impl Analyzer {
     pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
-        let description = selection.description.clone();
-        let has_subject = selection.has_subject();
-        let [beside_selected, for_selected] = budget.for_filtering();
-        let selected = has_subject.then(|| Stats::new(rules.clone(), for_selected, description.clone()));
-        let whole =
-            Stats::new(rules, if has_subject { beside_selected } else { budget }, description.filter(|_| !has_subject));
         Analyzer {
+            tables: Tables::new(rules, budget, &selection),
+            detection: Detection::default(),
+            of_servers: selection.is_of_servers_alone().then(Detection::default),
             selection,
-            whole,
-            diagnosis: Diagnosis::default(),
-            selected,
-            latest: 0,
-            incidents: Incidents::default(),
-            new_incidents: Incidents::default(),
+            has_several_sources: false,
         }
     }
 
     /// Leaves in the batch what passed the filters.
     pub fn add(&mut self, batch: &mut Batch) {
+        self.add_beside(batch, None);
+    }
+
+    /// The same into a second set of tables too. Returns what has been noted.
+    pub(super) fn add_beside(&mut self, batch: &mut Batch, mut other: Option<&mut Tables>) -> Vec<Incident> {
+        // A report copies the incidents twice.
+        let fixed_bytes = self.tables.footprint()
+            + other.as_deref().map_or(0, Tables::footprint)
+            + 3 * self.detection.incidents.footprint();
         self.selection.narrow_time(batch);
-        if let Some((start, _)) = batch.span.filter(|_| self.latest == 0) {
-            self.diagnosis.advance(start);
-        }
-        self.whole.add(batch, |chunk| self.diagnosis.observe(chunk));
-        if let Some((_, end)) = batch.span {
-            self.latest = end;
-            self.diagnosis.watch_until(end);
-        }
-        self.collect_incidents();
-        if let Some(selected) = &mut self.selected {
+        let noted = self.detection.add(batch, &mut self.tables.whole, fixed_bytes);
+        other.iter_mut().for_each(|other| other.whole.add(batch, fixed_bytes, |_| ()));
+        if let Some(selected) = &mut self.tables.selected {
             self.selection.narrow_subject(batch);
-            selected.add(batch, |_| ());
+            match &mut self.of_servers {
+                Some(detection) => drop(detection.add(batch, selected, fixed_bytes)),
+                None => selected.add(batch, fixed_bytes, |_| ()),
+            }
+            other
+                .and_then(|other| other.selected.as_mut())
+                .into_iter()
+                .for_each(|it| it.add(batch, fixed_bytes, |_| ()));
         }
+        noted
+    }
+
+    /// Empty tables with the same filters, and the patterns learned so far.
+    pub(super) fn fresh_tables(&self, budget: Budget) -> Tables {
+        Tables::new(self.tables.whole.rules().clone(), budget, &self.selection)
+    }
+
+    /// With the top `keys` of each ranking, and no incidents.
+    pub(super) fn summarize(&self, tables: &Tables, keys: usize) -> Analysis {
+        let selected = tables.selected.as_ref().map(|stats| stats.summary(keys));
+        let whole = tables.whole.summary(if selected.is_some() { 0 } else { keys });
+        let mut analysis = Analysis { whole, selected, ..Analysis::default() };
+        // One capture would have seen a server's traffic at any time.
+        for summary in analysis.summaries().filter(|_| !self.has_several_sources) {
+            summary.servers.values_mut().for_each(|server| server.watched = summary.spans.clone());
+        }
+        analysis
     }
 
     /// The analysis so far, with the top `keys` of each ranking.
     pub fn snapshot(&self, keys: usize) -> Analysis {
-        let selected = self.selected.as_ref().map(|stats| stats.summary(keys));
-        let whole = self.whole.summary(if selected.is_some() { 0 } else { keys });
-        Analysis { whole, selected, incidents: self.incidents.clone(), ..Analysis::default() }
+        let incidents_of_servers = self.of_servers.as_ref().map(|detection| detection.incidents.clone());
+        Analysis {
+            incidents: self.detection.incidents.clone(),
+            incidents_of_servers,
+            ..self.summarize(&self.tables, keys)
+        }
     }
 
-    /// Judges the last second, at the end of the capture.
-    pub fn end(&mut self) {
-        self.diagnosis.finish(self.latest);
-        self.collect_incidents();
+    /// Closes the last second, at the end of the capture, and returns what it has shown.
+    pub(super) fn end(&mut self) -> Vec<Incident> {
+        self.of_servers.iter_mut().for_each(|detection| drop(detection.end()));
+        self.detection.end()
     }
 
     pub fn finish(mut self, keys: usize) -> Analysis {
         self.end();
         self.snapshot(keys)
-    }
-
-    pub fn rules(&self) -> &Rules {
-        self.whole.rules()
-    }
-
-    pub fn take_new_incidents(&mut self) -> Incidents {
-        std::mem::take(&mut self.new_incidents)
-    }
-
-    fn collect_incidents(&mut self) {
-        let found = self.diagnosis.take();
-        self.incidents.absorb(&found);
-        self.new_incidents.absorb(&found);
     }
 }

@@ -2,7 +2,10 @@
 
 mod analyzer;
 pub(crate) mod cluster;
+mod coverage;
 pub(crate) mod detect;
+pub(crate) mod label;
+mod outcome;
 mod parts;
 pub(crate) mod pattern;
 mod select;
@@ -11,6 +14,8 @@ pub(crate) mod summary;
 pub(crate) mod watch;
 mod window;
 
-pub use analyzer::{Analysis, Analyzer};
-pub(crate) use parts::{Part, merge};
+pub use analyzer::Analyzer;
+pub(crate) use coverage::Extent;
+pub use outcome::Analysis;
+pub(crate) use parts::{Merger, Part, merge};
 pub(crate) use select::{Address, Selection, When};

@@ -1,65 +1,184 @@
 //! Analyses that become one, and what forbids that.
 
-use super::analyzer::Analysis;
+use super::coverage::{Coverage, Extent};
+use super::detect::Incidents;
+use super::label::{self, Label};
+use super::outcome::Analysis;
 use super::summary::Merge;
+use crate::capture::{LONGEST_LULL, Quality};
 use anyhow::{Result, ensure};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// An analysis, with the name that a refusal calls it by.
 pub struct Part {
     pub name: String,
     pub analysis: Analysis,
+    /// The servers of the captures that `--server` cut its own from.
+    servers_seen: BTreeSet<String>,
+}
+
+/// Merges parts as they are read, so that any number of them fit.
+pub struct Merger {
+    bytes: usize,
+    coverage: Coverage,
+    /// One for each way of redaction, because those can be joined only once all are redacted alike.
+    groups: Vec<Part>,
+}
+
+impl Merger {
+    pub fn new(bytes: usize) -> Self {
+        Merger { bytes, coverage: Coverage::default(), groups: Vec::new() }
+    }
+
+    /// Refuses what overlaps an earlier claim. Each part's extent is claimed before it is added.
+    pub fn claim(&mut self, extent: Extent) -> Result<()> {
+        self.coverage.claim(extent)
+    }
+
+    pub fn add(&mut self, part: Part) -> Result<()> {
+        // Not redacted, redacted by release 0.1.0, and redacted.
+        const MOST_GROUPS: usize = 3;
+        let groups = self.groups.len();
+        match self.groups.iter_mut().find(|group| group.check_redacted_alike(&part).is_ok()) {
+            Some(group) => {
+                group.join(part)?;
+                group.analysis.keep_within(self.bytes / groups);
+            }
+            None if groups < MOST_GROUPS => self.groups.push(part),
+            None => self.groups[0].check_redacted_alike(&part)?,
+        }
+        Ok(())
+    }
+
+    pub fn into_parts(self) -> Vec<Part> {
+        self.groups
+    }
+}
+
+/// Joins what a [`Merger`] has left, once that has been redacted.
+pub fn merge(parts: Vec<Part>) -> Result<Analysis> {
+    let mut parts = parts.into_iter();
+    let Some(mut all) = parts.next() else { return Ok(Analysis::default()) };
+    parts.try_for_each(|part| all.join(part))?;
+    let Part { mut analysis, servers_seen, .. } = all;
+    if !servers_seen.is_empty() && servers_seen.iter().all(|server| analysis.whole.servers.contains_key(server)) {
+        let label = label_of(&analysis).without(&label::SERVER);
+        relabel(&mut analysis, &label);
+    }
+    Ok(analysis)
 }
 
 impl Part {
+    pub fn new(name: &str, analysis: Analysis) -> Self {
+        Part { name: name.into(), analysis, servers_seen: BTreeSet::new() }
+    }
+
     /// Refuses analyses that do not describe traffic in the same terms.
     pub fn check_alike(&self, other: &Part) -> Result<()> {
-        let both = format!("{} and {}", self.name, other.name);
+        self.check_redacted_alike(other)?;
+        let subject =
+            |analysis: &Analysis| analysis.selected.as_ref().map(|_| label_of(analysis).without(&label::TIME));
+        ensure!(
+            subject(&self.analysis) == subject(&other.analysis),
+            "{} and {} were made with different filters",
+            self.name,
+            other.name
+        );
+        Ok(())
+    }
+
+    fn check_redacted_alike(&self, other: &Part) -> Result<()> {
         let [ours, theirs] = [&self.analysis, &other.analysis];
         ensure!(
             ours.redacted_with == theirs.redacted_with,
-            "{both} were not redacted alike; use --redact with one secret for both"
+            "{} and {} were not redacted alike; use --redact with one secret for both",
+            self.name,
+            other.name
         );
         ensure!(
             ours.is_half_redacted() == theirs.is_half_redacted(),
             "{} was redacted by resptap 0.1.0, so its names cannot be matched with newer ones; add --redact with its secret",
             if ours.is_half_redacted() { &self.name } else { &other.name }
         );
-        ensure!(
-            ours.selected.as_ref().map(|it| &it.selection) == theirs.selected.as_ref().map(|it| &it.selection),
-            "{both} were made with different filters"
-        );
         Ok(())
     }
 
-    fn check_adds_up_with(&self, other: &Part) -> Result<()> {
-        let both = format!("{} and {}", self.name, other.name);
-        let [ours, theirs] = [&self.analysis.whole, &other.analysis.whole];
-        self.check_alike(other)?;
-        ensure!(ours.quality.sample == theirs.quality.sample, "{both} were made with different --sample");
-        ensure!(self.identity() != other.identity() || ours.commands.is_empty(), "{both} hold the same traffic");
+    fn join(&mut self, mut other: Part) -> Result<()> {
+        if self.check_alike(&other).is_err() {
+            self.narrow_to_servers();
+            other.narrow_to_servers();
+        }
+        self.check_alike(&other)?;
+        let ours = &mut self.analysis;
+        let theirs = &other.analysis;
+        let are_sampled_alike = ours.whole.quality.sample == theirs.whole.quality.sample;
+        ensure!(are_sampled_alike, "{} and {} were made with different --sample", self.name, other.name);
+
+        // From here on, the spans say what time it covers.
+        let label = label_of(ours).with(label_of(theirs)).without(&label::TIME);
+        let has_all_sizes = ours.shown().sizes.is_some() && theirs.shown().sizes.is_some();
+        let readings = joined_readings(ours, theirs);
+        ours.absorb(theirs);
+        relabel(ours, &label);
+        ours.whole.sizes.take_if(|_| !has_all_sizes);
+        set_readings(ours, readings);
+        if ours.ends_with_packets {
+            bridge(ours);
+        }
+        self.servers_seen.append(&mut other.servers_seen);
         Ok(())
     }
 
-    fn identity(&self) -> impl Ord + use<> {
-        let whole = &self.analysis.whole;
-        (whole.spans.clone(), whole.servers.keys().cloned().collect::<Vec<_>>(), whole.totals().weights())
+    /// Makes what `--server` selected the whole, as if only those servers had been captured.
+    fn narrow_to_servers(&mut self) {
+        let analysis = &mut self.analysis;
+        if let Some(incidents) = analysis.incidents_of_servers.take()
+            && let Some(selected) = analysis.selected.take()
+        {
+            analysis.incidents = incidents;
+            self.servers_seen.extend(std::mem::replace(&mut analysis.whole, selected).servers.into_keys());
+        }
     }
 }
 
-pub fn merge(mut parts: Vec<Part>) -> Result<Analysis> {
-    // One order for any order of naming, which also brings a summary that was named twice next to itself.
-    parts.sort_by_cached_key(Part::identity);
-    parts.windows(2).try_for_each(|pair| pair[0].check_adds_up_with(&pair[1]))?;
-    Ok(merge_halves(parts.into_iter().map(|part| part.analysis).collect()))
+fn label_of(analysis: &Analysis) -> Label {
+    Label::parse(analysis.shown().selection.as_deref())
 }
 
-/// Halves merge side by side, in a tree that depends on the parts alone and not on the threads.
-fn merge_halves(mut parts: Vec<Analysis>) -> Analysis {
-    if parts.len() <= 1 {
-        return parts.pop().unwrap_or_default();
+fn relabel(analysis: &mut Analysis, label: &Label) {
+    let shown = analysis.selected.as_mut().unwrap_or(&mut analysis.whole);
+    shown.selection = label.text();
+    shown.sizes.take_if(|_| shown.selection.is_none());
+}
+
+/// The reading of all that was cut from no capture.
+const UNCUT: &str = "";
+
+fn joined_readings(ours: &mut Analysis, theirs: &Analysis) -> BTreeMap<String, Quality> {
+    let or_uncut = |readings: BTreeMap<_, _>, quality: &Quality| {
+        if readings.is_empty() { [(UNCUT.to_owned(), quality.clone())].into() } else { readings }
+    };
+    let mut readings = or_uncut(std::mem::take(&mut ours.readings), &ours.whole.quality);
+    for (name, quality) in or_uncut(theirs.readings.clone(), &theirs.whole.quality) {
+        if name == UNCUT || !readings.contains_key(&name) {
+            readings.entry(name).or_default().absorb(&quality);
+        }
     }
-    let later = parts.split_off(parts.len() / 2);
-    let (mut earlier, later) = rayon::join(|| merge_halves(parts), || merge_halves(later));
-    earlier.absorb(&later);
-    earlier
+    readings
+}
+
+fn set_readings(analysis: &mut Analysis, readings: BTreeMap<String, Quality>) {
+    let mut quality = Quality::default();
+    readings.values().for_each(|reading| quality.absorb(reading));
+    analysis.summaries().for_each(|summary| summary.quality = quality.clone());
+    analysis.readings = readings;
+}
+
+/// Counts the lulls between files as watched, as reading them together does.
+fn bridge(analysis: &mut Analysis) {
+    for summary in analysis.summaries() {
+        summary.spans.bridge(LONGEST_LULL);
+        summary.servers.values_mut().for_each(|server| server.watched.bridge(LONGEST_LULL));
+    }
+    analysis.incidents_of_servers.iter_mut().chain([&mut analysis.incidents]).for_each(Incidents::bridge);
 }

@@ -89,6 +89,14 @@ impl Selection {
         self.is_about_commands() || !self.clients.is_empty() || !self.servers.is_empty()
     }
 
+    pub fn is_of_servers_alone(&self) -> bool {
+        !self.servers.is_empty() && self.clients.is_empty() && !self.is_about_commands()
+    }
+
+    pub fn has_time(&self) -> bool {
+        self.since.is_some() || self.until.is_some()
+    }
+
     fn is_about_commands(&self) -> bool {
         self.keys.len() + self.commands.len() + self.databases.len() + self.slots.len() > 0
             || self.slower_than.is_some()
@@ -97,7 +105,7 @@ impl Selection {
     /// Keeps what lies between `since` and `until`, and with `exact_only` forgets inferred replies.
     pub fn narrow_time(&mut self, batch: &mut Batch) {
         self.start = self.start.or(batch.span.map(|(start, _)| start));
-        if let (Some(start), true) = (self.start, self.since.is_some() || self.until.is_some()) {
+        if let (Some(start), true) = (self.start, self.has_time()) {
             let (since, until) =
                 (self.since.map_or(0, |it| it.resolve(start)), self.until.map_or(Nanos::MAX, |it| it.resolve(start)));
             batch.events.retain(|event| (since..until).contains(&event.time()));

@@ -28,7 +28,7 @@ pub struct Files {
     members: Vec<Member>,
     threaded: bool,
     /// Bytes for the files that are open at once. Past that, they are joined in temporary files.
-    pub memory: usize,
+    memory: usize,
     /// Bytes read so far, for a progress bar.
     pub progress: Arc<AtomicU64>,
     /// The bytes of all files, unless one is a pipe.
@@ -107,6 +107,10 @@ impl Files {
 
     pub fn paths(paths: &[PathBuf], threaded: bool) -> Result<Self> {
         Files::open(paths.par_iter().map(|path| Input::open(path)), threaded)
+    }
+
+    pub fn within(self, memory: usize) -> Self {
+        Files { memory, ..self }
     }
 
     /// The time of the first packet.

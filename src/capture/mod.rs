@@ -19,6 +19,7 @@ mod replay;
 mod spool;
 
 pub use files::Files;
+pub(crate) use files::LONGEST_LULL;
 pub use input::Input;
 #[cfg(feature = "live")]
 pub(crate) use listeners::local_ports;

@@ -47,7 +47,7 @@ counters! {
 }
 
 /// A stated limit of the decoder. `docs/limits.md` gives the values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Limit {
     NestingDepth,
@@ -58,6 +58,7 @@ pub enum Limit {
     Fragments,
     Connections,
     /// One that a summary from a later release names.
+    #[serde(other)]
     Other,
 }
 
@@ -98,6 +99,24 @@ impl Quality {
             None => reason.clone(),
         };
         self.interruptions = self.interruptions.iter().map(nameless).collect();
+    }
+
+    /// What does not depend on the ports that were decoded, and the rest.
+    pub fn split(&self) -> [Quality; 2] {
+        use std::mem::take;
+        let mut rest = self.clone();
+        let counters = Counters {
+            packets: take(&mut rest.counters.packets),
+            truncated_packets: take(&mut rest.counters.truncated_packets),
+            unreadable_packets: take(&mut rest.counters.unreadable_packets),
+            clock_steps: take(&mut rest.counters.clock_steps),
+            ..Counters::default()
+        };
+        let dropped_packets = rest.dropped_packets.take();
+        [
+            Quality { counters, dropped_packets, interruptions: take(&mut rest.interruptions), ..Quality::default() },
+            rest,
+        ]
     }
 
     pub fn absorb(&mut self, other: &Quality) {

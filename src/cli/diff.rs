@@ -148,14 +148,15 @@ fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading) -> Result<(Par
 }
 
 fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Parts)> {
-    let captures = Inputs::open(files, reading.threaded)?.packets("--split-at")?;
+    let captures = Inputs::open(files, reading.threaded)?.packets("--split-at", reading.budget)?;
     let mut before = reading.analyzer(Selection { until: Some(split), ..reading.selection.clone() });
     let mut after = reading.analyzer(Selection { since: Some(split), ..reading.selection.clone() });
+    before.has_several_sources = captures.are_several();
+    after.has_several_sources = captures.are_several();
     reading.run(captures, |batch| {
         before.add(&mut batch.clone());
         after.add(batch);
     })?;
-    let [before, after] =
-        [before, after].map(|half| vec![Part { name: String::new(), analysis: half.finish(reading.keys) }]);
+    let [before, after] = [before, after].map(|half| vec![Part::new("", half.finish(reading.keys))]);
     Ok((before, after))
 }

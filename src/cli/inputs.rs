@@ -2,13 +2,14 @@
 
 use super::options::Decoding;
 use super::progress::Progress;
-use crate::analysis::{Analysis, Analyzer, Part, Selection};
+use super::summaries::{self, SummaryFile, this_host};
+use crate::analysis::{Analysis, Analyzer, Extent, Merger, Part, Selection};
 use crate::capture::{Files, Input};
 use crate::decode::{Batch, pipeline};
 use crate::memory::Budget;
 use crate::saved;
 use crate::units::shell_word;
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rayon::prelude::*;
 use std::path::PathBuf;
 
@@ -24,15 +25,16 @@ pub struct Reading<'a> {
     pub shows_progress: bool,
 }
 
-/// Summaries are small and read at once. Captures are only opened.
+/// Nothing is read yet, but for the start of each file.
 pub struct Inputs {
-    pub captures: Option<Files>,
-    pub summaries: Vec<Part>,
+    captures: Option<Files>,
+    /// In order of name, so that the order of naming does not matter.
+    summaries: Vec<SummaryFile>,
     origin: Option<String>,
 }
 
 enum Opened {
-    Summary(String, Box<Analysis>),
+    Summary(SummaryFile),
     /// A file is closed again, because there may be thousands.
     CaptureFile(PathBuf),
     CaptureStream(Input),
@@ -42,11 +44,8 @@ impl Inputs {
     pub fn open(paths: &[PathBuf], threaded: bool) -> Result<Inputs> {
         let open = |path: &PathBuf| {
             let input = Input::open(path)?;
-            let name = input.name.clone();
             Ok(match input.path.clone() {
-                _ if input.starts_with(saved::MAGIC) => {
-                    Opened::Summary(name.clone(), saved::read(input.raw()).context(name)?.into())
-                }
+                _ if input.starts_with(saved::MAGIC) => Opened::Summary(SummaryFile::new(input)?),
                 Some(path) => Opened::CaptureFile(path),
                 None => Opened::CaptureStream(input),
             })
@@ -55,11 +54,12 @@ impl Inputs {
         let mut captures = Vec::new();
         for opened in paths.par_iter().map(open).collect::<Vec<Result<_>>>() {
             match opened? {
-                Opened::Summary(name, analysis) => summaries.push(Part { name, analysis: *analysis }),
+                Opened::Summary(summary) => summaries.push(summary),
                 Opened::CaptureFile(path) => captures.push(Err(path)),
                 Opened::CaptureStream(input) => captures.push(Ok(input)),
             }
         }
+        summaries.sort_by(|a, b| a.name.cmp(&b.name));
         let origin = origin(paths).filter(|_| summaries.is_empty());
         if captures.iter().any(Result::is_ok) {
             super::signals::outlast_one_interrupt();
@@ -70,37 +70,50 @@ impl Inputs {
     }
 
     /// The captures alone, for a `purpose` that needs packets.
-    pub fn packets(self, purpose: &str) -> Result<Files> {
+    pub fn packets(self, purpose: &str, budget: Budget) -> Result<Files> {
         match (self.summaries.first(), self.captures) {
-            (None, Some(captures)) => Ok(captures),
+            (None, Some(captures)) => Ok(captures.within(budget.files())),
             (summary, _) => {
                 bail!("{purpose} needs the packets, and {} is a saved summary", summary.map_or("", |it| &it.name))
             }
         }
     }
 
-    /// The analysis of the captures, if there are any, and the summaries.
-    pub fn analyze(mut self, reading: Reading) -> Result<Vec<Part>> {
-        let option = reading
-            .selection
-            .description
-            .as_deref()
-            .and_then(|options| options.split(' ').next())
-            .or(reading.decoding.option_for_packets());
-        if let (Some(option), Some(Part { name, .. })) = (option, self.summaries.first()) {
+    /// All of them merged, as far as they are redacted alike.
+    pub fn analyze(self, reading: Reading) -> Result<Vec<Part>> {
+        let filter = reading.selection.description.as_deref().and_then(|options| options.split(' ').next());
+        if let (Some(option), Some(SummaryFile { name, .. })) =
+            (filter.or(reading.decoding.option_for_packets()), self.summaries.first())
+        {
             bail!("{option} needs the packets, and {name} is a saved summary; use it when you save");
         }
+        let mut merger = Merger::new(reading.budget.merged(reading.keys));
         if let Some(captures) = self.captures {
-            let mut analyzer = reading.analyzer(reading.selection.clone());
-            reading.run(captures, |batch| analyzer.add(batch))?;
-            let analysis = Analysis { origin: self.origin, ..analyzer.finish(reading.keys) };
-            self.summaries.push(Part { name: "the capture".into(), analysis });
+            const NAME: &str = "the capture";
+            let analysis = Analysis { origin: self.origin, ..reading.analyze(captures)? };
+            merger.claim(Extent::new(NAME, &analysis))?;
+            merger.add(Part::new(NAME, analysis))?;
         }
-        Ok(self.summaries)
+        summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
+        Ok(merger.into_parts())
     }
 }
 
 impl Reading<'_> {
+    fn analyze(&self, captures: Files) -> Result<Analysis> {
+        let mut analyzer = self.analyzer(self.selection.clone());
+        analyzer.has_several_sources = captures.are_several();
+        let fingerprint = format!("{:016x}", captures.fingerprint());
+        self.run(captures.within(self.budget.files()), |batch| analyzer.add(batch))?;
+        let mut analysis = analyzer.finish(self.keys);
+        analysis.host = Some(this_host());
+        analysis.ends_with_packets = !self.selection.has_time();
+        if self.selection.description.is_some() || self.decoding.port.is_some() {
+            analysis.note_cut(&fingerprint, &self.decoding.port.clone().unwrap_or_default().to_string());
+        }
+        Ok(analysis)
+    }
+
     pub fn analyzer(&self, selection: Selection) -> Analyzer {
         Analyzer::new(self.decoding.rules(), self.budget.listing(self.keys), selection)
     }

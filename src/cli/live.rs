@@ -5,6 +5,7 @@ use super::interface::{self, Interface, Listening};
 use super::messages::say;
 use super::reporting::{Prepared, Reporting};
 use super::store::{Place, Store};
+use super::summaries::this_host;
 use super::terminal::Terminal;
 use super::{signals, values};
 use crate::analysis::Analysis;
@@ -53,7 +54,7 @@ impl LiveCommand {
             return self.watch(listening, prepared);
         }
         decoding.start_pool()?;
-        let files = Inputs::open(&self.replay, false)?.packets("--replay")?;
+        let files = Inputs::open(&self.replay, false)?.packets("--replay", decoding.budget()?)?;
         let stop = signals::stop_flag();
         signals::stop_on_signals()?;
         let source = Replay { files, speed: self.speed, stop: stop.clone() };
@@ -75,9 +76,8 @@ impl LiveCommand {
         let settings =
             decoder::Settings { ports: listening.ports.clone(), memory: reading.budget.connections(), ..settings };
         let mut analysis = match view_store {
-            Some(store) => {
-                Terminal { prepared: &prepared, store, stays_open: is_replay }.run(listening, settings, reading)?
-            }
+            Some(store) => Terminal { prepared: &prepared, store, stays_open: is_replay, budget: reading.budget }
+                .run(listening, settings, reading)?,
             None => {
                 let mut analyzer = reading.analyzer(prepared.selection.clone());
                 pipeline::run(listening.source, settings, reading.threaded, |batch| {
@@ -89,6 +89,7 @@ impl LiveCommand {
         };
         let failures = analysis.whole.quality.interruptions.clone();
         analysis = Analysis {
+            host: Some(this_host()),
             origin: if is_replay { super::inputs::origin(&self.replay) } else { Some("resptap live".into()) },
             ..analysis
         };

@@ -22,6 +22,7 @@ mod serve;
 mod signals;
 mod stall;
 mod store;
+mod summaries;
 mod terminal;
 mod trace;
 mod values;

@@ -8,6 +8,7 @@ use super::redaction::Redaction;
 use crate::analysis::cluster::Topology;
 use crate::analysis::detect::Severity;
 use crate::analysis::{Analysis, Selection};
+use crate::memory::SAVED_KEYS;
 use crate::output::{self, Format};
 use crate::report::Report;
 use crate::report::redact::Redactor;
@@ -81,7 +82,7 @@ impl Reporting {
             decoding: &self.decoding,
             selection: &prepared.selection,
             budget: self.decoding.budget()?,
-            keys: self.presentation.options().top.max(if self.save.is_some() { saved::KEYS } else { 0 }),
+            keys: self.presentation.options().top.max(if self.save.is_some() { SAVED_KEYS } else { 0 }),
             threaded: self.decoding.is_threaded(),
             shows_progress: true,
         })

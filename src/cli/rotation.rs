@@ -26,9 +26,8 @@ impl Rotation {
     pub fn new(folder: &Path, period: Duration, with_clerk: bool) -> Result<Self> {
         let place = Place::Folder { path: folder.into(), extension: "parquet".into(), most_bytes: None };
         let store = Store::open(place, with_clerk).with_context(|| format!("cannot write in {}", folder.display()))?;
-        let host = gethostname::gethostname()
-            .to_string_lossy()
-            .replace(|it: char| !it.is_ascii_alphanumeric() && !"-.".contains(it), "_");
+        let host =
+            super::summaries::this_host().replace(|it: char| !it.is_ascii_alphanumeric() && !"-.".contains(it), "_");
         Ok(Rotation {
             folder: folder.into(),
             host,

@@ -6,12 +6,14 @@ use super::messages::say;
 use super::options::{ClusterOptions, Decoding};
 use super::redaction::Redaction;
 use super::store::{Place, Store};
+use super::summaries::this_host;
 use super::{http, values};
 use crate::analysis::cluster::Topology;
 use crate::analysis::detect::Finding;
 use crate::analysis::watch::{Alarms, Change, Recent, Slice, Slicer};
 use crate::analysis::{Analysis, Analyzer};
 use crate::decode::{decoder, pipeline};
+use crate::memory::Budget;
 use crate::output::Metrics;
 use crate::report::redact::Redactor;
 use crate::saved;
@@ -80,14 +82,14 @@ struct Publisher {
 
 impl ServeCommand {
     pub fn run(self) -> Result<ExitCode> {
+        let budget = self.decoding.budget()?.less(self.interface.buffer)?;
         let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
         let (listening, (listener, settings, mut publisher)) =
             self.interface.open(self.decoding.port.as_ref(), |with_clerk| {
                 let listener =
                     TcpListener::bind(self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
-                Ok((listener, self.decoding.settings()?, self.publisher(with_clerk, log)?))
+                Ok((listener, self.decoding.settings()?, self.publisher(with_clerk, budget, log)?))
             })?;
-        let budget = self.decoding.budget()?.less(self.interface.buffer)?;
         let settings = decoder::Settings { ports: listening.ports, memory: budget.connections(), ..settings };
         say(&format!("metrics at http://{}/metrics", listener.local_addr()?));
         let (failure, server_failure) = mpsc::channel();
@@ -104,7 +106,7 @@ impl ServeCommand {
         });
 
         let [for_totals, for_a_second] = budget.for_serving();
-        let (sender, slices) = mpsc::sync_channel(2);
+        let (sender, slices) = mpsc::sync_channel(1);
         let analyzer = Analyzer::new(self.decoding.rules(), for_totals, self.filters.selection()?);
         let mut slicer = Slicer::new(analyzer, for_a_second, sender);
         let threaded = self.decoding.is_threaded();
@@ -125,7 +127,7 @@ impl ServeCommand {
         failures.first().map_or(Ok(ExitCode::SUCCESS), |failure| Err(anyhow!("{failure}")))
     }
 
-    fn publisher(&self, with_clerk: bool, log: mpsc::SyncSender<String>) -> Result<Publisher> {
+    fn publisher(&self, with_clerk: bool, budget: Budget, log: mpsc::SyncSender<String>) -> Result<Publisher> {
         let store = self.incident_dir.as_ref().map(|path| {
             let place = Place::Folder {
                 path: path.clone(),
@@ -142,7 +144,7 @@ impl ServeCommand {
             topology,
             redactor,
             store: store.transpose()?,
-            recent: Recent::default(),
+            recent: Recent::new(budget),
             alarms: Alarms::default(),
             metrics,
             page,
@@ -158,7 +160,7 @@ impl Publisher {
         let mut minute = self.recent.minute();
         let mut seconds = self.recent.seconds();
         minute.fold_patterns();
-        self.metrics.count(&slice.whole, &minute.whole);
+        self.metrics.count(slice.shown(), minute.shown());
         if let Some(redactor) = &self.redactor {
             redactor.redact([&mut minute, &mut seconds]);
         }
@@ -167,19 +169,27 @@ impl Publisher {
             self.file_name = format!("incident-{}-{kind}.resptap", super::messages::time_for_file_name());
         }
         news.changes.iter().for_each(|(change, finding)| self.log_finding(*change, finding));
-        self.metrics.observe(&seconds.whole, &self.alarms.active);
+        self.metrics.observe(seconds.shown(), &self.alarms.active);
         self.page.send_replace(self.metrics.page().into());
         if slice.whole.quality.counters.clock_steps > 0 {
             self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
         }
-        if let Some(store) = self.store.as_mut().filter(|_| news.closes_incident) {
-            let name = &self.file_name;
-            match saved::write(&minute, store).and_then(|()| store.commit(name)) {
-                Ok(()) => self.log("saved", serde_json::json!({"file": name})),
-                Err(error) => {
-                    self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")}))
-                }
-            }
+        if news.closes_incident {
+            self.save_incident();
+        }
+    }
+
+    fn save_incident(&mut self) {
+        let Some(store) = &mut self.store else { return };
+        let (mut lead_in, mut rest) = self.recent.minute_to_save();
+        lead_in.iter_mut().chain([&mut rest]).for_each(|part| part.host = Some(this_host()));
+        if let Some(redactor) = &self.redactor {
+            redactor.redact(lead_in.iter_mut().chain([&mut rest]));
+        }
+        let name = &self.file_name;
+        match saved::write_parts(&rest, lead_in.as_ref(), store).and_then(|()| store.commit(name)) {
+            Ok(()) => self.log("saved", serde_json::json!({"file": name})),
+            Err(error) => self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")})),
         }
     }
 

@@ -4,10 +4,12 @@ use super::inputs::Reading;
 use super::interface::Listening;
 use super::reporting::Prepared;
 use super::store::Store;
+use super::summaries::this_host;
 use crate::analysis::Analysis;
 use crate::analysis::watch::{Alarms, Recent, Slice, Slicer};
 use crate::capture::Source;
 use crate::decode::{decoder, pipeline};
+use crate::memory::{Budget, SAVED_KEYS};
 use crate::output::{Pulse, Request, View};
 use crate::report::{Options, Report};
 use crate::saved;
@@ -27,10 +29,10 @@ pub struct Terminal<'a> {
     pub store: io::Result<Store>,
     /// At the end of a replay, the view waits for `q`.
     pub stays_open: bool,
+    pub budget: Budget,
 }
 
 /// What the view has been sent.
-#[derive(Default)]
 struct Received {
     recent: Recent,
     alarms: Alarms,
@@ -47,7 +49,7 @@ impl Terminal<'_> {
         reading: Reading,
     ) -> Result<Analysis> {
         let Listening { source, description, stop, .. } = listening;
-        let (sender, slices) = mpsc::sync_channel(2);
+        let (sender, slices) = mpsc::sync_channel(1);
         // How many keys the view wants in the totals; none if it wants no totals.
         let wanted = AtomicUsize::new(0);
         let [for_totals, for_a_second] = reading.budget.for_a_view();
@@ -61,7 +63,7 @@ impl Terminal<'_> {
                     slicer.add(batch, totals);
                     true
                 })?;
-                let (analysis, totals) = slicer.finish(reading.keys.max(saved::KEYS));
+                let (analysis, totals) = slicer.finish(reading.keys.max(SAVED_KEYS));
                 sender.send(Slice { analysis, totals: Some(totals.clone()) }).ok();
                 anyhow::Ok(totals)
             });
@@ -89,7 +91,13 @@ impl Terminal<'_> {
         wanted: &AtomicUsize,
         stop: &AtomicBool,
     ) -> io::Result<()> {
-        let mut received = Received::default();
+        let mut received = Received {
+            recent: Recent::new(self.budget),
+            alarms: Alarms::default(),
+            pulse: Pulse::default(),
+            totals: None,
+            has_ended: false,
+        };
         let mut is_saving = false;
         let mut is_stale = true;
         let (sender, events) = mpsc::channel();
@@ -113,7 +121,7 @@ impl Terminal<'_> {
             let is_complete = |totals: &&Analysis| {
                 received.has_ended
                     || totals.shown().keys.unlisted[0] == 0
-                    || totals.shown().keys.rows.len() >= saved::KEYS
+                    || totals.shown().keys.rows.len() >= SAVED_KEYS
             };
             if let Some(totals) = received.totals.as_ref().filter(is_complete).filter(|_| is_saving) {
                 view.message = Some(self.save(totals));
@@ -138,7 +146,7 @@ impl Terminal<'_> {
                 }
                 is_stale = true;
             }
-            wanted.store(if is_saving { saved::KEYS } else { ROWS * usize::from(view.shows_totals) }, Relaxed);
+            wanted.store(if is_saving { SAVED_KEYS } else { ROWS * usize::from(view.shows_totals) }, Relaxed);
         }
         Ok(())
     }
@@ -149,9 +157,9 @@ impl Terminal<'_> {
     }
 
     fn receive(&self, slice: Slice, received: &mut Received) {
-        received.pulse.add(&slice.analysis.whole);
+        received.pulse.add(slice.analysis.shown());
         received.recent.add(slice.analysis);
-        received.totals = slice.totals.map(|totals| self.redacted(totals));
+        received.totals = slice.totals.map(|totals| self.redacted(Analysis { host: Some(this_host()), ..totals }));
         let mut minute = self.redacted(received.recent.minute());
         minute.fold_patterns();
         received.alarms.update(&minute, &self.prepared.topology, false);
@@ -161,8 +169,6 @@ impl Terminal<'_> {
     fn refresh(&self, view: &mut View, received: &Received) {
         let totals = received.totals.as_ref().filter(|_| view.shows_totals);
         let mut analysis = totals.cloned().unwrap_or_else(|| self.redacted(received.recent.seconds()));
-        analysis.whole.selection =
-            self.prepared.selection.description.clone().filter(|_| self.prepared.redactor.is_none());
         view.show(
             &received.pulse,
             Report::new(&mut analysis, &self.prepared.topology, Options { top: ROWS, ..Options::default() }),

@@ -24,6 +24,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+const MOST_UNWRITTEN: usize = 1 << 20;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     Text,
@@ -101,7 +103,8 @@ impl TraceCommand {
         signals::end_on_signals()?;
         self.decoding.start_pool()?;
         let (target, settings, secret) = prepare(false)?;
-        let mut files = Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace")?;
+        let mut files =
+            Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace", self.decoding.budget()?)?;
         files.reports_idle = true;
         self.print(files, settings, target, secret)
     }
@@ -166,7 +169,7 @@ impl TraceCommand {
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
                 quality.absorb(&batch.quality);
                 if is_learning {
-                    learner.add(batch, |_| ());
+                    learner.add(batch, learner.footprint(), |_| ());
                 }
                 selection.narrow_time(batch);
                 if selection.has_subject() {
@@ -193,9 +196,15 @@ impl TraceCommand {
                 let mut lines = Lines::new(pseudonyms);
                 let line = if format == Format::Text { Lines::text } else { Lines::json };
                 run(&mut |batch, _| {
+                    for exchange in batch.exchanges() {
+                        line(&mut lines, exchange);
+                        if lines.out.len() >= MOST_UNWRITTEN {
+                            out.write_all(&std::mem::take(&mut lines.out))?;
+                        }
+                    }
+                    out.write_all(&lines.out)?;
                     lines.out.clear();
-                    batch.exchanges().for_each(|exchange| line(&mut lines, exchange));
-                    out.write_all(&lines.out).and_then(|()| out.flush())
+                    out.flush()
                 })
             })?,
         }

@@ -97,7 +97,7 @@ mod tests {
         let mut analyzer = Analyzer::default();
         feed(&script.frames, |batch| analyzer.add(batch));
         let summary = analyzer.finish(10).whole;
-        assert_eq!(summary.commands["SORT"].counts.writes, 2, "as the server flags it");
+        assert_eq!(summary.commands["SORT"].counts.reads, 2);
         assert_eq!(summary.keys.rows.values().map(|key| key.usage.counts.reads).sum::<u64>(), 4);
         assert!(summary.cross_slot.is_empty() && summary.commands["EXEC"].counts.count == 2);
     }

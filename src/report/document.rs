@@ -11,7 +11,7 @@ use super::timeline::{self, Timeline};
 use super::trust::Trust;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
-use crate::analysis::detect::Finding;
+use crate::analysis::detect::{Finding, Judgement};
 use crate::analysis::summary::Ranking;
 use crate::time::Instant;
 use serde::Serialize;
@@ -83,6 +83,7 @@ impl Report {
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
         let (keys, more_keys) = keys::keys(summary, by_key, options);
+        let Judgement { findings, unjudged } = analysis.judge(cluster.as_ref());
         Report {
             schema_version: SCHEMA_VERSION,
             capture: Capture {
@@ -92,7 +93,7 @@ impl Report {
                 selection: summary.selection.clone(),
                 origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
             },
-            findings: analysis.findings(cluster.as_ref()),
+            findings,
             slot_map: cluster::slot_map(summary, cluster.as_ref().zip(view.as_ref())),
             cluster: view,
             sort: options.sort,
@@ -101,7 +102,7 @@ impl Report {
                 peak_rate: timeline::peak_rate(summary),
                 figures: scale.figures(&totals),
             },
-            quality: Trust::new(analysis, options.top),
+            quality: Trust::new(analysis, unjudged, options.top),
             key_table: KeyTable::new(summary),
             keys,
             more_keys,

@@ -43,6 +43,8 @@ pub struct ErrorBound {
 pub struct Sender {
     pub host: String,
     pub count: u64,
+    /// What it can lack beyond the key's own bound, because summaries keep only the busiest hosts of a key.
+    pub count_error: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,7 +90,10 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
 fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
     let key = &summary.keys.rows[name];
     let [count, bytes, time_us]: Weights = key.missed;
-    let senders = key.clients.iter().map(|(host, &count)| (host, [count; 3], Sender { host: host.clone(), count }));
+    let senders = key
+        .clients
+        .iter()
+        .map(|(host, count)| (host, [count; 3], Sender { host: host.into(), count, count_error: key.clients.missed }));
     KeyRow {
         key: name.to_owned(),
         figures: scale.figures(&key.usage),
@@ -96,7 +101,7 @@ fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
         pattern: key.pattern.clone(),
         slot: summary.slot(key.slot).number(),
         databases: key.databases.iter().copied().collect(),
-        servers: key.servers.keys().cloned().collect(),
+        servers: key.servers.iter().map(|(server, _)| server.into()).collect(),
         clients: ranked(senders, Options { top: CLIENTS_OF_A_KEY, sort: Ranking::Commands }).collect(),
     }
 }

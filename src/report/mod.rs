@@ -11,10 +11,11 @@ mod rows;
 mod timeline;
 mod trust;
 
+pub use crate::analysis::summary::Ranking;
 pub(crate) use cluster::ClusterView;
 pub use document::Report;
 pub(crate) use figures::{Figures, Spread};
 pub(crate) use keys::{KeyRow, PatternRow};
-pub(crate) use ranking::Options;
+pub use ranking::Options;
 pub(crate) use rows::{ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
-pub(crate) use trust::{on_redaction, why_empty};
+pub(crate) use trust::{left_out, on_redaction, why_empty};

@@ -2,7 +2,7 @@
 
 use super::figures::Spread;
 use crate::analysis::summary::{Moment, Summary};
-use crate::time::{Instant, seconds};
+use crate::time::{Instant, SECOND, Span, seconds};
 use serde::Serialize;
 
 const MOST_POINTS: i64 = 200;
@@ -40,13 +40,12 @@ impl Timeline {
         let step = series.width();
         let first = series.buckets()[0].0;
         let point = |time| {
-            let watched =
-                summary.spans.iter().map(|&(start, end)| (end.min(time + step) - start.max(time)).max(0)).sum();
+            let watched = summary.spans.within(Span { start: time, end: time + step });
             let moment = series.at(time).clone();
             let Moment { commands, bytes, errors, ref latency } = moment;
             Point {
                 time: Instant(time),
-                watched_s: seconds(watched),
+                watched_s: watched.seconds(),
                 commands,
                 bytes,
                 errors,
@@ -59,11 +58,7 @@ impl Timeline {
 }
 
 pub(super) fn peak_rate(summary: &Summary) -> Option<f64> {
-    let width = summary.seconds.width();
-    let buckets = summary.seconds.buckets();
-    let has_whole_bucket =
-        summary.spans.iter().any(|(start, end)| width > 0 && end / width > (start + width - 1) / width);
-    let busiest = buckets.iter().map(|bucket| bucket.1).max().filter(|_| has_whole_bucket)?;
-    let mean = buckets.iter().map(|bucket| bucket.1).sum::<u64>() as f64 / summary.duration();
-    Some(mean.max(busiest as f64 / seconds(width)))
+    let has_whole_second = summary.spans.iter().any(|span| span.end / SECOND > (span.start + SECOND - 1) / SECOND);
+    let busiest = summary.seconds.peak().filter(|_| has_whole_second)?;
+    Some((summary.totals().counts.count as f64 / summary.duration()).max(busiest as f64))
 }

@@ -5,7 +5,7 @@ use crate::analysis::summary::{Grades, Summary};
 use crate::capture::{Counters, Limit, Sample};
 use crate::units::{self, counted, share};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Serialize)]
 pub struct Trust {
@@ -18,6 +18,9 @@ pub struct Trust {
     pub estimate: Option<Estimate>,
     pub limits_passed: BTreeMap<Limit, u64>,
     pub notes: Vec<String>,
+    /// The kinds of finding of which nothing is known.
+    #[serde(skip)]
+    pub unjudged: BTreeSet<String>,
 }
 
 /// All commands, judged from a sample, with two standard errors.
@@ -29,7 +32,7 @@ pub struct Estimate {
 }
 
 impl Trust {
-    pub(super) fn new(analysis: &Analysis, top: usize) -> Self {
+    pub(super) fn new(analysis: &Analysis, unjudged: BTreeSet<String>, top: usize) -> Self {
         let summary = analysis.shown();
         let quality = &summary.quality;
         let grades = summary.grades;
@@ -50,12 +53,7 @@ impl Trust {
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
         notes.extend(on_redaction(analysis).map(str::to_owned));
-        notes.extend(
-            analysis
-                .unknown_kinds
-                .iter()
-                .map(|kind| format!("A newer resptap noted '{kind}', which this one leaves out.")),
-        );
+        notes.extend(unjudged.iter().map(|kind| left_out(kind)));
         if let unlisted @ 1.. = summary.keys.unlisted[0]
             && summary.keys.rows.len() < top
         {
@@ -79,8 +77,13 @@ impl Trust {
             estimate,
             limits_passed: quality.limits_passed.clone(),
             notes,
+            unjudged,
         }
     }
+}
+
+pub fn left_out(kind: &str) -> String {
+    format!("Another release of resptap noted '{kind}' in a way that this one cannot judge, so it is left out.")
 }
 
 pub fn why_empty(summary: &Summary) -> String {

@@ -3,6 +3,7 @@
 use super::stored::Stored;
 use crate::analysis::{pattern, summary};
 use crate::capture::Limit;
+use crate::time::{SECOND, Span};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +20,7 @@ pub struct Histogram {
 
 impl<const DIGITS: u8> Stored<summary::Distribution<DIGITS>> for Histogram {
     fn store(working: &summary::Distribution<DIGITS>) -> Self {
-        Histogram { values: working.recorded(), max: working.max() }
+        Histogram { values: working.recorded().to_vec(), max: working.max() }
     }
 
     fn restore(self) -> Result<summary::Distribution<DIGITS>> {
@@ -48,7 +49,7 @@ impl<W: summary::Counted + Default, Row: Stored<W>> Stored<summary::Top<String, 
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Default)]
 pub struct Series<T> {
     width: i64,
     most: u32,
@@ -64,6 +65,47 @@ impl<W: summary::Merge + Default, T: Stored<W>> Stored<summary::Series<W>> for S
     fn restore(self) -> Result<summary::Series<W>> {
         ensure!(self.most <= LARGEST_CAPACITY, "a timeline is too long");
         summary::Series::of(self.width, self.most.into(), self.buckets.restore()?).context("a timeline is out of order")
+    }
+}
+
+/// Version 1 made the seconds of a long run wider, and each then stands for its mean.
+impl Stored<summary::Seconds> for Series<u64> {
+    fn store(seconds: &summary::Seconds) -> Self {
+        Series { width: SECOND, most: 0, buckets: seconds.iter().collect() }
+    }
+
+    fn restore(self) -> Result<summary::Seconds> {
+        let mut seconds = summary::Seconds::default();
+        let width = (self.width / SECOND).max(1) as u64;
+        for bucket in self.buckets {
+            let (start, commands): (i64, u64) = bucket.restore()?;
+            seconds.add(start, commands.div_ceil(width));
+        }
+        Ok(seconds)
+    }
+}
+
+/// Starts and ends.
+pub type Spans = Vec<(i64, i64)>;
+
+impl Stored<summary::Spans> for Spans {
+    fn store(spans: &summary::Spans) -> Self {
+        spans.iter().map(|span| (span.start, span.end)).collect()
+    }
+
+    fn restore(self) -> Result<summary::Spans> {
+        ensure!(self.iter().flat_map(|&(start, end)| [start, end]).is_sorted(), "its times are out of order");
+        self.into_iter().map(Stored::<Span>::restore).collect()
+    }
+}
+
+impl Stored<summary::Spans> for Option<Spans> {
+    fn store(spans: &summary::Spans) -> Self {
+        Some(Stored::store(spans))
+    }
+
+    fn restore(self) -> Result<summary::Spans> {
+        self.unwrap_or_default().restore()
     }
 }
 
@@ -109,32 +151,23 @@ impl Stored<summary::HiddenSlots> for BTreeSet<String> {
     }
 }
 
-const LIMITS: [(&str, Limit); 7] = [
-    ("nesting_depth", Limit::NestingDepth),
-    ("key_length", Limit::KeyLength),
-    ("keys_per_command", Limit::KeysPerCommand),
-    ("pending_requests", Limit::PendingRequests),
-    ("reorder_buffer", Limit::ReorderBuffer),
-    ("fragments", Limit::Fragments),
-    ("connections", Limit::Connections),
-];
-
-/// How often each limit was passed.
-#[derive(Serialize, Deserialize)]
-pub struct Limits(BTreeMap<String, u64>);
-
-impl Stored<BTreeMap<Limit, u64>> for Limits {
-    fn store(passed: &BTreeMap<Limit, u64>) -> Self {
-        let name = |limit| LIMITS.iter().find(|it| it.1 == limit).map_or("other", |it| it.0);
-        Limits(passed.iter().map(|(&limit, &times)| (name(limit).into(), times)).collect())
+/// By its name in a JSON report, which never changes either.
+impl Stored<Limit> for Limit {
+    fn store(limit: &Limit) -> Self {
+        *limit
     }
 
-    fn restore(self) -> Result<BTreeMap<Limit, u64>> {
-        let mut passed = BTreeMap::new();
-        for (name, times) in self.0 {
-            let limit = LIMITS.iter().find(|it| it.0 == name).map_or(Limit::Other, |it| it.1);
-            *passed.entry(limit).or_default() += times.restore()?;
-        }
-        Ok(passed)
+    fn restore(self) -> Result<Limit> {
+        Ok(self)
+    }
+}
+
+impl Stored<Span> for (i64, i64) {
+    fn store(span: &Span) -> Self {
+        (span.start, span.end)
+    }
+
+    fn restore(self) -> Result<Span> {
+        Ok(Span { start: self.0.restore()?, end: self.1.restore()? })
     }
 }

@@ -1,33 +1,52 @@
 //! The `.resptap` file: a magic word, a version, and an [`Analysis`] as MessagePack in a checksummed zstd frame.
 
 use super::stored::Stored;
-use super::{v1, v2};
+use super::{keys, v1, v2};
 use crate::analysis::Analysis;
+use crate::analysis::summary::Merge;
 use anyhow::{Context, Result, ensure};
 use std::io::{self, Read, Write};
 
 pub const MAGIC: &[u8; 8] = b"RESPTAP\0";
 /// A field that changes its meaning needs a new version, a migration, and a file in `fixtures/`.
 pub const VERSION: u32 = 2;
-/// The top so many keys of each ranking are saved.
-pub const KEYS: usize = 10_000;
 const LARGEST_CONTENT: u64 = 2 << 30;
+const DAMAGED: &str = "the summary is damaged";
+
+/// The memory that reading may take.
+pub struct Room<'a> {
+    /// For the rows of keys. The lightest are left out, with a bound, until the rest fit.
+    pub key_bytes: usize,
+    /// Asked now and then, because a few bytes of a file can stand for any amount of content.
+    pub is_exhausted: &'a dyn Fn() -> bool,
+}
 
 pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
+    write_parts(analysis, None, out)
+}
+
+/// The `lead_in` is the time before the analysis, and an earlier file holds it too.
+pub fn write_parts(analysis: &Analysis, lead_in: Option<&Analysis>, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(MAGIC)?;
     out.write_all(&VERSION.to_le_bytes())?;
     let mut frame = zstd::Encoder::new(out, 6)?;
     frame.include_checksum(true)?;
     let mut content = io::BufWriter::new(frame);
-    rmp_serde::encode::write_named(&mut content, &v2::Analysis::store(analysis)).map_err(io::Error::other)?;
+    let saved = v2::Analysis { lead_in: lead_in.map(|it| Box::new(Stored::store(it))), ..Stored::store(analysis) };
+    rmp_serde::encode::write_named(&mut content, &saved).map_err(io::Error::other)?;
     content.into_inner()?.finish().map(drop)
 }
 
-pub fn read(mut file: impl Read) -> Result<Analysis> {
-    const DAMAGED: &str = "the summary is damaged";
+pub fn read(file: impl Read) -> Result<Analysis> {
+    let (mut analysis, lead_in) = read_parts(file, Room { key_bytes: usize::MAX, is_exhausted: &|| false })?;
+    lead_in.iter().for_each(|lead_in| analysis.absorb(lead_in));
+    Ok(analysis)
+}
+
+/// The analysis and its lead-in.
+pub fn read_parts(mut file: impl Read, room: Room) -> Result<(Analysis, Option<Analysis>)> {
     let mut magic = [0; 8];
     let mut version = [0; 4];
-    let mut content = Vec::new();
     file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut version)).context(DAMAGED)?;
     let version = u32::from_le_bytes(version);
     ensure!(magic == *MAGIC && version > 0, DAMAGED);
@@ -35,11 +54,36 @@ pub fn read(mut file: impl Read) -> Result<Analysis> {
         version <= VERSION,
         "the summary has format version {version}, and this resptap reads up to {VERSION}; use a newer one"
     );
-    // The checksum is at the end, so nothing is parsed before all is read.
-    zstd::Decoder::new(file)?.take(LARGEST_CONTENT).read_to_end(&mut content).context(DAMAGED)?;
-    let saved = match version {
-        1 => rmp_serde::from_slice::<v1::Analysis>(&content).map(v2::Analysis::from),
-        _ => rmp_serde::from_slice(&content),
+    keys::ROOM.set(room.key_bytes);
+    let content = Watched { content: zstd::Decoder::new(file)?.take(LARGEST_CONTENT), room, was_stopped: false };
+    let mut content = io::BufReader::with_capacity(1 << 18, content);
+    let parts = parse(version, &mut content);
+    ensure!(!content.get_ref().was_stopped, "the summary is damaged, or too large for --memory");
+    parts.context(DAMAGED)
+}
+
+fn parse(version: u32, content: &mut impl Read) -> Result<(Analysis, Option<Analysis>)> {
+    let parts = if version == 1 {
+        (rmp_serde::from_read::<_, v1::Analysis>(&mut *content)?.restore()?, None)
+    } else {
+        let mut saved: v2::Analysis = rmp_serde::from_read(&mut *content)?;
+        let lead_in = saved.lead_in.take().map(|lead_in| (*lead_in).restore()).transpose()?;
+        (saved.restore()?, lead_in)
     };
-    saved.context(DAMAGED)?.restore().context(DAMAGED)
+    // Reading on checks the checksum.
+    ensure!(content.read(&mut [0])? == 0, "it goes on after its end");
+    Ok(parts)
+}
+
+struct Watched<'a, Content> {
+    content: Content,
+    room: Room<'a>,
+    was_stopped: bool,
+}
+
+impl<Content: Read> Read for Watched<'_, Content> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.was_stopped |= (self.room.is_exhausted)();
+        if self.was_stopped { Err(io::ErrorKind::OutOfMemory.into()) } else { self.content.read(buffer) }
+    }
 }

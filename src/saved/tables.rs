@@ -1,9 +1,12 @@
 //! The tables of a summary as they are saved. Users' files hold these names, so none is ever changed or removed.
 //!
-//! A field may be added as an `Option`, with no new version: it is nil in older files, and older releases skip it.
+//! A field may be added as an `Option`, with no new version: it is nil in older files, and older releases skip it. If
+//! nil means unknown, as for a counter, the working field is an `Option` too.
 
-use super::containers::{Histogram, Limits, Series, Top};
+use super::containers::{Histogram, Series, Spans, Top};
+use super::keys::Keys;
 use super::stored::{SlotNumber, Stored, table};
+use super::usage::{FineUsage, Usage};
 use crate::analysis::{pattern, summary};
 use crate::capture;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +15,7 @@ type ByName = BTreeMap<String, u64>;
 
 table! {
     Summary for summary::Summary {
-        spans: Vec<(i64, i64)>,
+        spans: Spans,
         selection: Option<String>,
         quality: Quality,
         grades: Grades,
@@ -35,7 +38,7 @@ table! {
         sizes: Option<Sizes>,
         hidden_slots: Option<BTreeSet<String>>,
     }
-    where |it| it.spans.iter().flat_map(|&(start, end)| [start, end]).is_sorted()
+
 }
 
 table! {
@@ -44,7 +47,7 @@ table! {
         dropped_packets: Option<u64>,
         sample: Option<Sample>,
         commands_squared: f64,
-        limits_passed: Limits,
+        limits_passed: BTreeMap<capture::Limit, u64>,
         other_ports: Vec<u16>,
         interruptions: Vec<String>,
     }
@@ -82,27 +85,14 @@ table! { Sample for capture::Sample { share: f64, } where |it| it.share > 0.0 &&
 table! { Grades for summary::Grades { exact: u64, inferred: u64, unpaired: u64, } }
 
 table! {
-    Counts for summary::Counts {
-        count: u64,
-        unpaired: u64,
-        reads: u64,
-        writes: u64,
-        hits: u64,
-        misses: u64,
-        errors: u64,
-        redirects: u64,
-        request_bytes: u64,
-        reply_bytes: u64,
-        time_us: u64,
+    Server for summary::Server {
+        watched: Option<Spans>,
+        usage: FineUsage,
+        commands: ByName,
+        connections: u64,
+        refused: u64,
     }
-    where |it| it.unpaired <= it.count
 }
-
-table! { Usage for summary::Usage<summary::Coarse> { counts: Counts, largest_reply: u64, latency: Histogram, } }
-
-table! { FineUsage for summary::Usage<summary::Fine> { counts: Counts, largest_reply: u64, latency: Histogram, } }
-
-table! { Server for summary::Server { usage: FineUsage, commands: ByName, connections: u64, refused: u64, } }
 
 table! {
     Client for summary::Client {
@@ -111,20 +101,6 @@ table! {
         names: Vec<String>,
         libraries: Vec<String>,
         library_versions: Vec<String>,
-    }
-}
-
-table! { Keys for summary::Keys { rows: BTreeMap<String, Key>, unlisted: [u64; 3], are_bounded: bool, } }
-
-table! {
-    Key for summary::Key {
-        usage: Usage,
-        missed: [u64; 3],
-        slot: SlotNumber,
-        pattern: String,
-        clients: ByName,
-        servers: ByName,
-        databases: Vec<u32>,
     }
 }
 

@@ -4,8 +4,11 @@ use super::file;
 use super::stored::{SlotNumber, Stored};
 use super::v2;
 use crate::analysis::Analysis;
+use crate::analysis::detect::{Incident, Severity, Subject};
 use crate::analysis::summary::Merge;
 use crate::report::Report;
+use crate::report::diff::{Diff, Limits};
+use crate::report::redact::{Redactor, Secret};
 
 fn troubles() -> Analysis {
     file::read(std::fs::File::open("fixtures/version-1-troubles.resptap").unwrap()).unwrap()
@@ -62,22 +65,28 @@ fn a_subject_that_could_not_be_redacted_is_left_out() {
 
 #[test]
 fn a_figure_that_one_side_lacks_is_unknown_and_not_zero() {
-    let mut merged = reworded(&[("refill_us", "something")]);
+    let lacking = reworded(&[("refill_us", "something")]);
+    let mut merged = lacking.clone();
     merged.absorb(&troubles());
-    assert!(!kinds_found(merged).contains(&"stampede".into()));
+    assert!(!kinds_found(merged.clone()).contains(&"stampede".into()));
+    assert!(report(merged)["quality"]["notes"].to_string().contains("noted 'stampede' in a way that this one cannot"));
+
+    let limits = Limits::new(0.25, 500, 0.0, Severity::Notice);
+    let verdict = Diff::new(lacking, troubles(), &Default::default(), &limits, Default::default()).verdict;
+    assert!(!verdict.is_regression && verdict.cautions.concat().contains("'stampede'"), "{verdict:?}");
 }
 
 #[test]
 fn what_no_capture_can_give_is_refused() {
     type Spoil = fn(&mut v2::Analysis);
     let faults: [(Spoil, &str); 7] = [
-        (|it| it.whole.keys.rows.values_mut().for_each(|key| key.slot = SlotNumber(16_384)), "16384 cannot be a slot"),
+        (|it| drop(it.whole.owners.insert(SlotNumber(16_384), (0, String::new()))), "16384 cannot be a slot"),
         (|it| it.whole.grades.exact = u64::MAX, "cannot be a count"),
         (|it| it.whole.spans[0].0 = i64::MIN, "cannot be a time"),
-        (|it| it.whole.spans.push((0, 1)), "its Summary cannot be"),
+        (|it| it.whole.spans.push((0, 1)), "its times are out of order"),
         (|it| it.whole.commands.values_mut().for_each(|usage| usage.counts.unpaired = 1 << 40), "its Counts cannot be"),
         (|it| it.whole.patterns.values_mut().for_each(|pattern| pattern.keys.registers.push(1)), "its Distinct"),
-        (|it| it.incidents[0].seconds = f64::NAN, "NaN cannot be an amount"),
+        (|it| it.whole.quality.commands_squared = f64::NAN, "NaN cannot be an amount"),
     ];
     for (spoil, reason) in faults {
         let mut saved = v2::Analysis::store(&troubles());
@@ -91,4 +100,39 @@ fn what_no_capture_can_give_is_refused() {
 fn text_in_a_file_cannot_steer_a_terminal() {
     let text = report(reworded(&[("GET", "\x1b[m")]))["commands"].to_string();
     assert!(text.contains(r"\\x1b[m") && !text.contains(r"\u001b"), "{text}");
+}
+
+#[test]
+fn a_counter_can_be_added_without_a_new_version() {
+    struct Later {
+        exact: u64,
+        new_counter: Option<u64>,
+    }
+    super::stored::table! { SavedLater for Later { exact: u64, new_counter: Option<u64>, } }
+
+    let older = rmp_serde::to_vec_named(&v2::Analysis::store(&troubles()).whole.grades).unwrap();
+    let read = rmp_serde::from_slice::<SavedLater>(&older).unwrap().restore().unwrap();
+    assert_eq!((read.exact, read.new_counter), (troubles().whole.grades.exact, None));
+}
+
+#[test]
+fn subjects_that_no_detector_has_yet_are_saved_and_redacted() {
+    let mut analysis = troubles();
+    let stall = analysis.incidents.of_kind("stall").next().unwrap().clone();
+    let subjects = [Subject::Channel("news:alice".into()), Subject::ErrorCode("ALICE".into())];
+    analysis.incidents = subjects.iter().map(|it| Incident { subject: it.clone(), ..stall.clone() }).collect();
+    let mut analysis = saved_again(&analysis);
+    assert!(analysis.incidents.iter().map(|incident| &incident.subject).eq(&subjects));
+    Redactor::new(Secret::new(b"a long secret").unwrap()).redact([&mut analysis]);
+    assert!(!format!("{:?}", analysis.incidents).to_lowercase().contains("alice"));
+}
+
+#[test]
+fn keys_beyond_the_room_leave_a_bound_and_endless_content_is_stopped() {
+    let bytes = std::fs::read("fixtures/version-1.resptap").unwrap();
+    let read = |key_bytes, is_exhausted| file::read_parts(&bytes[..], file::Room { key_bytes, is_exhausted });
+    let [all, some] = [usize::MAX, 600_000].map(|room| read(room, &|| false).unwrap().0.whole.keys);
+    assert!((200..all.rows.len() / 2).contains(&some.rows.len()) && some.rows.contains_key("banner:sale"));
+    assert!(all.rows.iter().all(|(name, key)| some.rows.contains_key(name) || key.most()[0] <= some.unlisted[0]));
+    assert!(read(usize::MAX, &|| true).unwrap_err().to_string().contains("too large for --memory"));
 }

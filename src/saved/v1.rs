@@ -1,8 +1,13 @@
 //! Version 1, where each detector had a type of evidence. It is read by making it version 2.
 
+use super::containers::{Series, Spans};
 use super::stored::SlotNumber;
+use super::stored::Stored;
 use super::tables::{Distinct, Summary};
 use super::v2::{self, KeySet, Subject};
+use crate::analysis;
+use crate::analysis::label::{self, Label};
+use crate::time::SECOND;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -59,17 +64,35 @@ struct Deadline {
 
 const PEAKS: [&str; 4] = ["largest_bytes", "most_elements", "longest_us", "most_connections"];
 
-impl From<Analysis> for v2::Analysis {
-    fn from(old: Analysis) -> Self {
-        v2::Analysis {
-            origin: old.origin,
-            redacted_with: old.redacted_with,
+impl Analysis {
+    pub fn restore(self) -> anyhow::Result<analysis::Analysis> {
+        let start = self.whole.spans.first().map_or(0, |span| span.0);
+        let incidents = self.incidents.into_iter().map(|incident| incident.upgrade(start));
+        let mut analysis: analysis::Analysis = v2::Analysis {
+            origin: self.origin,
+            host: None,
+            ends_with_packets: false,
+            readings: BTreeMap::new(),
+            redacted_with: self.redacted_with,
             has_older_names: false,
-            whole: old.whole,
-            selected: old.selected,
-            incidents: old.incidents.into_iter().map(Into::into).collect(),
+            whole: self.whole,
+            selected: self.selected,
+            incidents: incidents.collect(),
+            incidents_of_servers: None,
             unknown_kinds: Vec::new(),
+            lead_in: None,
         }
+        .restore()?;
+        for summary in analysis.summaries() {
+            summary.servers.values_mut().for_each(|server| server.watched = summary.spans.clone());
+        }
+        if let Some(files) = analysis.origin.clone().filter(|origin| origin.starts_with("resptap analyze")) {
+            analysis.ends_with_packets = !Label::parse(analysis.shown().selection.as_deref()).has(&label::TIME);
+            if !analysis.ends_with_packets {
+                analysis.note_cut(&files, &format!("{:?}", analysis.whole.quality.counters));
+            }
+        }
+        Ok(analysis)
     }
 }
 
@@ -98,16 +121,15 @@ impl Incident {
         let clients = list("clients", "host", &self.clients);
         [clients, commands, list("keys", "key", &self.keys), list("patterns", "pattern", &self.patterns)].into()
     }
-}
 
-impl From<Incident> for v2::Incident {
-    fn from(old: Incident) -> Self {
-        let subject = old.subject();
-        let span = (old.start, old.end);
-        let mut lists = old.lists();
+    /// Only the length of its windows was kept, so they are taken to follow each other.
+    fn upgrade(self, capture_start: i64) -> v2::Incident {
+        let subject = self.subject();
+        let span = (self.start, self.end);
+        let mut lists = self.lists();
         let mut list = |name: &str, entries: Vec<_>| drop(lists.insert(name.into(), entries));
         let mut key_sets = BTreeMap::new();
-        let figures = match old.evidence {
+        let mut figures = match self.evidence {
             Evidence::BigValue(figures)
             | Evidence::Stampede(figures)
             | Evidence::WriteBurst(figures)
@@ -115,7 +137,7 @@ impl From<Incident> for v2::Incident {
             | Evidence::RetryStorm(figures)
             | Evidence::Churn(figures) => figures,
             Evidence::HotKey { uses, slot } => {
-                list("slots", vec![(Subject::slot(slot, ""), old.amount)]);
+                list("slots", vec![(Subject::slot(slot, ""), self.amount)]);
                 uses
             }
             Evidence::Expiry { writes, seconds } => {
@@ -124,9 +146,9 @@ impl From<Incident> for v2::Incident {
                 [("writes".into(), writes)].into()
             }
             Evidence::HotSlot { slot, server_operations, keys, narrowed } => {
-                list("slots", vec![(Subject::slot(slot, ""), old.amount)]);
+                list("slots", vec![(Subject::slot(slot, ""), self.amount)]);
                 list("narrowed", narrowed.into_iter().map(|(slot, uses)| (Subject::slot(slot, ""), uses)).collect());
-                key_sets.insert(0, KeySet { keys, uses: old.amount, span: Some(span) });
+                key_sets.insert(0, KeySet { keys, uses: self.amount, span: Some(span) });
                 [("server_operations".into(), server_operations)].into()
             }
             Evidence::Imbalance(servers) => {
@@ -141,8 +163,30 @@ impl From<Incident> for v2::Incident {
                 [("asked".into(), asked), ("wasted_us".into(), wasted_us)].into()
             }
         };
+        let under_way =
+            figures.remove("busy_ms").map(|millis| lasting(span.0, millis as f64 / 1000.0)).unwrap_or_default();
+        let windows = lasting(capture_start.max(span.0 / SECOND * SECOND), self.seconds);
         let (peaks, sums) = figures.into_iter().partition(|(name, _)| PEAKS.contains(&name.as_str()));
-        let Incident { kind, server, seconds, amount, .. } = old;
-        v2::Incident { kind, subject, server, span, seconds, amount, sums, peaks, lists, key_sets }
+        let Incident { kind, server, amount, .. } = self;
+        v2::Incident {
+            kind,
+            subject,
+            server,
+            span,
+            windows,
+            is_faint: false,
+            amount,
+            sums,
+            peaks,
+            lists,
+            key_sets,
+            under_way,
+            course: Series::default(),
+        }
     }
+}
+
+/// So many seconds from `start` on.
+fn lasting(start: i64, seconds: f64) -> Spans {
+    vec![(start, start.saturating_add((seconds * SECOND as f64).round() as i64))]
 }

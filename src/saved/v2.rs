@@ -1,7 +1,8 @@
 //! Version 2. An incident's kind and figures are plain words, so a new detector needs no new version.
 
+use super::containers::{Series, Spans};
 use super::stored::{SlotNumber, Stored};
-use super::tables::{Distinct, Summary};
+use super::tables::{Distinct, Quality, Summary};
 use crate::analysis::{self, detect};
 use crate::decode::key::Slot;
 use crate::time::Span;
@@ -12,12 +13,17 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Serialize, Deserialize)]
 pub struct Analysis {
     pub origin: Option<String>,
+    pub host: Option<String>,
+    pub ends_with_packets: bool,
+    pub readings: BTreeMap<String, Quality>,
     pub redacted_with: Option<String>,
     pub has_older_names: bool,
     pub whole: Summary,
     pub selected: Option<Summary>,
     pub incidents: Vec<Incident>,
+    pub incidents_of_servers: Option<Vec<Incident>>,
     pub unknown_kinds: Vec<String>,
+    pub lead_in: Option<Box<Analysis>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,12 +32,15 @@ pub struct Incident {
     pub subject: Subject,
     pub server: Option<String>,
     pub span: (i64, i64),
-    pub seconds: f64,
+    pub windows: Spans,
+    pub is_faint: bool,
     pub amount: u64,
     pub sums: BTreeMap<String, u64>,
     pub peaks: BTreeMap<String, u64>,
     pub lists: BTreeMap<String, Vec<(Subject, u64)>>,
     pub key_sets: BTreeMap<i64, KeySet>,
+    pub under_way: Spans,
+    pub course: Series<u64>,
 }
 
 /// Its type, its name, and a slot for the types that have one.
@@ -47,13 +56,19 @@ pub struct KeySet {
 
 impl Stored<analysis::Analysis> for Analysis {
     fn store(it: &analysis::Analysis) -> Self {
+        let incidents = |all: &detect::Incidents| all.iter().map(Incident::store).collect();
         Analysis {
             origin: it.origin.clone(),
+            host: it.host.clone(),
+            ends_with_packets: it.ends_with_packets,
+            readings: Stored::store(&it.readings),
+            lead_in: None,
             redacted_with: it.redacted_with.clone(),
             has_older_names: it.has_older_names,
             whole: Stored::store(&it.whole),
             selected: Stored::store(&it.selected),
-            incidents: it.incidents.iter().map(Incident::store).collect(),
+            incidents: incidents(&it.incidents),
+            incidents_of_servers: it.incidents_of_servers.as_ref().map(incidents),
             unknown_kinds: Stored::store(&it.unknown_kinds),
         }
     }
@@ -65,17 +80,26 @@ impl Stored<analysis::Analysis> for Analysis {
             |other: &analysis::summary::Summary| other.hidden_slots.is_some() == whole.hidden_slots.is_some();
         ensure!(selected.iter().all(are_alike), "it is redacted in part");
         let kinds = detect::kinds();
-        let mut incidents = detect::Incidents::default();
         let mut unknown_kinds: BTreeSet<String> = self.unknown_kinds.restore()?;
-        for incident in self.incidents {
-            let kind = incident.kind.clone();
-            match incident.restore(&|index| whole.slot(index))?.filter(|_| kinds.contains(&kind.as_str())) {
-                Some(incident) => incidents.add(incident),
-                None => drop(unknown_kinds.insert(kind.restore()?)),
+        let mut known = |saved: Vec<Incident>| -> Result<_> {
+            let mut incidents = detect::Incidents::default();
+            for incident in saved {
+                let kind = incident.kind.clone();
+                match incident.restore(&|index| whole.slot(index))?.filter(|_| kinds.contains(&kind.as_str())) {
+                    Some(incident) => incidents.add(incident),
+                    None => drop(unknown_kinds.insert(kind.restore()?)),
+                }
             }
-        }
+            Ok(incidents)
+        };
+        let incidents = known(self.incidents)?;
+        let incidents_of_servers = self.incidents_of_servers.map(known).transpose()?;
         Ok(analysis::Analysis {
             origin: self.origin.restore()?,
+            host: self.host.restore()?,
+            ends_with_packets: self.ends_with_packets,
+            readings: self.readings.restore()?,
+            incidents_of_servers,
             redacted_with: self.redacted_with.restore()?,
             has_older_names: self.has_older_names,
             whole,
@@ -91,7 +115,7 @@ type Slots<'a> = &'a dyn Fn(u16) -> Slot;
 
 impl Incident {
     fn store(it: &detect::Incident) -> Self {
-        let detect::Evidence { sums, peaks, lists, key_sets } = &it.evidence;
+        let detect::Evidence { sums, peaks, lists, key_sets, under_way, course } = &it.evidence;
         let list =
             |list: &BTreeMap<_, u64>| list.iter().map(|(subject, &count)| (Subject::store(subject), count)).collect();
         Incident {
@@ -99,7 +123,10 @@ impl Incident {
             subject: Subject::store(&it.subject),
             server: it.server.clone(),
             span: Stored::store(&it.span),
-            seconds: it.seconds,
+            windows: Stored::store(&it.windows),
+            is_faint: it.is_faint,
+            under_way: Stored::store(under_way),
+            course: Stored::store(course),
             amount: it.amount,
             sums: Stored::store(sums),
             peaks: Stored::store(peaks),
@@ -118,15 +145,22 @@ impl Incident {
                 list.extend(subject.restore(slots)?.zip(Some(count.restore()?)));
             }
         }
-        let (sums, peaks) = (self.sums, self.peaks).restore()?;
         Ok(Some(detect::Incident {
             kind: self.kind.restore()?,
             subject,
             server: self.server.restore()?,
             span: self.span.restore()?,
-            seconds: self.seconds.restore()?,
+            windows: self.windows.restore()?,
+            is_faint: self.is_faint,
             amount: self.amount.restore()?,
-            evidence: detect::Evidence { sums, peaks, lists, key_sets: self.key_sets.restore()? },
+            evidence: detect::Evidence {
+                sums: self.sums.restore()?,
+                peaks: self.peaks.restore()?,
+                lists,
+                key_sets: self.key_sets.restore()?,
+                under_way: self.under_way.restore()?,
+                course: self.course.restore()?,
+            },
         }))
     }
 }
@@ -188,16 +222,6 @@ impl Stored<detect::KeySet> for KeySet {
     fn restore(self) -> Result<detect::KeySet> {
         let span: Option<Span> = self.span.restore()?;
         Ok(detect::KeySet { keys: self.keys.restore()?, uses: self.uses.restore()?, span: span.unwrap_or_default() })
-    }
-}
-
-impl Stored<Span> for (i64, i64) {
-    fn store(span: &Span) -> Self {
-        (span.start, span.end)
-    }
-
-    fn restore(self) -> Result<Span> {
-        Ok(Span { start: self.0.restore()?, end: self.1.restore()? })
     }
 }
 

@@ -103,7 +103,7 @@ fn no_layer_uses_a_later_one() {
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     let imports = imports();
-    assert!(imports[&vec!["saved".into(), "file".into()]].contains(&vec!["analysis".into(), "analyzer".into()]));
+    assert!(imports[&vec!["saved".into(), "file".into()]].contains(&vec!["analysis".into(), "outcome".into()]));
     let leads_back = |from: &Module, to: &Module| {
         let mut seen = BTreeSet::new();
         let mut next = vec![from];

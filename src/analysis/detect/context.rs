@@ -1,11 +1,15 @@
 //! What an incident is judged against.
 
-use super::evidence::PATTERNS;
-use super::incident::{Incident, Incidents};
+use super::evidence::{Figure, PATTERNS};
+use super::incident::Incident;
+use super::incidents::Incidents;
 use super::thresholds;
 use crate::analysis::cluster::Cluster;
 use crate::analysis::summary::{Counts, Summary};
 use crate::decode::key::Slot;
+use crate::time::{Nanos, Span};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 pub struct Context<'a> {
     pub summary: &'a Summary,
@@ -14,6 +18,7 @@ pub struct Context<'a> {
     pub totals: Counts,
     /// Otherwise names are hashes, from which no slot can be worked out.
     pub has_real_names: bool,
+    pub(super) unjudged: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Context<'a> {
@@ -23,15 +28,34 @@ impl<'a> Context<'a> {
         has_real_names: bool,
         cluster: Option<&'a Cluster>,
     ) -> Self {
-        Context { summary, cluster, incidents, totals: summary.totals().counts, has_real_names }
+        Context {
+            summary,
+            cluster,
+            incidents,
+            totals: summary.totals().counts,
+            has_real_names,
+            unjudged: RefCell::default(),
+        }
+    }
+
+    pub(super) fn with_incidents(&self, incidents: &'a Incidents) -> Self {
+        Context { incidents, unjudged: RefCell::default(), ..*self }
+    }
+
+    /// Figures without which there is no verdict. If a summary lacks one, the report says that its kind is left out.
+    pub fn needed<const N: usize>(&self, incident: &Incident, figures: [Figure; N]) -> Option<[u64; N]> {
+        let known = incident.evidence.figures(figures);
+        self.unjudged.borrow_mut().extend(known.is_none().then(|| incident.kind.to_string()));
+        known
     }
 
     /// From the first command to the last. The idle ends of a capture say nothing about its usual load.
     pub fn active_seconds(&self) -> f64 {
         let width = self.summary.timeline.width();
         let buckets = self.summary.timeline.buckets();
-        let active = buckets.first().zip(buckets.last()).map_or(0, |(first, last)| last.0 + width - first.0);
-        crate::time::seconds(active).min(self.summary.duration())
+        let active =
+            buckets.first().zip(buckets.last()).map(|(first, last)| Span { start: first.0, end: last.0 + width });
+        active.map_or(0.0, |active| self.summary.spans.within(active).seconds())
     }
 
     pub fn has_lasted(&self, incident: &Incident) -> bool {
@@ -56,8 +80,10 @@ impl<'a> Context<'a> {
         let buckets = self.summary.timeline.buckets();
         let meanwhile =
             buckets.iter().filter(|(start, _)| (incident.span.start - width..=incident.span.end).contains(start));
-        let (commands, seconds) =
-            meanwhile.fold((0, 0.0), |sum, (_, moment)| (sum.0 + moment.commands, sum.1 + crate::time::seconds(width)));
+        let commands: u64 = meanwhile.clone().map(|(_, moment)| moment.commands).sum();
+        let watched =
+            |&(start, _): &(Nanos, _)| self.summary.spans.within(Span { start, end: start + width }).seconds();
+        let seconds: f64 = meanwhile.map(watched).sum();
         let part = crate::units::share(
             commands.saturating_sub(incident.amount),
             self.totals.count.saturating_sub(incident.amount),
@@ -67,7 +93,7 @@ impl<'a> Context<'a> {
 
     pub fn is_near_idle(&self) -> bool {
         let seconds = self.summary.duration();
-        let busiest_second = self.summary.seconds.buckets().iter().map(|bucket| bucket.1).max();
+        let busiest_second = self.summary.seconds.peak();
         (self.totals.count as f64) < thresholds::IDLE_MEAN_RATE * seconds
             && busiest_second < Some(thresholds::IDLE_PEAK_COMMANDS)
             && (self.totals.bytes() as f64) < thresholds::IDLE_BYTES_PER_SECOND * seconds

@@ -17,14 +17,22 @@ pub trait Detector: Send {
     fn observe(&mut self, _chunk: &Chunk) {}
 
     /// What stands out in a second. Incidents with one subject and server add up.
+    ///
+    /// The second may be cut in two, and its servers captured apart. So what could reach a threshold together with
+    /// another capture is noted as faint.
     fn note(&mut self, window: &Window) -> Vec<Incident>;
+
+    /// Which of one subject's faint seconds count, now that all captures have added to them.
+    fn confirm<'a>(&self, _seconds: &[&'a Incident], _context: &Context) -> Vec<&'a Incident> {
+        Vec::new()
+    }
 
     /// None if the whole capture shows it to be harmless. It may have been noted by another run.
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict>;
 
     /// What stands out only in the capture as a whole. It is asked for if no noted incident matters.
-    fn note_whole(&self, _context: &Context) -> Option<Incident> {
-        None
+    fn note_whole(&self, _context: &Context) -> Vec<Incident> {
+        Vec::new()
     }
 
     /// When it happened, for the report.

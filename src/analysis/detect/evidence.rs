@@ -1,13 +1,14 @@
 //! What backs an incident. It has few forms, so that merging, redaction and saving need not know any detector.
 
 use super::subject::Subject;
-use crate::analysis::summary::{Distinct, Merge};
+use crate::analysis::summary::{Distinct, Merge, Series, Spans};
 use crate::time::Span;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 const MOST_NAMES: usize = 32;
 const MOST_KEY_SETS: usize = 32;
+pub const MOST_SPANS: usize = 256;
 
 /// A detector's own word, or one that was read from a file. Saved files hold it, so it never changes.
 pub type Term = Cow<'static, str>;
@@ -36,6 +37,10 @@ pub struct Evidence {
     pub lists: BTreeMap<Term, BTreeMap<Subject, u64>>,
     /// Under numbers of the detector's choosing. The busiest stay.
     pub key_sets: BTreeMap<i64, KeySet>,
+    /// When it was under way, where that is known more finely than by windows.
+    pub under_way: Spans,
+    /// Its amount over time, for what shows only beside other servers.
+    pub course: Series<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +75,17 @@ impl Evidence {
         self.busiest(list).first().map(|&(subject, _)| subject)
     }
 
+    pub fn footprint(&self) -> usize {
+        let names: usize = self.lists.values().flatten().map(|(subject, _)| 100 + subject.name().len()).sum();
+        let tree_nodes = 500 * (3 + self.lists.len());
+        tree_nodes
+            + names
+            + 1200 * self.key_sets.len()
+            + 16 * (self.under_way.iter().len() + self.course.buckets().len())
+    }
+
     pub fn trim(&mut self) {
+        self.under_way.compact(MOST_SPANS);
         // Slots have a bound of their own.
         let is_long =
             |list: &BTreeMap<Subject, u64>| list.len() > MOST_NAMES && list.keys().any(|it| it.as_slot().is_none());
@@ -102,6 +117,8 @@ impl Merge for Evidence {
         self.peaks.retain(|name, peak| other.peaks.get(name).map(|&other| *peak = other.max(*peak)).is_some());
         self.lists.absorb(&other.lists);
         self.key_sets.absorb(&other.key_sets);
+        self.under_way.absorb(&other.under_way);
+        self.course.absorb(&other.course);
         self.trim();
     }
 }

@@ -1,9 +1,9 @@
-//! Judges incidents against the whole capture: which matter, how much, and which are one.
+//! An incident that matters, as a report gives it.
 
 use super::context::Context;
 use super::detector::{Detector, Verdict};
 use super::evidence::CLIENTS;
-use super::incident::{Incident, Incidents};
+use super::incident::Incident;
 use super::subject::Subject;
 use crate::time::{Instant, MILLISECOND, SECOND, rfc3339};
 use serde::Serialize;
@@ -53,52 +53,15 @@ pub struct Finding {
     cause: Option<Subject>,
     /// Its measure, as a share of the critical level.
     #[serde(skip)]
-    weight: f64,
+    pub(super) weight: f64,
 }
 
 impl Finding {
     pub fn has_the_cause_of(&self, other: &Finding) -> bool {
         self.kind == other.kind && (self.cause == other.cause || self.subject == other.subject)
     }
-}
 
-/// The findings, worst first.
-pub fn findings(context: &Context) -> Vec<Finding> {
-    // Patterns that were learned late, or by another host, come together first.
-    let refold = |incident: &Incident| match &incident.subject {
-        Subject::Pattern(name) => {
-            Incident { subject: Subject::Pattern(context.summary.rules.refold(name)), ..incident.clone() }
-        }
-        _ => incident.clone(),
-    };
-    let incidents: Incidents = context.incidents.iter().map(refold).collect();
-    let is_near_idle = context.is_near_idle();
-    let mut judged = Vec::new();
-    for detector in super::detectors::all().iter().filter(|detector| !is_near_idle || detector.matters_when_idle()) {
-        let judge = |incident: &Incident| {
-            Some(Finding::new(detector.as_ref(), incident, detector.judge(incident, context)?, context))
-        };
-        let mut of_kind: Vec<_> = incidents.of_kind(detector.kind()).filter_map(judge).collect();
-        if of_kind.is_empty() {
-            of_kind.extend(detector.note_whole(context).as_ref().and_then(judge));
-        }
-        of_kind.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        judged.extend(of_kind);
-    }
-    judged.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-    let mut findings: Vec<Finding> = Vec::new();
-    for finding in judged {
-        match findings.iter_mut().find(|first| first.has_the_cause_of(&finding)) {
-            Some(first) if first.subject == finding.subject || first.related.contains(&finding.subject) => {}
-            Some(first) => first.related.push(finding.subject),
-            None => findings.push(finding),
-        }
-    }
-    findings
-}
-
-impl Finding {
-    fn new(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
+    pub(super) fn new(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
         let span = detector.span(incident);
         let [warning, critical] = verdict.levels;
         // A key's whole history is of interest. Anything else is shown for its own time, if that is brief.
@@ -154,9 +117,4 @@ fn cause(incident: &Incident, context: &Context) -> Option<Subject> {
         | Subject::Channel(_)
         | Subject::ErrorCode(_) => Some(incident.subject.clone()),
     }
-}
-
-/// Every kind of finding.
-pub fn kinds() -> Vec<&'static str> {
-    super::detectors::all().iter().map(|detector| detector.kind()).collect()
 }

@@ -6,6 +6,7 @@ use super::evidence::{Figure, KeySet, PATTERNS, SLOTS_INVOLVED};
 use super::incident::Incident;
 use super::subject::Subject;
 use super::thresholds::{self, LOAD_LEVELS};
+use crate::analysis::stats::ServerId;
 use crate::analysis::window::{BusyKey, BusySlot, Window};
 use crate::decode::key::{self, Slot};
 use crate::units::{percent, rate, share};
@@ -21,15 +22,30 @@ pub const SERVER_OPERATIONS: Figure = Figure::Sum("server_operations");
 pub const READS: Figure = Figure::Sum("reads");
 pub const WRITES: Figure = Figure::Sum("writes");
 
+/// Whether so many uses are noted, and if so whether they stand out by themselves.
+fn heat(uses: u64, server: ServerId, window: &Window) -> Option<bool> {
+    let is_hot = thresholds::is_hot(uses, window.server(server).operations(), window.seconds());
+    // The rest of the second may be in another capture.
+    (is_hot || window.seconds() < 1.0).then_some(is_hot)
+}
+
+/// The seconds that are hot once their parts have come together.
+pub fn confirm<'a>(seconds: &[&'a Incident]) -> Vec<&'a Incident> {
+    let is_hot = |second: &&Incident| {
+        let operations = second.evidence.figures([SERVER_OPERATIONS]);
+        operations.is_some_and(|[operations]| thresholds::is_hot(second.amount, operations, second.seconds()))
+    };
+    seconds.iter().copied().filter(is_hot).collect()
+}
+
 pub fn hot_keys(window: &Window) -> impl Iterator<Item = &BusyKey> {
-    let is_hot =
-        |key: &&BusyKey| thresholds::is_hot(key.count, window.server(key.server).operations(), window.seconds());
-    window.busy_keys.iter().filter(is_hot)
+    window.busy_keys.iter().filter(|key| heat(key.count, key.server, window).is_some())
 }
 
 pub fn key_incident(kind: &'static str, key: &BusyKey, window: &Window) -> Incident {
     let server = window.server(key.server);
     Incident::new(kind, Subject::key(&key.name), window, key.span, key.count)
+        .faint_unless(heat(key.count, key.server, window) == Some(true))
         .on(&server.name)
         .by(key.hosts.iter().copied())
         .listing(PATTERNS, [(Subject::Pattern(key.pattern.to_string()), key.count)])
@@ -49,7 +65,7 @@ pub struct KeyHeat {
 
 impl KeyHeat {
     pub fn of(incident: &Incident, context: &Context) -> Option<KeyHeat> {
-        let [operations, reads, writes] = incident.evidence.figures([SERVER_OPERATIONS, READS, WRITES])?;
+        let [operations, reads, writes] = context.needed(incident, [SERVER_OPERATIONS, READS, WRITES])?;
         let slot = slot_of(incident).filter(|_| context.has_lasted(incident))?;
         Some(KeyHeat { share: share(incident.amount, operations), read_share: share(reads, reads + writes), slot })
     }
@@ -83,8 +99,8 @@ impl KeyHeat {
 pub fn hot_slots(window: &Window) -> impl Iterator<Item = (&BusySlot, Option<&[u8]>)> {
     window.busy_slots.iter().filter_map(|slot| {
         let explains = |&(_, uses, missed): &(&Vec<u8>, &u64, u64)| share(uses + missed, slot.uses) >= EXPLAINS;
-        let is_hot = thresholds::is_hot(slot.count, window.server(slot.server).operations(), window.seconds());
-        if !is_hot || slot.keys.ranked().first().is_none_or(explains) {
+        heat(slot.count, slot.server, window)?;
+        if slot.keys.ranked().first().is_none_or(explains) {
             return None;
         }
         let tag = slot.tags.ranked().into_iter().next().filter(explains);
@@ -95,6 +111,7 @@ pub fn hot_slots(window: &Window) -> impl Iterator<Item = (&BusySlot, Option<&[u
 pub fn slot_incident(kind: &'static str, subject: Subject, slot: &BusySlot, window: &Window) -> Incident {
     let server = window.server(slot.server);
     Incident::new(kind, subject, window, slot.span, slot.count)
+        .faint_unless(heat(slot.count, slot.server, window) == Some(true))
         .on(&server.name)
         .by(slot.senders.counts())
         .listing(PATTERNS, slot.patterns.iter().map(|(name, &uses)| (Subject::Pattern(name.to_string()), uses)))
@@ -115,7 +132,7 @@ pub struct SlotHeat {
 impl SlotHeat {
     pub fn of(incident: &Incident, context: &Context) -> Option<SlotHeat> {
         let slot = slot_of(incident).filter(|_| context.has_lasted(incident))?;
-        let [operations] = incident.evidence.figures([SERVER_OPERATIONS])?;
+        let [operations] = context.needed(incident, [SERVER_OPERATIONS])?;
         Some(SlotHeat {
             slot,
             node: context.cluster?.node_of(incident.server.as_deref()?, slot.index())?,

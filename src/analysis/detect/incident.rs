@@ -1,13 +1,11 @@
 //! What a detector notes.
 
-use super::evidence::{CLIENTS, Evidence, Figure, KeySet, List, Term};
+use super::evidence::{CLIENTS, Evidence, Figure, KeySet, List, MOST_SPANS, Term};
 use super::subject::Subject;
-use crate::analysis::summary::Merge;
+use crate::analysis::summary::{Merge, Spans};
 use crate::analysis::window::Window;
 use crate::decode::Host;
-use crate::time::Span;
-
-const MOST_OF_A_KIND: usize = 64;
+use crate::time::{SECOND, Span};
 
 #[derive(Clone, Debug)]
 pub struct Incident {
@@ -15,8 +13,10 @@ pub struct Incident {
     pub subject: Subject,
     pub server: Option<String>,
     pub span: Span,
-    /// The length of the windows in which it was seen.
-    pub seconds: f64,
+    /// The windows in which it was seen.
+    pub windows: Spans,
+    /// It is one second that falls short by itself, and is kept because other captures may add to it.
+    pub is_faint: bool,
     /// How much of it there was, in its kind's own unit: uses, bytes, refills and so on.
     pub amount: u64,
     pub evidence: Evidence,
@@ -24,12 +24,30 @@ pub struct Incident {
 
 impl Incident {
     pub fn new(kind: &'static str, subject: Subject, window: &Window, span: Span, amount: u64) -> Self {
-        let seconds = window.seconds();
-        Incident { kind: kind.into(), subject, server: None, span, seconds, amount, evidence: Evidence::default() }
+        let windows = window.span.into();
+        Incident {
+            kind: kind.into(),
+            subject,
+            server: None,
+            span,
+            windows,
+            is_faint: false,
+            amount,
+            evidence: Evidence::default(),
+        }
     }
 
     pub fn on(self, server: &str) -> Self {
         Incident { server: Some(server.into()), ..self }
+    }
+
+    /// In other windows than the one it was made with.
+    pub fn during(self, windows: Spans) -> Self {
+        Incident { windows, ..self }
+    }
+
+    pub fn faint_unless(self, stands_out: bool) -> Self {
+        Incident { is_faint: !stands_out, ..self }
     }
 
     pub fn with(mut self, figure: Figure, value: u64) -> Self {
@@ -50,76 +68,51 @@ impl Incident {
         self.listing(CLIENTS, hosts.into_iter().map(|(host, count)| (Subject::Host(host.to_string()), count)))
     }
 
+    pub fn under_way(mut self, times: Spans) -> Self {
+        self.evidence.under_way = times;
+        self
+    }
+
     pub fn with_keys(mut self, number: i64, keys: KeySet) -> Self {
         self.evidence.key_sets.insert(number, keys);
         self
     }
 
+    /// The length of its windows.
+    pub fn seconds(&self) -> f64 {
+        self.windows.seconds().max(0.001)
+    }
+
     /// The time that rates are taken over: its windows, less the parts of the first and last that it did not reach.
     pub fn duration(&self) -> f64 {
-        self.seconds.min(self.span.seconds()).max(0.001)
+        self.seconds().min(self.span.seconds()).max(0.001)
     }
 
     pub fn rate(&self) -> f64 {
         self.amount as f64 / self.duration()
     }
 
-    fn identity(&self) -> impl Ord {
-        (&self.kind, &self.subject, &self.server)
+    /// The whole second that its first window lies in.
+    pub fn first_second(&self) -> Span {
+        let time = self.windows.hull().map_or(0, |windows| windows.start);
+        let start = time - time.rem_euclid(SECOND);
+        Span { start, end: start + SECOND }
+    }
+
+    pub fn footprint(&self) -> usize {
+        4 * size_of::<Incident>()
+            + 2 * self.subject.name().len()
+            + self.windows.iter().len() * size_of::<Span>()
+            + self.evidence.footprint()
     }
 }
 
 impl Merge for Incident {
     fn absorb(&mut self, other: &Incident) {
         self.span.join(other.span);
-        self.seconds += other.seconds;
+        self.windows.absorb(&other.windows);
+        self.windows.compact(MOST_SPANS);
         self.amount += other.amount;
         self.evidence.absorb(&other.evidence);
-    }
-}
-
-/// One incident for each kind, subject and server, in that order.
-#[derive(Clone, Debug, Default)]
-pub struct Incidents(Vec<Incident>);
-
-impl Incidents {
-    pub fn add(&mut self, mut incident: Incident) {
-        let place = self.0.binary_search_by(|it| it.identity().cmp(&incident.identity()));
-        match place {
-            Ok(index) => self.0[index].absorb(&incident),
-            Err(index) => {
-                let kind = incident.kind.clone();
-                incident.evidence.trim();
-                self.0.insert(index, incident);
-                let of_kind = self.0.iter().enumerate().filter(|(_, it)| it.kind == kind);
-                if let Some((least, _)) =
-                    of_kind.clone().min_by_key(|(_, it)| it.amount).filter(|_| of_kind.count() > MOST_OF_A_KIND)
-                {
-                    self.0.remove(least);
-                }
-            }
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Incident> + Clone {
-        self.0.iter()
-    }
-
-    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Incident> {
-        self.iter().filter(move |incident| incident.kind == kind)
-    }
-}
-
-impl Merge for Incidents {
-    fn absorb(&mut self, other: &Incidents) {
-        other.iter().for_each(|incident| self.add(incident.clone()));
-    }
-}
-
-impl FromIterator<Incident> for Incidents {
-    fn from_iter<I: IntoIterator<Item = Incident>>(incidents: I) -> Self {
-        let mut all = Incidents::default();
-        incidents.into_iter().for_each(|incident| all.add(incident));
-        all
     }
 }

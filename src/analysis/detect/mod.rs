@@ -9,6 +9,9 @@ mod evidence;
 mod finding;
 mod heat;
 mod incident;
+mod incidents;
+mod judgement;
+mod node_loads;
 mod subject;
 #[cfg(test)]
 mod testing;
@@ -17,8 +20,10 @@ mod thresholds;
 pub(crate) use context::Context;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use evidence::{Evidence, KeySet, Term};
-pub(crate) use finding::{Finding, Severity, findings, kinds};
-pub(crate) use incident::{Incident, Incidents};
+pub(crate) use finding::{Finding, Severity};
+pub(crate) use incident::Incident;
+pub(crate) use incidents::Incidents;
+pub(crate) use judgement::{Judgement, kinds};
 pub(crate) use subject::Subject;
 #[cfg(test)]
 pub(crate) use testing::analysis_of;

@@ -31,6 +31,22 @@ impl Subject {
         Subject::Slot(Slot::Number(number))
     }
 
+    /// Empty for a slot.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Slot(_) | Self::SlotOn(..) => "",
+            Self::Key(name)
+            | Self::Pattern(name)
+            | Self::Host(name)
+            | Self::Tag(name)
+            | Self::Server(name)
+            | Self::Command(name)
+            | Self::Script(name)
+            | Self::Channel(name)
+            | Self::ErrorCode(name) => name,
+        }
+    }
+
     pub fn as_slot(&self) -> Option<Slot> {
         match self {
             Subject::Slot(slot) | Subject::SlotOn(slot, _) => Some(*slot),
@@ -41,17 +57,9 @@ impl Subject {
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Slot(slot) | Self::SlotOn(slot, _) => slot.fmt(f),
-            Self::Key(name)
-            | Self::Pattern(name)
-            | Self::Host(name)
-            | Self::Tag(name)
-            | Self::Server(name)
-            | Self::Command(name)
-            | Self::Script(name)
-            | Self::Channel(name)
-            | Self::ErrorCode(name) => f.write_str(name),
+        match self.as_slot() {
+            Some(slot) => slot.fmt(f),
+            None => f.write_str(self.name()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What the detectors find in a scene.
 
-use crate::analysis::analyzer::{Analysis, Analyzer};
 use crate::analysis::cluster::{Cluster, Topology};
+use crate::analysis::{Analysis, Analyzer};
 use crate::decode::testing::Scene;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ pub fn analysis_of(scene: Scene) -> Analysis {
 fn findings(scene: Scene) -> Vec<(String, Value)> {
     let mut analysis = analysis_of(scene);
     analysis.fold_patterns();
-    let findings = analysis.findings(Cluster::new(&analysis.whole, &Topology::FromTraffic).as_ref());
+    let findings = analysis.judge(Cluster::new(&analysis.whole, &Topology::FromTraffic).as_ref()).findings;
     findings.iter().map(|it| (format!("{} {}", it.kind, it.subject), serde_json::json!(it))).collect()
 }
 

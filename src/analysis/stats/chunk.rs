@@ -10,7 +10,7 @@ pub struct Chunk<'a> {
     pub events: &'a [Event],
     /// The server of each event.
     pub servers: &'a [ServerId],
-    /// The keys of all events, in order.
+    /// The keys of all events, in order. Those of a very long command go on in chunks with no events.
     pub accesses: &'a [Access<'a>],
     /// The place of the first event, as accesses give it.
     pub(super) first: usize,

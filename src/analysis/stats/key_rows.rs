@@ -1,12 +1,18 @@
 //! Picks the keys to report from the key table, and builds their rows.
 
-use super::keys::{Detail, KeyTable, heavier};
+use super::keys::{Detail, KeyTable};
 use super::patterns::Patterns;
-use super::peers::Peers;
-use crate::analysis::summary::{Key, Keys};
+use super::peers::{Peers, ServerId};
+use crate::analysis::summary::{Key, Keys, Shares, heavier};
+use crate::decode::Host;
 use crate::printable;
+use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+/// Rows are built a few at a time, from details of about this size. Each turn reads the whole log.
+const DETAIL_BYTES: usize = 8 << 20;
 
 impl KeyTable {
     /// By pattern id, the count and name of the busiest key. Ties go to the first name.
@@ -53,44 +59,80 @@ impl KeyTable {
         numbers
     }
 
-    pub fn rows(&self, count: usize, peers: &Peers, patterns: &Patterns) -> Keys {
+    /// The rows of the first `count` keys of each ranking, as far as they fit in `bytes`.
+    pub fn rows(&self, count: usize, bytes: usize, peers: &Peers, patterns: &Patterns) -> Keys {
         let leaders = self.leaders(count);
-        // One bit a key fits the cache, where a row number for each key does not.
-        let mut bits = vec![0_u64; self.entries.len().div_ceil(64)];
-        leaders.iter().for_each(|&number| bits[number as usize / 64] |= 1 << (number % 64));
-        let is_leader = |number: u32| bits[number as usize / 64] >> (number % 64) & 1 == 1;
-        let earlier = |&number: &u32| {
-            self.details.get(self.entries[number as usize].detail as usize).cloned().unwrap_or_default()
+        let is_leader = marks(&leaders, self.entries.len());
+        let others = self.entries.iter().zip(0..).filter(|&(_, number)| !is_leader(number));
+        let unlisted = others.map(|(entry, _)| self.most(entry)).fold(self.floors[self.floors.len() - 1], heavier);
+        let mut keys = Keys { unlisted, are_bounded: self.has_evicted(), ..Keys::default() };
+        let mut names = RouteNames { peers, hosts: HashMap::new(), servers: HashMap::new() };
+
+        let mut detail_bytes = 0;
+        let fit_together = |_: &u32, &next: &u32| {
+            let routes = (self.weights(&self.entries[next as usize])[0] as usize).min(peers.route_count());
+            detail_bytes = detail_bytes % DETAIL_BYTES + 1500 + 40 * routes;
+            detail_bytes < DETAIL_BYTES
         };
-        let mut details: hashbrown::HashMap<u32, Detail> =
-            leaders.iter().map(|number| (*number, earlier(number))).collect();
-        for sample in self.log.iter().filter(|sample| is_leader(sample.entry)) {
-            details.get_mut(&sample.entry).expect("a leader has a detail").take(sample);
-        }
-        let row = |(number, detail): (u32, Detail)| {
-            let entry = &self.entries[number as usize];
-            let mut key = Key {
-                usage: detail.tally.usage(),
-                missed: self.floors[usize::from(entry.generation)],
-                slot: entry.facts.slot,
-                pattern: patterns.name(entry.facts.pattern).text.to_string(),
-                ..Key::default()
-            };
-            key.usage.counts.time_us = self.weights(entry)[2];
-            for (route, count) in detail.routes.iter().filter_map(|(&id, count)| Some((peers.route_by_id(id)?, count)))
-            {
-                *key.clients.entry(route.host.to_string()).or_default() += count;
-                *key.servers.entry(peers.server_name(route.server).to_owned()).or_default() += count;
-                key.databases.extend(route.db);
+        for numbers in leaders.chunk_by(fit_together) {
+            let details = self.details_of(numbers).into_iter();
+            keys.rows.extend(details.map(|(number, detail)| self.row(number, &detail, &mut names, patterns)));
+            if bytes < usize::MAX && keys.footprint() > bytes {
+                keys.keep_within(bytes);
             }
-            (printable::text(self.name(entry)).into_owned(), key)
-        };
-        let unlisted =
-            self.entries.iter().zip(0..).filter(|&(_, number)| !is_leader(number)).map(|(entry, _)| self.most(entry));
-        Keys {
-            rows: details.into_iter().map(row).collect(),
-            unlisted: unlisted.fold(self.floors[self.floors.len() - 1], heavier),
-            are_bounded: self.has_evicted(),
         }
+        keys
+    }
+
+    fn details_of(&self, numbers: &[u32]) -> HashMap<u32, Detail> {
+        let earlier = |number: u32| self.details.get(self.entries[number as usize].detail as usize).cloned();
+        let mut details: HashMap<_, _> =
+            numbers.iter().map(|&number| (number, earlier(number).unwrap_or_default())).collect();
+        let is_wanted = marks(numbers, self.entries.len());
+        for sample in self.log.iter().filter(|sample| is_wanted(sample.entry)) {
+            details.get_mut(&sample.entry).expect("it is wanted").take(sample);
+        }
+        details
+    }
+
+    fn row(&self, number: u32, detail: &Detail, names: &mut RouteNames, patterns: &Patterns) -> (String, Key) {
+        let entry = &self.entries[number as usize];
+        let peers = names.peers;
+        let routes = || detail.routes.iter().filter_map(|(&id, &count)| Some((peers.route_by_id(id)?, count)));
+        let mut key = Key {
+            usage: detail.tally.usage(),
+            missed: self.floors[usize::from(entry.generation)],
+            slot: entry.facts.slot,
+            pattern: patterns.name(entry.facts.pattern).text.to_string(),
+            clients: Shares::new(routes().map(|(route, count)| (names.host(route.host), count)), 0, 0),
+            servers: Shares::new(routes().map(|(route, count)| (names.server(route.server), count)), 0, 0),
+            databases: routes().filter_map(|(route, _)| route.db).collect(),
+        };
+        key.usage.counts.time_us = self.weights(entry)[2];
+        (printable::text(self.name(entry)).into_owned(), key)
+    }
+}
+
+/// Tells whether an entry is among these. One bit a key fits the cache, where a row number for each key does not.
+fn marks(numbers: &[u32], entries: usize) -> impl Fn(u32) -> bool + use<> {
+    let mut bits = vec![0_u64; entries.div_ceil(64)];
+    numbers.iter().for_each(|&number| bits[number as usize / 64] |= 1 << (number % 64));
+    move |number| bits[number as usize / 64] >> (number % 64) & 1 == 1
+}
+
+/// Each name is made once, for all rows.
+struct RouteNames<'a> {
+    peers: &'a Peers,
+    hosts: HashMap<Host, Arc<str>>,
+    servers: HashMap<ServerId, Arc<str>>,
+}
+
+impl RouteNames<'_> {
+    fn host(&mut self, host: Host) -> Arc<str> {
+        self.hosts.entry(host).or_insert_with(|| host.to_string().into()).clone()
+    }
+
+    fn server(&mut self, id: ServerId) -> Arc<str> {
+        self.servers.entry(id).or_insert_with(|| self.peers.server_name(id).into()).clone()
     }
 }

@@ -9,7 +9,7 @@ use super::index::Index;
 use super::patterns::{PatternId, Patterns};
 use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
-use crate::analysis::summary::{Weights, add_to};
+use crate::analysis::summary::{Weights, add_to, heavier};
 use crate::decode::{key, prefetch, reserve};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -352,10 +352,6 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
         }
         _ => a == b,
     }
-}
-
-pub fn heavier(a: Weights, b: Weights) -> Weights {
-    std::array::from_fn(|ranking| a[ranking].max(b[ranking]))
 }
 
 impl Detail {

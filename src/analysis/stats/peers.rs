@@ -1,21 +1,20 @@
 //! Servers and client hosts, and a short number for each way from a host to a database.
 
 use super::tally::{Mark, Tally};
-use crate::analysis::summary::{Client, Counted, Server, Top};
+use crate::analysis::pattern::OTHER;
+use crate::analysis::summary::{Client, Counted, MOST_SERVERS, Server, Spans, Top};
 use crate::decode::command::Role;
 use crate::decode::session::{Exchange, Label, Link};
 use crate::decode::{Endpoint, Host};
 use crate::printable;
+use crate::time::Span;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
 pub type ServerId = u16;
 pub type RouteId = u16;
 
-const MOST_SERVERS: usize = 1024;
 const MOST_CLIENTS: usize = 8192;
-/// The servers beyond the limit share the last row.
-const OTHER_SERVERS: &str = "(other)";
 const CACHED_ROUTES: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +35,8 @@ struct CachedRoute {
 #[derive(Default)]
 struct ServerRow {
     name: String,
+    /// From its first command to its last.
+    active: Span,
     tally: Tally<2>,
     /// By command id.
     commands: Vec<u64>,
@@ -88,7 +89,7 @@ impl Peers {
             self.server_ids.insert(address, self.servers.len() as ServerId);
             self.servers.push(ServerRow { name: address.to_string(), ..ServerRow::default() });
         } else if self.servers.len() == MOST_SERVERS {
-            self.servers.push(ServerRow { name: OTHER_SERVERS.into(), ..ServerRow::default() });
+            self.servers.push(ServerRow { name: OTHER.into(), ..ServerRow::default() });
         }
         self.servers.len() as ServerId - 1
     }
@@ -118,6 +119,10 @@ impl Peers {
             self.routes.push(route);
             self.routes.len() as RouteId - 1
         })
+    }
+
+    pub fn route_count(&self) -> usize {
+        self.routes.len()
     }
 
     pub fn route_by_id(&self, id: RouteId) -> Option<&Route> {
@@ -153,6 +158,7 @@ impl Peers {
         let cached = &mut self.by_connection[exchange.link.id as usize % CACHED_ROUTES];
         let server = &mut self.servers[usize::from(cached.server)];
         let client = self.clients.row_near(&mut cached.client_place, &exchange.link.client.host);
+        server.active.add(exchange.request.time);
         server.tally.add(mark);
         client.tally.add(mark);
         if let Some(lookups) = lookups {
@@ -168,13 +174,19 @@ impl Peers {
         }
     }
 
-    pub fn servers<'a>(&self, command_name: impl Fn(usize) -> &'a str) -> BTreeMap<String, Server> {
+    pub fn servers<'a>(&self, watched: &Spans, command_name: impl Fn(usize) -> &'a str) -> BTreeMap<String, Server> {
         let row = |row: &ServerRow| {
             let used = row.commands.iter().enumerate().filter(|(_, count)| **count > 0);
             let commands = used.map(|(id, &count)| (command_name(id).to_owned(), count)).collect();
             (
                 row.name.clone(),
-                Server { usage: row.tally.usage(), commands, connections: row.connections, refused: row.refused },
+                Server {
+                    watched: watched.within(row.active),
+                    usage: row.tally.usage(),
+                    commands,
+                    connections: row.connections,
+                    refused: row.refused,
+                },
             )
         };
         self.servers.iter().map(row).collect()

@@ -72,6 +72,11 @@ impl Slots {
         }
     }
 
+    /// Here, and again in a summary.
+    pub fn footprint(&self) -> usize {
+        160 * self.shared.len()
+    }
+
     pub fn by_server(&self, mut totals: Vec<Weights>, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {
         let mut servers: BTreeMap<ServerId, BTreeMap<u16, Load>> = BTreeMap::new();
         for (&(server, slot), &load) in &self.shared {

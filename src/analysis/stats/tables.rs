@@ -10,15 +10,18 @@ use super::slots::Slots;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::timeline::Timeline;
 use crate::analysis::pattern::Rules;
-use crate::analysis::summary::Summary;
+use crate::analysis::summary::{LEAST_KEYS, Summary};
 use crate::decode::command::{Command, Role};
-use crate::decode::session::{Event, Exchange};
+use crate::decode::session::{Event, Exchange, KeyUse};
 use crate::decode::{Batch, fast_paths};
 use crate::memory::Budget;
 use crate::printable;
+use crate::time::Span;
 
 /// Keys are looked up this many at a time, so that their cache misses overlap.
 const LOOK_UPS: usize = 64;
+/// A command with more keys is counted in several turns.
+const MOST_ACCESSES: usize = 4096;
 
 pub struct Stats {
     budget: Budget,
@@ -53,42 +56,73 @@ impl Stats {
         }
     }
 
-    pub fn add(&mut self, batch: &Batch, mut observe: impl FnMut(&Chunk)) {
+    /// Of all but the key table.
+    pub fn footprint(&self) -> usize {
+        self.peers.footprint() + self.patterns.footprint() + self.slots.footprint()
+    }
+
+    /// The key table makes way for `fixed_bytes`: the footprint of these tables, and of any that grow beside them.
+    pub fn add(&mut self, batch: &Batch, fixed_bytes: usize, mut observe: impl FnMut(&Chunk)) {
         self.summary.quality.absorb(&batch.quality);
-        if let Some((start, end)) = batch.span {
-            let (first, last) = self.summary.span().unwrap_or((start, end));
-            self.summary.spans = vec![(first.min(start), last.max(end))];
-        }
-        let key_budget = self.budget.keys(batch.footprint, self.peers.footprint() + self.patterns.footprint());
+        batch.span.into_iter().for_each(|(start, end)| self.summary.spans.add(Span { start, end }));
+        let key_budget = self.budget.keys(batch.footprint, fixed_bytes);
+        self.keys.keep_within(key_budget);
         let mut accesses = Vec::with_capacity(4 * LOOK_UPS);
         let mut servers = [0; LOOK_UPS];
-        for events in batch.events.chunks(LOOK_UPS) {
+        let mut rest = &batch.events[..];
+        while !rest.is_empty() {
             accesses.clear();
-            if let Some(renumbering) = self.patterns.learn_if_due() {
-                self.keys.renumber_patterns(&renumbering);
-            }
-            for ((event, server), place) in events.iter().zip(&mut servers).zip(0..) {
+            let mut count = 0;
+            while count < rest.len().min(LOOK_UPS) && accesses.len() < MOST_ACCESSES {
                 // The decoder's core wrote it.
-                crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
-                *server = self.add_event(event, place, &mut accesses);
+                crate::decode::prefetch_all(rest.as_ptr().wrapping_add(count + 8));
+                servers[count] = self.add_event(&rest[count], count as u16, &mut accesses);
+                count += 1;
             }
-            for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
-                self.keys.keep_within(key_budget);
-                self.keys.add(accesses, &mut self.patterns);
-                for access in &*accesses {
-                    self.patterns.add(access.facts.pattern, &access.mark);
-                    self.slots.add(access);
-                }
+            let events;
+            (events, rest) = rest.split_at(count);
+            self.add_accesses(&mut accesses, key_budget);
+            observe(&self.chunk(events, &servers[..count], &accesses));
+            if accesses.len() == MOST_ACCESSES {
+                self.add_remaining_keys(&mut accesses, key_budget, &mut observe);
             }
-            observe(&Chunk {
-                events,
-                servers: &servers[..events.len()],
-                accesses: &accesses,
-                first: 0,
-                peers: &self.peers,
-                patterns: &self.patterns,
-            });
         }
+    }
+
+    fn add_accesses(&mut self, accesses: &mut [Access], key_budget: usize) {
+        if let Some(renumbering) = self.patterns.learn_if_due() {
+            self.keys.renumber_patterns(&renumbering);
+        }
+        for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
+            self.keys.keep_within(key_budget);
+            self.keys.add(accesses, &mut self.patterns);
+            for access in &*accesses {
+                self.patterns.add(access.facts.pattern, &access.mark);
+                self.slots.add(access);
+            }
+        }
+    }
+
+    /// Goes on with the command that the last of `accesses` belongs to.
+    #[cold]
+    fn add_remaining_keys(&mut self, accesses: &mut Vec<Access>, key_budget: usize, observe: &mut dyn FnMut(&Chunk)) {
+        let last = accesses[accesses.len() - 1];
+        let done = accesses.iter().filter(|access| access.event == last.event).count();
+        let mut keys = last.exchange.keys().skip(done).peekable();
+        while keys.peek().is_some() {
+            accesses.clear();
+            accesses.extend(keys.by_ref().take(MOST_ACCESSES).map(|key| Access {
+                name: key.name,
+                mark: key_mark(last.exchange, &key, last.mark),
+                ..last
+            }));
+            self.add_accesses(accesses, key_budget);
+            observe(&self.chunk(&[], &[], accesses));
+        }
+    }
+
+    fn chunk<'a>(&'a self, events: &'a [Event], servers: &'a [ServerId], accesses: &'a [Access<'a>]) -> Chunk<'a> {
+        Chunk { events, servers, accesses, first: 0, peers: &self.peers, patterns: &self.patterns }
     }
 
     pub fn rules(&self) -> &Rules {
@@ -101,9 +135,11 @@ impl Stats {
         let mut summary = Summary {
             grades: crate::analysis::summary::Grades { exact, inferred, unpaired },
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
-            servers: self.peers.servers(|id| self.commands[id].as_ref().map_or("", |row| &row.0.name)),
+            servers: self
+                .peers
+                .servers(&self.summary.spans, |id| self.commands[id].as_ref().map_or("", |row| &row.0.name)),
             clients: self.peers.clients(),
-            keys: self.keys.rows(keys.max(crate::analysis::summary::LEAST_KEYS), &self.peers, &self.patterns),
+            keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
             slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
@@ -136,12 +172,8 @@ impl Stats {
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
         let (mark, lookups) = match request.names.only_key() {
-            // The command's mark is its key's, if both are reads or both writes.
-            Some((name, writes))
-                if command.role != Role::MultiGet
-                    && command_writes(command, Some(writes)) == Some(writes)
-                    && fast_paths::are_on() =>
-            {
+            // The command's mark is its key's.
+            Some((name, writes)) if command.role != Role::MultiGet && fast_paths::are_on() => {
                 let mark = Mark::of(exchange, Some(writes));
                 accesses.push(Access { exchange, name, mark, server, event, route, facts: KeyFacts::default() });
                 (mark, None)
@@ -174,10 +206,10 @@ fn first_tally<'a>(
     &mut commands[command.id].insert(Box::new((command, Tally::default()))).1
 }
 
-/// A command is a write if the server calls it one, or it writes a key. It is a read if it only reads keys.
+/// A command is what it does to its keys. Without any, it is a write if the server calls it one.
 #[inline(always)]
 fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool> {
-    if command.writes { Some(true) } else { keys_written }
+    keys_written.or(command.writes.then_some(true))
 }
 
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
@@ -193,19 +225,26 @@ fn add_keys<'a>(
     let mut writes = None;
     let mut lookups = [0; 2];
     for key in exchange.keys() {
-        let class = Class::new(key.outcome, exchange.grade, Some(key.writes));
-        let mark = Mark {
-            request_bytes: key.request_bytes,
-            reply_bytes: key.reply_bytes.unwrap_or(0),
-            time_us: key.time_us,
-            class,
-            ..whole
-        };
-        accesses.push(Access { exchange, name: key.name, mark, server, event, route, facts: KeyFacts::default() });
+        let mark = key_mark(exchange, &key, whole);
+        if accesses.len() < MOST_ACCESSES {
+            accesses.push(Access { exchange, name: key.name, mark, server, event, route, facts: KeyFacts::default() });
+        }
         writes = writes.max(Some(key.writes));
-        lookups = [lookups[0] + u64::from(class.is_hit()), lookups[1] + u64::from(class.is_miss())];
+        lookups = [lookups[0] + u64::from(mark.class.is_hit()), lookups[1] + u64::from(mark.class.is_miss())];
     }
     let class =
         Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, command_writes(command, writes));
     (Mark { class, ..whole }, (command.role == Role::MultiGet).then_some(lookups))
+}
+
+/// `whole` gives the latency.
+#[inline(always)]
+fn key_mark(exchange: &Exchange, key: &KeyUse, whole: Mark) -> Mark {
+    Mark {
+        request_bytes: key.request_bytes,
+        reply_bytes: key.reply_bytes.unwrap_or(0),
+        time_us: key.time_us,
+        class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
+        ..whole
+    }
 }

@@ -1,7 +1,7 @@
 //! Counting at the speed of the decoder. A command goes into five tallies, so all that can be worked out once is
 //! worked out in its [`Mark`]. Recording straight into `hdrhistogram` took five times the instructions.
 
-use crate::analysis::summary::{Counted, Counts, Distribution, LARGEST, Merge, Usage};
+use crate::analysis::summary::{Counted, Counts, Distribution, LARGEST, Merge, Usage, kept_bits};
 use crate::decode::session::{Exchange, Grade, Outcome};
 
 /// What happened, and whether to a read, a write or neither, as one small number.
@@ -96,11 +96,6 @@ pub struct Mark {
 pub struct Latency {
     micros: u64,
     buckets: [u16; 2],
-}
-
-/// The bits of a value that its bucket keeps. These are `hdrhistogram`'s own buckets, so nothing is rounded twice.
-const fn kept_bits(digits: u8) -> u32 {
-    if digits == 1 { 5 } else { 8 }
 }
 
 impl Latency {

@@ -30,7 +30,7 @@ fn exact_and_bounded(key: impl Fn(&mut Rng) -> usize) -> [Summary; 2] {
         }
     }
     let mut tables = [1.0, 0.02].map(|share| Stats::new(Default::default(), Budget::default().for_table(share), None));
-    feed(&script.frames, |batch| tables.iter_mut().for_each(|stats| stats.add(batch, |_| ())));
+    feed(&script.frames, |batch| tables.iter_mut().for_each(|stats| stats.add(batch, 0, |_| ())));
     let [exact, bounded] = &tables;
     [exact.summary(usize::MAX), bounded.summary(usize::MAX)]
 }
@@ -87,7 +87,7 @@ fn a_source_without_packets_can_name_a_unix_socket() {
     scene.call(0, conn, "GET a", "$-1\r\n");
     let key = &analysis_of(scene).whole.keys.rows["a"];
     assert_eq!(
-        [&key.clients, &key.servers],
-        [&[("unix:php-fpm".into(), 1)].into(), &[("unix:/run/redis.sock".into(), 1)].into()]
+        key.clients.iter().chain(key.servers.iter()).collect::<Vec<_>>(),
+        [("unix:php-fpm", 1), ("unix:/run/redis.sock", 1)]
     );
 }

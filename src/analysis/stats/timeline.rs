@@ -1,16 +1,16 @@
 //! Commands, bytes and latency over time.
 
 use super::tally::{Buckets, Mark};
-use crate::analysis::summary::{Merge, Moment, Series, Summary};
+use crate::analysis::summary::{Merge, Moment, Seconds, Series, Summary};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
 const BUCKETS: i64 = 1000;
-/// A day of single seconds.
-const SECONDS: i64 = 86_400;
 
 pub struct Timeline {
     moments: Series<OpenMoment>,
-    seconds: Series<u64>,
+    seconds: Seconds,
+    /// The start of the latest second, and its commands that are not in `seconds` yet.
+    second: (Nanos, u64),
 }
 
 #[derive(Default)]
@@ -32,19 +32,29 @@ impl Merge for OpenMoment {
 
 impl Default for Timeline {
     fn default() -> Self {
-        Timeline { moments: Series::new(MILLISECOND, BUCKETS), seconds: Series::new(SECOND, SECONDS) }
+        Timeline { moments: Series::new(MILLISECOND, BUCKETS), seconds: Seconds::default(), second: (0, 0) }
     }
 }
 
 impl Timeline {
     #[inline(always)]
     pub fn add(&mut self, time: Nanos, mark: &Mark) {
-        *self.seconds.at(time) += 1;
+        if !(self.second.0..self.second.0 + SECOND).contains(&time) {
+            self.begin_second(time);
+        }
+        self.second.1 += 1;
         let moment = self.moments.at(time);
         moment.commands += 1;
         moment.bytes += mark.bytes();
         moment.errors += u64::from(mark.class.is_error());
         moment.latency.add(mark.latency);
+    }
+
+    #[cold]
+    fn begin_second(&mut self, time: Nanos) {
+        if let (start, commands @ 1..) = std::mem::replace(&mut self.second, (time - time.rem_euclid(SECOND), 0)) {
+            self.seconds.add(start, commands);
+        }
     }
 
     pub fn fill_in(&self, summary: &mut Summary) {
@@ -55,5 +65,8 @@ impl Timeline {
             latency: it.latency.distribution(),
         });
         summary.seconds = self.seconds.clone();
+        if let (start, commands @ 1..) = self.second {
+            summary.seconds.add(start, commands);
+        }
     }
 }

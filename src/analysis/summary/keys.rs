@@ -3,6 +3,7 @@
 use super::distinct::Distinct;
 use super::distribution::Coarse;
 use super::merge::Merge;
+use super::shares::Shares;
 use super::usage::Usage;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,12 @@ pub enum Ranking {
 impl Ranking {
     pub const ALL: [Ranking; 3] = [Ranking::Commands, Ranking::Bytes, Ranking::Time];
 }
+
+/// Every summary has at least the top so many keys of each ranking.
+pub const LEAST_KEYS: usize = 200;
+pub const CLIENTS_OF_A_KEY: usize = 32;
+/// The servers beyond so many share the row `(other)`.
+pub const MOST_SERVERS: usize = 1024;
 
 /// Commands, bytes and microseconds, indexed by [`Ranking`].
 pub type Weights = [u64; 3];
@@ -39,8 +46,8 @@ pub struct Key {
     pub missed: Weights,
     pub slot: u16,
     pub pattern: String,
-    pub clients: BTreeMap<String, u64>,
-    pub servers: BTreeMap<String, u64>,
+    pub clients: Shares<CLIENTS_OF_A_KEY>,
+    pub servers: Shares<MOST_SERVERS>,
     pub databases: BTreeSet<u32>,
 }
 
@@ -58,24 +65,51 @@ impl<Latency> Usage<Latency> {
     }
 }
 
+impl Key {
+    /// The most that it can weigh.
+    pub fn most(&self) -> Weights {
+        let mut weights = self.usage.weights();
+        add_to(&mut weights, self.missed);
+        weights
+    }
+
+    pub fn footprint(&self, name: &str) -> usize {
+        // A tree's nodes are half empty, and each small allocation is rounded up.
+        let fixed = 2 * size_of::<(String, Key)>() + 200;
+        let names = self.clients.iter().len() + self.servers.iter().len() + self.databases.len();
+        fixed + name.len() + self.pattern.len() + self.usage.latency.heap_bytes() + 32 * names
+    }
+}
+
 impl Keys {
-    /// Drops the keys that are among the first `count` of no ranking.
-    pub fn keep_leaders(&mut self, count: usize) {
-        let mut leaders = BTreeSet::new();
+    pub fn footprint(&self) -> usize {
+        self.rows.iter().map(|(name, key)| key.footprint(name)).sum()
+    }
+
+    /// Keeps the leaders of each ranking that fit. They are ranked by the most that they can weigh, so that a key which
+    /// is modest in each of many summaries still gets to add up.
+    pub fn keep_within(&mut self, bytes: usize) {
+        let rows: Vec<_> = self.rows.iter().map(|(name, key)| (key.most(), key.footprint(name))).collect();
+        let mut order: Vec<_> = (0..rows.len()).collect();
+        let mut best_ranks = vec![usize::MAX; rows.len()];
         for ranking in 0..3 {
-            let mut names: Vec<_> =
-                self.rows.iter().map(|(name, key)| (std::cmp::Reverse(key.usage.weights()[ranking]), name)).collect();
-            names.sort_unstable();
-            leaders.extend(names.into_iter().take(count).map(|(_, name)| name.clone()));
+            order.sort_unstable_by_key(|&row| (std::cmp::Reverse(rows[row].0[ranking]), row));
+            order.iter().zip(0..).for_each(|(&row, rank)| best_ranks[row] = best_ranks[row].min(rank));
         }
-        self.rows.retain(|name, key| {
-            let weights = key.usage.weights();
-            let is_leader = leaders.contains(name);
-            if !is_leader {
-                self.unlisted =
-                    std::array::from_fn(|ranking| self.unlisted[ranking].max(weights[ranking] + key.missed[ranking]));
+        order.sort_by_key(|&row| best_ranks[row]);
+        let mut used = 0;
+        let is_too_much = |&&row: &&usize| {
+            used += rows[row].1;
+            used > bytes
+        };
+        let Some(cut) = order.iter().find(is_too_much).map(|&row| best_ranks[row].max(LEAST_KEYS)) else { return };
+        let mut ranks = best_ranks.into_iter();
+        self.rows.retain(|_, key| {
+            let stays = ranks.next() < Some(cut);
+            if !stays {
+                self.unlisted = heavier(self.unlisted, key.most());
             }
-            is_leader
+            stays
         });
     }
 }
@@ -100,4 +134,8 @@ impl Merge for Pattern {
 
 pub fn add_to(weights: &mut Weights, more: Weights) {
     weights.iter_mut().zip(more).for_each(|(weight, more)| *weight += more);
+}
+
+pub fn heavier(a: Weights, b: Weights) -> Weights {
+    std::array::from_fn(|ranking| a[ranking].max(b[ranking]))
 }

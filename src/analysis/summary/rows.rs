@@ -3,6 +3,7 @@
 use super::distribution::{Coarse, Fine};
 use super::keys::Weights;
 use super::merge::Merge;
+use super::spans::Spans;
 use super::top::Counted;
 use super::usage::Usage;
 use crate::capture::counters;
@@ -28,6 +29,8 @@ counters! {
 
 #[derive(Clone, Debug, Default)]
 pub struct Server {
+    /// When its traffic would have been seen.
+    pub watched: Spans,
     pub usage: Usage<Fine>,
     pub commands: BTreeMap<String, u64>,
     pub connections: u64,
@@ -116,6 +119,7 @@ impl Client {
 impl Merge for Server {
     fn absorb(&mut self, other: &Server) {
         self.usage.absorb(&other.usage);
+        self.watched.absorb(&other.watched);
         self.commands.absorb(&other.commands);
         self.connections += other.connections;
         self.refused += other.refused;

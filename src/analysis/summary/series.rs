@@ -36,6 +36,13 @@ impl<T: Merge + Default> Series<T> {
         is_sound.then_some(Series { width, most, buckets })
     }
 
+    /// Widens the buckets to at least this.
+    pub fn widen_to(&mut self, width: Nanos) {
+        while self.width < width {
+            self.widen();
+        }
+    }
+
     pub fn most(&self) -> i64 {
         self.most
     }
@@ -102,9 +109,7 @@ impl<T: Merge + Default> Series<T> {
 impl<T: Merge + Default> Merge for Series<T> {
     fn absorb(&mut self, other: &Self) {
         self.most = self.most.max(other.most);
-        while self.width < other.width {
-            self.widen();
-        }
+        self.widen_to(other.width);
         other.buckets.iter().for_each(|(start, value)| self.at(*start).absorb(value));
     }
 }

@@ -4,23 +4,21 @@ use super::distribution::{Coarse, Fine};
 use super::keys::{Keys, Pattern, add_to};
 use super::merge::Merge;
 use super::rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
+use super::seconds::Seconds;
 use super::series::Series;
+use super::spans::Spans;
 use super::top::Top;
 use super::usage::Usage;
 use crate::analysis::pattern::Rules;
 use crate::capture::Quality;
 use crate::decode::key::Slot;
-use crate::time::{Nanos, seconds};
+use crate::time::Nanos;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-/// Every summary has at least the top so many keys of each ranking.
-pub const LEAST_KEYS: usize = 200;
-const MOST_PATTERNS: usize = 512;
-
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
-    /// The stretches of time that were watched, in order and apart.
-    pub spans: Vec<(Nanos, Nanos)>,
+    /// The time that was watched.
+    pub spans: Spans,
     /// The filters that the tables were narrowed by, as options.
     pub selection: Option<String>,
     pub quality: Quality,
@@ -44,7 +42,7 @@ pub struct Summary {
     pub slowest: Vec<Slow>,
     pub timeline: Series<Moment>,
     /// Commands in each second, for the peak rate.
-    pub seconds: Series<u64>,
+    pub seconds: Seconds,
     /// Kept only for a selection.
     pub sizes: Option<Sizes>,
     /// Set if every slot here is an alias.
@@ -76,11 +74,11 @@ impl Summary {
 
     /// The time watched, in seconds.
     pub fn duration(&self) -> f64 {
-        seconds(self.spans.iter().map(|(start, end)| end - start).sum())
+        self.spans.seconds()
     }
 
     pub fn span(&self) -> Option<(Nanos, Nanos)> {
-        Some((self.spans.first()?.0, self.spans.last()?.1))
+        self.spans.hull().map(|span| (span.start, span.end))
     }
 
     /// All servers together. Commands that wait on purpose are not in its latency.
@@ -115,28 +113,6 @@ impl Summary {
             .collect()
     }
 
-    /// Shrinks a summary that keeps taking in others back to about the size of one.
-    pub fn trim(&mut self) {
-        self.keys.keep_leaders(LEAST_KEYS);
-        self.clients.trim();
-        self.tags.trim();
-        self.scripts.trim();
-        self.channels.trim();
-        if self.patterns.len() > MOST_PATTERNS {
-            self.fold_patterns();
-            let mut counts: Vec<_> = self.patterns.values().map(|pattern| pattern.usage.counts.count).collect();
-            counts.sort_unstable();
-            let least = counts.len().checked_sub(MOST_PATTERNS).map_or(0, |cut| counts[cut]);
-            let (rare, common): (BTreeMap<_, _>, _) = std::mem::take(&mut self.patterns)
-                .into_iter()
-                .partition(|(_, pattern)| pattern.usage.counts.count <= least);
-            self.patterns = common;
-            rare.values().for_each(|pattern| {
-                self.patterns.entry(crate::analysis::pattern::OTHER.into()).or_default().absorb(pattern)
-            });
-        }
-    }
-
     /// Learns the patterns' last folds, and applies them. Merging comes first, because folding loses detail.
     pub fn fold_patterns(&mut self) {
         self.rules.learn(self.patterns.iter().map(|(name, pattern)| (name.as_str(), pattern.keys.count())));
@@ -159,13 +135,7 @@ impl Summary {
 
 impl Merge for Summary {
     fn absorb(&mut self, other: &Summary) {
-        self.spans.extend(&other.spans);
-        self.spans.sort_unstable();
-        self.spans.dedup_by(|later, earlier| {
-            let overlaps = later.0 <= earlier.1;
-            earlier.1 = if overlaps { earlier.1.max(later.1) } else { earlier.1 };
-            overlaps
-        });
+        self.spans.absorb(&other.spans);
         self.selection = self.selection.take().or_else(|| other.selection.clone());
         self.quality.absorb(&other.quality);
         self.grades += other.grades;
@@ -205,14 +175,16 @@ fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
     let may_share_unlisted =
         !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
     ours.patterns.absorb(&theirs.patterns);
-    for (name, key) in &mut keys.rows {
-        add_to(&mut key.missed, other.rows.get(name).map_or(other.unlisted, |theirs| theirs.missed));
+    if other.unlisted != [0; 3] {
+        let absent = keys.rows.iter_mut().filter(|(name, _)| !other.rows.contains_key(*name));
+        absent.for_each(|(_, key)| add_to(&mut key.missed, other.unlisted));
     }
     for (name, their_key) in &other.rows {
         let Some(key) = keys.rows.get_mut(name) else {
-            add_to(&mut keys.rows.entry(name.clone()).or_insert(their_key.clone()).missed, keys.unlisted);
+            add_to(&mut keys.rows.entry(name.clone()).or_insert_with(|| their_key.clone()).missed, keys.unlisted);
             continue;
         };
+        add_to(&mut key.missed, their_key.missed);
         key.usage.absorb(&their_key.usage);
         key.clients.absorb(&their_key.clients);
         key.servers.absorb(&their_key.servers);

@@ -68,6 +68,10 @@ impl<K: Hash + Eq, V> Top<K, V> {
         self.rows.get(name).map_or(self.floor, |(_, missed)| *missed)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.rows.iter().map(|(name, (row, _))| (name, row))
+    }
+
     pub fn get<Q: Hash + Equivalent<K> + ?Sized>(&self, name: &Q) -> Option<&V> {
         self.rows.get(name).map(|(row, _)| row)
     }
@@ -101,12 +105,8 @@ impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
         })
     }
 
-    pub fn trim(&mut self) {
-        self.keep_busiest(self.capacity / 8);
-    }
-
     #[cold]
-    fn keep_busiest(&mut self, count: usize) {
+    pub fn keep_busiest(&mut self, count: usize) {
         let mut most: Vec<u64> = self.rows.values().map(|(row, missed)| row.count() + missed).collect();
         let Some(cut) = most.len().checked_sub(count + 1) else { return };
         self.floor = self.floor.max(*most.select_nth_unstable(cut).1);
@@ -148,8 +148,7 @@ impl<K: Hash + Ord + Clone, V: Counted + Default + Merge> Merge for Top<K, V> {
         }
         self.floor += other.floor;
         self.capacity = self.capacity.max(other.capacity);
-        // Room for many full tables, because trimming makes the order of merging matter.
-        self.keep_busiest(8 * self.capacity);
+        self.keep_busiest(self.capacity);
     }
 }
 

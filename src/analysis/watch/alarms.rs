@@ -1,6 +1,6 @@
 //! When findings start and end, and when the minute around them should be kept.
 
-use crate::analysis::analyzer::Analysis;
+use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
 use crate::analysis::detect::Finding;
 use crate::time::{Nanos, SECOND};
@@ -35,7 +35,7 @@ impl Alarms {
     /// Judges the last minute, whose patterns have been folded.
     pub fn update(&mut self, minute: &Analysis, topology: &Topology, is_last: bool) -> News {
         let now = minute.whole.span().map_or(0, |(_, end)| end);
-        let mut findings = minute.findings(Cluster::new(&minute.whole, topology).as_ref());
+        let mut findings = minute.judge(Cluster::new(&minute.whole, topology).as_ref()).findings;
         findings.retain(|finding| now - finding.end.0 < CALM);
         let changes = self.replace_active(findings);
         let started = changes.iter().find(|(change, _)| *change == Change::Start);
@@ -64,7 +64,7 @@ impl Alarms {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::analyzer::Analysis;
+    use crate::analysis::Analysis;
     use crate::analysis::cluster::Topology;
     use crate::analysis::detect::analysis_of;
     use crate::decode::testing::{Conn, Scene};

@@ -1,7 +1,8 @@
 //! Cuts an analysis into seconds.
 
-use crate::analysis::analyzer::{Analysis, Analyzer};
-use crate::analysis::stats::Stats;
+use crate::analysis::Analysis;
+use crate::analysis::analyzer::{Analyzer, Tables};
+use crate::analysis::detect::Incidents;
 use crate::analysis::summary::{LEAST_KEYS, Merge};
 use crate::decode::Batch;
 use crate::memory::Budget;
@@ -17,9 +18,10 @@ pub struct Slice {
 
 /// Feeds an [`Analyzer`], and sends a [`Slice`] each second. It never waits for the receiver.
 pub struct Slicer {
-    pub analyzer: Analyzer,
+    analyzer: Analyzer,
     budget: Budget,
-    current: Stats,
+    current: Tables,
+    noted: Incidents,
     end: Nanos,
     /// What a slow receiver has not taken yet.
     unsent: Option<Analysis>,
@@ -28,20 +30,13 @@ pub struct Slicer {
 
 impl Slicer {
     pub fn new(analyzer: Analyzer, budget: Budget, slices: SyncSender<Slice>) -> Self {
-        Slicer {
-            current: Stats::new(analyzer.rules().clone(), budget, None),
-            analyzer,
-            budget,
-            end: 0,
-            unsent: None,
-            slices,
-        }
+        let current = analyzer.fresh_tables(budget);
+        Slicer { analyzer, budget, current, noted: Incidents::default(), end: 0, unsent: None, slices }
     }
 
     /// `totals` is asked, at the end of a slice, how many keys the totals should have, if any are wanted.
     pub fn add(&mut self, batch: &mut Batch, totals: impl FnOnce() -> Option<usize>) {
-        self.analyzer.add(batch);
-        self.current.add(batch, |_| ());
+        self.noted.extend(self.analyzer.add_beside(batch, Some(&mut self.current)));
         let Some((_, now)) = batch.span.filter(|&(_, now)| now >= self.end) else { return };
         if std::mem::replace(&mut self.end, now - now.rem_euclid(SECOND) + SECOND) > 0 {
             let analysis = self.cut();
@@ -54,20 +49,17 @@ impl Slicer {
 
     /// The last slice, and everything since the start.
     pub fn finish(mut self, keys: usize) -> (Analysis, Analysis) {
-        self.analyzer.end();
+        self.noted.extend(self.analyzer.end());
         (self.cut(), self.analyzer.snapshot(keys))
     }
 
     fn cut(&mut self) -> Analysis {
-        let mut next = Stats::new(self.analyzer.rules().clone(), self.budget, None);
-        let whole = self.current.summary(LEAST_KEYS);
-        // Slices touch, so that no time is lost between them.
-        next.add(&Batch { span: whole.span().map(|(_, end)| (end, end)), ..Batch::default() }, |_| ());
-        self.current = next;
-        let mut slice = Analysis { whole, incidents: self.analyzer.take_new_incidents(), ..Analysis::default() };
+        let tables = std::mem::replace(&mut self.current, self.analyzer.fresh_tables(self.budget));
+        let mut slice =
+            Analysis { incidents: std::mem::take(&mut self.noted), ..self.analyzer.summarize(&tables, LEAST_KEYS) };
         if let Some(earlier) = self.unsent.take() {
             slice.absorb(&earlier);
-            slice.whole.trim();
+            slice.keep_within(self.budget.recent());
         }
         slice
     }

@@ -43,6 +43,7 @@ counters! {
 pub struct BusyKeys {
     votes: Box<[Vote; VOTES]>,
     watched: Vec<Watched>,
+    server_uses: Vec<u64>,
 }
 
 /// Counts by majority vote: another key that shares the place wears the count down, and takes the place at zero.
@@ -75,13 +76,15 @@ struct Sender {
 
 impl Default for BusyKeys {
     fn default() -> Self {
-        BusyKeys { votes: Box::new([Vote::default(); VOTES]), watched: Vec::new() }
+        BusyKeys { votes: Box::new([Vote::default(); VOTES]), watched: Vec::new(), server_uses: Vec::new() }
     }
 }
 
 impl BusyKeys {
     pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
+        servers.fit(&mut self.server_uses);
         for access in chunk.accesses {
+            self.server_uses[usize::from(access.server)] += 1;
             let identity = access.identity();
             let place = identity as usize % VOTES;
             let vote = &mut self.votes[place];
@@ -89,7 +92,7 @@ impl BusyKeys {
             vote.identity = if is_same { identity } else { vote.identity };
             vote.uses = if is_same { vote.uses.saturating_add(1) } else { vote.uses - 1 };
             if vote.watched != 0 || vote.uses >= WATCH_USES {
-                self.consider(place, access, chunk, servers);
+                self.consider(place, access, chunk);
             }
         }
     }
@@ -105,18 +108,19 @@ impl BusyKeys {
             stays
         });
         self.votes.fill(Vote::default());
+        self.server_uses.clear();
         self.watched.iter().zip(1..).for_each(|(key, number)| self.votes[key.place].watched = number);
         busy
     }
 
     #[inline]
-    fn consider(&mut self, place: usize, access: &Access, chunk: &Chunk, servers: &ServerTraffic) {
+    fn consider(&mut self, place: usize, access: &Access, chunk: &Chunk) {
         let vote = self.votes[place];
         match self.watched.get_mut(usize::from(vote.watched).wrapping_sub(1)) {
             Some(key) if key.server == access.server && key.name == access.name => key.add(access),
             _ if vote.identity == access.identity()
                 && u64::from(vote.uses) * WATCH_FRACTION
-                    >= servers.of(access.server).operations().min(MOST_COMPARED) =>
+                    >= self.server_uses[usize::from(access.server)].min(MOST_COMPARED) =>
             {
                 self.watch(place, access, chunk);
             }

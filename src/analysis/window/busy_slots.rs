@@ -1,4 +1,4 @@
-//! The uses of every slot, and what lies in the busy ones.
+//! The slots that take an eighth of their server's second, and what lies in them.
 
 use super::senders::Senders;
 use super::traffic::ServerTraffic;
@@ -15,13 +15,6 @@ use std::sync::Arc;
 const WATCH_USES: u32 = 16;
 const WATCH_FRACTION: u64 = 8;
 const MOST_WATCHED: usize = 128;
-
-pub struct SlotUses {
-    pub slot: u16,
-    /// The last one that served it.
-    pub server: ServerId,
-    pub uses: u64,
-}
 
 /// All but `count` is of the uses since it was looked into.
 pub struct BusySlot {
@@ -45,33 +38,37 @@ pub struct BusySlot {
 pub struct BusySlots {
     counters: Box<[SlotCounter; SLOTS]>,
     watched: Vec<BusySlot>,
-    is_used: bool,
+    server_uses: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct SlotCounter {
     uses: u32,
-    server: ServerId,
     /// The number of its entry in `watched`, plus one.
     watched: u16,
 }
 
 impl Default for BusySlots {
     fn default() -> Self {
-        BusySlots { counters: Box::new([SlotCounter::default(); SLOTS]), watched: Vec::new(), is_used: false }
+        BusySlots { counters: Box::new([SlotCounter::default(); SLOTS]), watched: Vec::new(), server_uses: Vec::new() }
     }
 }
 
 impl BusySlots {
-    pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
-        self.is_used |= !chunk.accesses.is_empty();
-        for access in chunk.accesses.iter().filter(|access| !access.is_redirect()) {
+    pub fn add(&mut self, chunk: &Chunk, servers: &mut ServerTraffic) {
+        servers.fit(&mut self.server_uses);
+        for access in chunk.accesses {
+            if access.is_redirect() {
+                servers.note_redirect(access.server);
+                continue;
+            }
+            let server_uses = &mut self.server_uses[usize::from(access.server)];
+            *server_uses += 1;
             let counter = &mut self.counters[usize::from(access.slot()) % SLOTS];
             counter.uses = counter.uses.saturating_add(1);
-            counter.server = access.server;
             if counter.watched == 0
                 && counter.uses >= WATCH_USES
-                && u64::from(counter.uses) * WATCH_FRACTION >= servers.of(access.server).operations()
+                && u64::from(counter.uses) * WATCH_FRACTION >= *server_uses
                 && self.watched.len() < MOST_WATCHED
             {
                 self.watched.push(BusySlot::new(access.server, access.slot()));
@@ -83,16 +80,13 @@ impl BusySlots {
         }
     }
 
-    pub fn take(&mut self) -> (Vec<BusySlot>, Vec<SlotUses>) {
-        if !std::mem::take(&mut self.is_used) {
+    pub fn take(&mut self) -> Vec<BusySlot> {
+        if std::mem::take(&mut self.server_uses).iter().all(|&uses| uses == 0) {
             return Default::default();
         }
         self.watched.iter_mut().for_each(|slot| slot.count = self.counters[usize::from(slot.slot)].uses.into());
-        let used = self.counters.iter().zip(0..).filter(|(counter, _)| counter.uses > 0);
-        let used =
-            used.map(|(counter, slot)| SlotUses { slot, server: counter.server, uses: counter.uses.into() }).collect();
         self.counters.fill(SlotCounter::default());
-        (std::mem::take(&mut self.watched), used)
+        std::mem::take(&mut self.watched)
     }
 }
 

@@ -49,17 +49,23 @@ impl Counted for Detours {
 
 pub struct Hosts {
     pub connects: Top<Host, Connects>,
+    /// A connection's end is reported a little late. These belong to the window before.
+    pub late_connects: Top<Host, Connects>,
     pub detours: Top<Host, Detours>,
 }
 
 impl Default for Hosts {
     fn default() -> Self {
-        Hosts { connects: Top::new(MOST_CONNECTING), detours: Top::new(MOST_REDIRECTED) }
+        Hosts {
+            connects: Top::new(MOST_CONNECTING),
+            late_connects: Top::new(MOST_CONNECTING),
+            detours: Top::new(MOST_REDIRECTED),
+        }
     }
 }
 
 impl Hosts {
-    pub fn add(&mut self, chunk: &Chunk) {
+    pub fn add(&mut self, chunk: &Chunk, before: Span) {
         for event in chunk.events {
             match *event {
                 Event::Exchange(ref exchange) if exchange.error().is_some_and(ErrorCode::is_redirect) => {
@@ -71,7 +77,9 @@ impl Hosts {
                     lifetime: lifetime @ 0..SHORT_LIFE,
                     commands: commands @ ..=FEW_COMMANDS,
                 } => {
-                    let connects = self.connects.row(&link.client.host);
+                    let is_late = (before.start..before.end).contains(&time);
+                    let connects =
+                        if is_late { &mut self.late_connects } else { &mut self.connects }.row(&link.client.host);
                     connects.span.add(time);
                     connects.short += 1;
                     connects.commands += commands;

@@ -16,3 +16,4 @@ pub(crate) use large_keys::LargeKey;
 pub(crate) use pattern_writes::{STEP, Writes};
 pub(crate) use second::{OpenWindow, Window};
 pub(crate) use senders::Senders;
+pub(crate) use traffic::Traffic;

@@ -1,7 +1,7 @@
 //! The writes to each pattern, in steps fine enough to show a batch's own rate.
 
 use super::senders::Senders;
-use crate::analysis::stats::Chunk;
+use crate::analysis::stats::{Chunk, ServerId};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use hashbrown::HashMap;
 use std::sync::Arc;
@@ -16,15 +16,16 @@ const FEW: u64 = 100;
 
 pub struct Writes {
     pub pattern: Arc<str>,
+    pub server: ServerId,
     pub count: u64,
-    /// From the window's start.
+    /// From the start of the whole second.
     pub steps: [u32; STEPS],
     pub senders: Senders,
 }
 
-/// By the hash of the pattern.
+/// By the hash of the pattern, and the server.
 #[derive(Default)]
-pub struct PatternWrites(HashMap<u64, Box<Writes>>);
+pub struct PatternWrites(HashMap<(u64, ServerId), Box<Writes>>);
 
 impl PatternWrites {
     pub fn add(&mut self, chunk: &Chunk, start: Nanos) {
@@ -33,9 +34,10 @@ impl PatternWrites {
         }
         for access in chunk.accesses.iter().filter(|access| access.writes()) {
             let pattern = chunk.pattern(access);
-            let writes = self.0.entry(pattern.hash).or_insert_with(|| {
+            let writes = self.0.entry((pattern.hash, access.server)).or_insert_with(|| {
                 Box::new(Writes {
                     pattern: pattern.text.clone(),
+                    server: access.server,
                     count: 0,
                     steps: [0; STEPS],
                     senders: Senders::default(),
@@ -51,9 +53,10 @@ impl PatternWrites {
         }
     }
 
+    /// By server, the busiest first.
     pub fn take(&mut self) -> Vec<Writes> {
         let mut all: Vec<_> = self.0.drain().map(|(_, writes)| *writes).collect();
-        all.sort_unstable_by(|a, b| a.pattern.cmp(&b.pattern));
+        all.sort_unstable_by(|a, b| (a.server, b.count, &a.pattern).cmp(&(b.server, a.count, &b.pattern)));
         all
     }
 }

@@ -1,25 +1,28 @@
 //! One second of the capture: first open, and then closed for the detectors to read.
 
 use super::busy_keys::{BusyKey, BusyKeys};
-use super::busy_slots::{BusySlot, BusySlots, SlotUses};
+use super::busy_slots::{BusySlot, BusySlots};
 use super::hosts::Hosts;
 use super::large_keys::LargeKeys;
 use super::pattern_writes::{PatternWrites, Writes};
 use super::traffic::{ServerTraffic, Traffic};
 use crate::analysis::stats::{Chunk, ServerId};
-use crate::time::Span;
+use crate::time::{Nanos, SECOND, Span};
 
 #[derive(Default)]
 pub struct Window {
     /// Between whole seconds, so that the windows of different hosts line up, except at the capture's ends.
     pub span: Span,
+    /// The start of the whole second.
+    pub second: Nanos,
+    /// Of the window before.
+    pub before: Span,
     pub is_last: bool,
     /// By [`ServerId`].
     pub servers: Vec<Traffic>,
     pub busy_keys: Vec<BusyKey>,
     pub large_keys: LargeKeys,
     pub busy_slots: Vec<BusySlot>,
-    pub slots: Vec<SlotUses>,
     pub writes: Vec<Writes>,
     pub hosts: Hosts,
 }
@@ -36,6 +39,7 @@ impl Window {
 
 #[derive(Default)]
 pub struct OpenWindow {
+    before: Span,
     servers: ServerTraffic,
     busy_keys: BusyKeys,
     large_keys: LargeKeys,
@@ -49,23 +53,24 @@ impl OpenWindow {
         self.servers.add(chunk);
         self.busy_keys.add(chunk, &self.servers);
         self.large_keys.add(chunk);
-        self.slots.add(chunk, &self.servers);
-        self.writes.add(chunk, span.start);
-        self.hosts.add(chunk);
+        self.slots.add(chunk, &mut self.servers);
+        self.writes.add(chunk, span.end - SECOND);
+        self.hosts.add(chunk, self.before);
     }
 
     /// Leaves it ready for the next second.
     pub fn close(&mut self, span: Span, is_last: bool) -> Window {
         let busy_keys = self.busy_keys.take(&self.servers);
-        let (busy_slots, slots) = self.slots.take();
+        let busy_slots = self.slots.take();
         Window {
             span,
+            second: span.start - span.start.rem_euclid(SECOND),
+            before: std::mem::replace(&mut self.before, span),
             is_last,
             servers: self.servers.take(),
             busy_keys,
             large_keys: std::mem::take(&mut self.large_keys),
             busy_slots,
-            slots,
             writes: self.writes.take(),
             hosts: std::mem::take(&mut self.hosts),
         }

@@ -9,9 +9,15 @@ pub struct Traffic {
     pub commands: u64,
     pub bytes: u64,
     pub key_uses: u64,
+    /// Those of `key_uses` that were sent elsewhere.
+    pub redirected_uses: u64,
 }
 
 impl Traffic {
+    pub fn served_uses(&self) -> u64 {
+        self.key_uses.saturating_sub(self.redirected_uses)
+    }
+
     /// What a key's share is taken of: a command counts once for each key that it names.
     #[inline]
     pub fn operations(&self) -> u64 {
@@ -42,6 +48,16 @@ impl ServerTraffic {
     #[inline]
     pub fn of(&self, server: ServerId) -> &Traffic {
         &self.0[usize::from(server)]
+    }
+
+    /// A counter for each server, for those that count a chunk's uses one by one. Then what they see at any use does
+    /// not depend on where chunks end, nor so on the other servers of the capture.
+    pub fn fit(&self, counters: &mut Vec<u64>) {
+        counters.resize(self.0.len(), 0);
+    }
+
+    pub fn note_redirect(&mut self, server: ServerId) {
+        self.0[usize::from(server)].redirected_uses += 1;
     }
 
     pub fn take(&mut self) -> Vec<Traffic> {

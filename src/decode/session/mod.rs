@@ -16,10 +16,10 @@ mod sides;
 mod testing;
 mod together;
 
-pub(crate) use event::Link;
 #[cfg(test)]
 pub(crate) use event::Output;
 pub use event::{Event, Exchange, Grade};
+pub(crate) use event::{KeyUse, Link};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;
 pub(crate) use redis::Redis;

@@ -15,7 +15,7 @@ fn view_after(frames: &[Frame]) -> View {
     let mut slicer = Slicer::new(Analyzer::default(), Default::default(), sender);
     feed(frames, |batch| slicer.add(batch, || None));
     let last = slicer.finish(0).0;
-    let mut recent = Recent::default();
+    let mut recent = Recent::new(Default::default());
     let mut pulse = Pulse::default();
     let mut view = View::new("any, port 6379".into());
     for slice in slices.into_iter().map(|slice| slice.analysis).chain([last]) {

@@ -21,7 +21,11 @@ impl Diff {
         let [old, new] =
             [&mut before, &mut after].map(|side| Report::new(side, topology, report::Options { top: 1, ..options }));
         let sides = Sides::new(before.shown(), after.shown(), limits);
-        let findings = Findings::new(old.findings, new.findings);
+        // What one side cannot judge is neither new nor resolved.
+        let unjudged = &old.quality.unjudged | &new.quality.unjudged;
+        let [earlier, later] = [old.findings, new.findings]
+            .map(|findings| findings.into_iter().filter(|finding| !unjudged.contains(finding.kind)).collect());
+        let findings = Findings::new(earlier, later);
         let totals = sides.totals();
         let mut keys = sides.keys();
         let mut patterns = sides.patterns();
@@ -46,6 +50,7 @@ impl Diff {
             after,
         };
         diff.verdict = Verdict::new(&diff, limits);
+        diff.verdict.cautions.extend(unjudged.iter().map(|kind| report::left_out(kind)));
         diff.verdict.cautions.extend(on_redaction.map(str::to_owned));
         diff
     }

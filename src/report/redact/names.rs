@@ -93,8 +93,13 @@ impl Pseudonyms {
         self.whole("~", name)
     }
 
-    pub(super) fn filters(&self, options: &str) -> String {
-        self.whole("filters ~", options)
+    pub(super) fn filter(&self, value: &str) -> String {
+        self.whole("~", value)
+    }
+
+    /// It is made from a packet's addresses. The empty name stands for no capture.
+    pub(super) fn reading(&self, name: &str) -> String {
+        if name.is_empty() { String::new() } else { self.secret.hash(name.as_bytes()) }
     }
 
     fn whole(&self, prefix: &str, name: &str) -> String {

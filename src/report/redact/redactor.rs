@@ -4,8 +4,10 @@ use super::names::Pseudonyms;
 use super::secret::Secret;
 use crate::analysis::Analysis;
 use crate::analysis::detect::{Evidence, Incident, Subject};
+use crate::analysis::label::Label;
 use crate::analysis::pattern::{Divided, Rules};
-use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, Summary, Tag};
+use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, SharedNames, Summary, Tag};
+use crate::capture::Quality;
 use crate::decode::key::{SLOTS, Slot};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -68,8 +70,13 @@ impl Redactor {
             self.hide_keys(summary, &names);
             hide_other_names(summary, &names);
         }
-        analysis.incidents =
-            analysis.incidents.iter().map(|incident| self.incident(incident.clone(), rules, &names)).collect();
+        for incidents in analysis.incidents_of_servers.iter_mut().chain([&mut analysis.incidents]) {
+            *incidents = incidents.iter().map(|incident| self.incident(incident.clone(), rules, &names)).collect();
+        }
+        analysis.host = analysis.host.as_deref().map(|host| names.host(host));
+        analysis.readings.values_mut().for_each(Quality::forget_file_names);
+        let readings = std::mem::take(&mut analysis.readings).into_iter();
+        analysis.readings = readings.map(|(name, quality)| (names.reading(&name), quality)).collect();
     }
 
     fn alias(&self, slot: u16) -> u16 {
@@ -90,8 +97,9 @@ impl Redactor {
     }
 
     fn hide_keys(&self, summary: &mut Summary, names: &Pseudonyms) {
+        let mut hosts = SharedNames::default();
         let rows = std::mem::take(&mut summary.keys.rows).into_iter().map(|(name, mut key)| {
-            key.clients = renamed(&key.clients, |host| names.host(host));
+            key.clients = key.clients.renamed(|host| hosts.get(&names.host(host)));
             key.pattern = names.pattern(&key.pattern);
             (names.key(&name), key)
         });
@@ -125,7 +133,7 @@ impl Redactor {
 
     fn incident(&self, mut incident: Incident, rules: &Rules, names: &Pseudonyms) -> Incident {
         let hide = |subject: &Subject| self.subject(subject, rules, names);
-        let Evidence { sums: _, peaks: _, lists, key_sets } = &mut incident.evidence;
+        let Evidence { sums: _, peaks: _, under_way: _, course: _, lists, key_sets } = &mut incident.evidence;
         lists.values_mut().for_each(|list| *list = renamed(list, hide));
         key_sets.values_mut().for_each(|set| set.keys.reorder(&self.register_order));
         Incident { subject: hide(&incident.subject), ..incident }
@@ -136,7 +144,7 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
     let each = |set: &BTreeSet<String>, rename: fn(&Pseudonyms, &str) -> String| {
         set.iter().map(|name| rename(names, name)).collect()
     };
-    summary.selection = summary.selection.as_deref().map(|options| names.filters(options));
+    summary.selection = Label::parse(summary.selection.as_deref()).hide(|value| names.filter(value)).text();
     summary.quality.forget_file_names();
     summary.clients = summary.clients.map(|host, client| {
         let client = Client {

@@ -25,6 +25,7 @@ const BIG_SHARE: f64 = 0.2;
 const BIG_TOTAL_BYTES: u64 = 10_000_000;
 /// Bytes a second: about a hundredth and a half of a gigabit link.
 const BANDWIDTH_LEVELS: Levels = [1e6, 50e6];
+/// Of each server.
 const KEYS_NOTED: usize = 8;
 /// The elements of a page, in the remedy.
 const PAGE: u64 = 100;
@@ -63,12 +64,17 @@ impl Detector for BigValues {
                     .with(MOST_ELEMENTS, key.most_elements)
             })
         };
-        keys.iter().take(KEYS_NOTED).filter_map(note).collect()
+        let mut seen = vec![0; window.servers.len()];
+        let is_among_largest = |((server, _), ..): &&(&(ServerId, _), _, _)| {
+            seen[usize::from(*server)] += 1;
+            seen[usize::from(*server)] <= KEYS_NOTED
+        };
+        keys.iter().filter(is_among_largest).filter_map(note).collect()
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [uses, whole_reads, server_bytes, largest_bytes, most_elements] =
-            incident.evidence.figures([USES, WHOLE_READS, SERVER_BYTES, LARGEST_BYTES, MOST_ELEMENTS])?;
+            context.needed(incident, [USES, WHOLE_READS, SERVER_BYTES, LARGEST_BYTES, MOST_ELEMENTS])?;
         let is_alike = |other: &&Incident| {
             other.subject == incident.subject
                 || whole_reads > 0 && other.evidence.first(PATTERNS) == incident.evidence.first(PATTERNS)
@@ -78,7 +84,7 @@ impl Detector for BigValues {
         {
             return None;
         }
-        let flow = incident.amount as f64 / incident.seconds;
+        let flow = incident.amount as f64 / incident.seconds();
         let part = share(incident.amount, server_bytes);
         let command = incident.evidence.first(COMMANDS)?.to_string();
         let elements =
@@ -107,7 +113,7 @@ impl Detector for BigValues {
                 "It is {}{elements}. {} with {command} ({}) made {} of the bytes on {}: {}.",
                 bytes(largest_bytes),
                 counted(uses, "use"),
-                units::rate(uses as f64 / incident.seconds),
+                units::rate(uses as f64 / incident.seconds()),
                 percent(part),
                 incident.server.as_deref()?,
                 bandwidth(flow)

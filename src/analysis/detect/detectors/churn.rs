@@ -7,6 +7,7 @@ use crate::analysis::detect::evidence::Figure;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
+use crate::analysis::summary::Top;
 use crate::analysis::window::{Connects, Window};
 use crate::decode::Host;
 use crate::units::{count, counted, rate, share};
@@ -14,6 +15,8 @@ use serde_json::json;
 
 const KIND: &str = "connection-churn";
 const SHORT: Figure = Figure::Sum("short");
+/// The short connections of all hosts.
+const FLEET: Figure = Figure::Sum("fleet");
 const THEIR_COMMANDS: Figure = Figure::Sum("commands");
 const LIFETIME_US: Figure = Figure::Sum("lifetime_us");
 const REFUSED: Figure = Figure::Sum("refused");
@@ -33,20 +36,19 @@ impl Detector for Churn {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let hosts = window.hosts.connects.ranked();
-        // A fleet can churn although no host of it stands out.
-        let is_fleet = hosts.iter().map(|(_, it, _)| it.short).sum::<u64>() >= 10 * CHURN_RATE;
-        let is_churning =
-            |it: &Connects| it.refused > 0 || it.short as f64 >= CHURN_RATE as f64 * window.seconds() || is_fleet;
-        let note = |(&host, it, _): (&Host, &Connects, u64)| {
-            Incident::new(KIND, Subject::Host(host.to_string()), window, it.span, it.short + it.refused)
-                .by([(host, it.short + it.refused)])
-                .with(SHORT, it.short)
-                .with(THEIR_COMMANDS, it.commands)
-                .with(LIFETIME_US, it.lifetime_us)
-                .with(REFUSED, it.refused)
+        let late = note(&window.hosts.late_connects, window).into_iter();
+        let late = late.map(|incident| incident.during(window.before.into()).faint_unless(false));
+        note(&window.hosts.connects, window).into_iter().chain(late).collect()
+    }
+
+    fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
+        let counts = |second: &&Incident| {
+            second
+                .evidence
+                .figures([SHORT, FLEET])
+                .is_some_and(|[short, fleet]| is_churning(short, fleet, second.seconds()))
         };
-        hosts.into_iter().filter(|(_, it, _)| is_churning(it)).take(HOSTS_NOTED).map(note).collect()
+        seconds.iter().copied().filter(counts).collect()
     }
 
     fn matters_when_idle(&self) -> bool {
@@ -55,17 +57,17 @@ impl Detector for Churn {
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [short, commands, lifetime_us, refused] =
-            incident.evidence.figures([SHORT, THEIR_COMMANDS, LIFETIME_US, REFUSED])?;
+            context.needed(incident, [SHORT, THEIR_COMMANDS, LIFETIME_US, REFUSED])?;
         let retried = retry_storm::abandoned_by(&incident.subject, context);
         let all: u64 = context.incidents.of_kind(KIND).map(|it| it.amount).sum();
         let is_churn = short >= CHURN_TOTAL || all >= 4 * CHURN_TOTAL && short >= CHURN_RATE / 2;
         if refused == 0 && (!is_churn || 2 * retried >= short) {
             return None;
         }
-        let per_second = short as f64 / incident.seconds;
+        let per_second = short as f64 / incident.seconds();
         let commands = share(commands, short);
         // Little's law gives the connections in use at once, and a pool wants room for peaks.
-        let pool = (4.0 * lifetime_us as f64 / 1e6 / incident.seconds).ceil().max(2.0) as u64;
+        let pool = (4.0 * lifetime_us as f64 / 1e6 / incident.seconds()).ceil().max(2.0) as u64;
         let churn = is_churn.then(|| {
             format!(
                 "It opened {} ({}) for {commands:.1} commands each.",
@@ -98,6 +100,29 @@ impl Detector for Churn {
             options: option("client", &incident.subject),
         })
     }
+}
+
+fn note(connects: &Top<Host, Connects>, window: &Window) -> Vec<Incident> {
+    let hosts = connects.ranked();
+    let fleet = hosts.iter().map(|(_, it, _)| it.short).sum();
+    let stands_out = |it: &Connects| it.refused > 0 || is_churning(it.short, fleet, window.seconds());
+    let note = |(&host, it, _): (&Host, &Connects, u64)| {
+        Incident::new(KIND, Subject::Host(host.to_string()), window, it.span, it.short + it.refused)
+            .faint_unless(stands_out(it))
+            .by([(host, it.short + it.refused)])
+            .with(SHORT, it.short)
+            .with(FLEET, fleet)
+            .with(THEIR_COMMANDS, it.commands)
+            .with(LIFETIME_US, it.lifetime_us)
+            .with(REFUSED, it.refused)
+    };
+    let (strong, faint): (Vec<_>, Vec<_>) = hosts.iter().partition(|(_, it, _)| stands_out(it));
+    strong.into_iter().chain(faint).take(HOSTS_NOTED).map(note).collect()
+}
+
+/// A fleet can churn although no host of it stands out.
+fn is_churning(short: u64, fleet: u64, seconds: f64) -> bool {
+    short as f64 >= CHURN_RATE as f64 * seconds || fleet >= 10 * CHURN_RATE
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::analysis::detect::evidence::{Figure, KeySet};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
-use crate::analysis::stats::{Access, Chunk, PatternName};
+use crate::analysis::stats::{Access, Chunk, PatternName, ServerId};
 use crate::analysis::summary::{Distinct, Merge};
 use crate::analysis::window::{Senders, Window};
 use crate::time::{Instant, MILLISECOND, SECOND, Span, rfc3339, seconds};
@@ -35,10 +35,13 @@ const LISTED: usize = 16;
 
 #[derive(Default)]
 pub struct Expiries {
-    /// By the hash of the pattern, and the second of expiry.
-    deadlines: HashMap<(u64, i64), Deadline>,
-    writes: HashMap<u64, (Arc<str>, u64)>,
+    /// By the second of expiry.
+    deadlines: HashMap<(Source, i64), Deadline>,
+    writes: HashMap<Source, (Arc<str>, u64)>,
 }
+
+/// The hash of a pattern, and a server. What is noted of each server adds up, however they were captured.
+type Source = (u64, ServerId);
 
 #[derive(Default)]
 struct Deadline {
@@ -79,7 +82,7 @@ impl Detector for Expiries {
             self.deadlines.drain().map(|((pattern, second), it)| (pattern, second, it)).collect();
         deadlines.sort_unstable_by_key(|(pattern, second, it)| (*pattern, std::cmp::Reverse(it.writes), *second));
         let patterns = std::mem::take(&mut self.writes);
-        let note = |deadlines: &[(u64, i64, Deadline)]| {
+        let note = |deadlines: &[(Source, i64, Deadline)]| {
             let (pattern, _, busiest) = &deadlines[0];
             let (name, writes) = &patterns[pattern];
             let incident =
@@ -87,8 +90,11 @@ impl Detector for Expiries {
             deadlines.iter().take(SECONDS_NOTED).fold(
                 incident.with(TTL_WRITES, *writes),
                 |incident, (_, second, it)| {
-                    let senders =
-                        it.many.iter().filter(|_| it.writes >= EXPIRING_KEYS / 5).flat_map(|many| many.1.counts());
+                    let senders = it
+                        .many
+                        .iter()
+                        .filter(|_| it.writes as f64 * EXPIRY_FACTOR >= busiest.writes as f64)
+                        .flat_map(|many| many.1.counts());
                     incident.with_keys(*second, it.key_set()).by(senders)
                 },
             )
@@ -101,7 +107,7 @@ impl Detector for Expiries {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let [writes] = incident.evidence.figures([TTL_WRITES])?;
+        let [writes] = context.needed(incident, [TTL_WRITES])?;
         let spike =
             Spike::of(incident).filter(|spike| spike.keys >= EXPIRING_KEYS && 2 * spike.peak >= EXPIRING_KEYS)?;
         let writing = spike.written.seconds();
@@ -141,8 +147,9 @@ impl Detector for Expiries {
 
 impl Expiries {
     fn add(&mut self, access: &Access, ttl_ms: u64, pattern: &PatternName) {
-        let place = (pattern.hash, (access.time() / MILLISECOND).saturating_add_unsigned(ttl_ms.min(1 << 40)) / 1000);
-        self.writes.entry(pattern.hash).or_insert_with(|| (pattern.text.clone(), 0)).1 += 1;
+        let source = (pattern.hash, access.server);
+        let place = (source, (access.time() / MILLISECOND).saturating_add_unsigned(ttl_ms.min(1 << 40)) / 1000);
+        self.writes.entry(source).or_insert_with(|| (pattern.text.clone(), 0)).1 += 1;
         if self.deadlines.len() >= MOST_OPEN && !self.deadlines.contains_key(&place) {
             // Jittered keys fill the table, and are no spike.
             self.deadlines.retain(|_, deadline| deadline.many.is_some());

@@ -31,9 +31,13 @@ impl Detector for HotReadKeys {
         .collect()
     }
 
+    fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
+        heat::confirm(seconds)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let heat = KeyHeat::of(incident, context).filter(|_| !stampede::explains(incident, context))?;
-        let [reads, cached_100ms, cached_1s] = incident.evidence.figures([READS, CACHED_100MS, CACHED_1S])?;
+        let [reads, cached_100ms, cached_1s] = context.needed(incident, [READS, CACHED_100MS, CACHED_1S])?;
         let [brief, long] = [cached_100ms, cached_1s].map(|cached| share(cached, reads));
         let [one, two] = [1.0, 2.0].map(|replicas| 1.0 - heat.share * heat.read_share * replicas / (replicas + 1.0));
         let saw_greetings = context.summary.quality.counters.late_connections == 0;

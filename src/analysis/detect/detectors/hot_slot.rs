@@ -28,6 +28,10 @@ impl Detector for HotSlots {
         heat::hot_slots(window).filter(|(_, tag)| tag.is_none()).map(note).collect()
     }
 
+    fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
+        heat::confirm(seconds)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let heat = SlotHeat::of(incident, context)?;
         let server = incident.server.as_deref()?;

@@ -39,6 +39,10 @@ impl Detector for HotTags {
         heat::hot_slots(window).filter_map(note).collect()
     }
 
+    fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
+        heat::confirm(seconds)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let heat = SlotHeat::of(incident, context)?;
         let cluster = context.cluster?;

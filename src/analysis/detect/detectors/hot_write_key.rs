@@ -33,16 +33,23 @@ impl Detector for HotWriteKeys {
         keys.map(|key| heat::key_incident(KIND, key, window).with(BATCHED, key.uses.batched)).collect()
     }
 
+    fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
+        heat::confirm(seconds)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let heat = KeyHeat::of(incident, context).filter(|_| !stampede::explains(incident, context))?;
-        let [writes, batched] = incident.evidence.figures([WRITES, BATCHED])?;
+        let [writes, batched] = context.needed(incident, [WRITES, BATCHED])?;
         let batched = share(batched, writes);
         let batching = format!(
             "each client host sends its writes as one every 100 ms, which removes {} of them",
             percent(batched)
         );
         let (remedy, mut prediction) = match stripe_over_nodes(incident, &heat, context) {
-            Some((striping, prediction)) => (format!("{striping} Or batch: {batching}."), prediction),
+            Some(Striping::Futile) => {
+                (format!("Batch: {batching}. Stripes would only add to a busier node."), json!({"stripes": null}))
+            }
+            Some(Striping::Helps(striping, prediction)) => (format!("{striping} Or batch: {batching}."), prediction),
             None => {
                 let stripes = (heat.share / STRIPE_SHARE).ceil();
                 let remedy = format!(
@@ -57,8 +64,14 @@ impl Detector for HotWriteKeys {
     }
 }
 
+enum Striping {
+    Futile,
+    /// With the remedy and its prediction.
+    Helps(String, Value),
+}
+
 /// None unless all nodes of a cluster were captured.
-fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> Option<(String, Value)> {
+fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> Option<Striping> {
     let cluster = context.cluster?;
     let others = context.other_load(incident, heat.slot)?;
     let nodes = others.len();
@@ -85,6 +98,9 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
         shares(&loads).into_iter().fold(0.0, f64::max)
     };
     let (before, after) = (busiest_share(&[cluster.owner(heat.slot.index())]), busiest_share(&homes));
+    if after >= before {
+        return Some(Striping::Futile);
+    }
     let remedy = format!(
         "Write to one of {} stripes at random and read them all. {choice} land evenly on the nodes, \
          and the busiest node's share falls from {} to {}.",
@@ -98,7 +114,7 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
         "busiest_node_share_before": before,
         "busiest_node_share_after": after,
     });
-    Some((remedy, prediction))
+    Some(Striping::Helps(remedy, prediction))
 }
 
 /// The suffix goes into the hash tag if there is one, because nothing outside it moves the key.
@@ -126,6 +142,19 @@ mod tests {
         assert!((found["prediction"]["writes_removed_by_batching"].as_f64().unwrap() - 0.99).abs() < 0.001);
         assert_eq!(found["prediction"]["stripes"], 6);
         assert_eq!(findings_in(counting(6)), [""; 0]);
+    }
+
+    #[test]
+    fn stripes_are_not_advised_where_another_node_is_busier_still() {
+        let mut scene = Scene::with_cluster(3000, 300);
+        for time in 0..3000 {
+            scene.call_owner(time, 2, "INCR a", ":1\r\n");
+            (0..3).for_each(|_| scene.call_owner(time, 3, "GET b", "$1\r\nv\r\n"));
+        }
+        let mut analysis = crate::analysis::detect::analysis_of(scene);
+        let report = crate::report::Report::new(&mut analysis, &Default::default(), Default::default());
+        let found = report.findings.iter().find(|finding| finding.kind == "hot-write-key").unwrap();
+        assert!(found.remedy.ends_with("only add to a busier node.") && found.prediction["stripes"].is_null());
     }
 
     #[test]

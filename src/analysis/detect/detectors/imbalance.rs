@@ -5,11 +5,13 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict, option};
 use crate::analysis::detect::evidence::List;
 use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::node_loads::{NodeLoads, Step};
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::{HOT_USES, LOAD_LEVELS};
-use crate::analysis::window::Window;
+use crate::analysis::summary::{Series, Spans};
+use crate::analysis::window::{Traffic, Window};
 use crate::decode::key::Slot;
-use crate::time::Span;
+use crate::time::SECOND;
 use crate::units::{counted, percent, rate, share_list, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -23,6 +25,10 @@ const IMBALANCE: f64 = 3.0;
 /// Slots are moved until the busiest node is within this factor of the mean. The last tenth takes hundreds of moves.
 const EVEN: f64 = 1.1;
 
+/// A load is kept in so many steps, which start as seconds and widen.
+const STEPS: i64 = 512;
+const NODES_NOTED: usize = 4;
+
 pub struct Imbalance;
 
 impl Detector for Imbalance {
@@ -30,38 +36,66 @@ impl Detector for Imbalance {
         KIND
     }
 
+    /// One node's capture cannot show an imbalance. So this notes the load of each server, and of its busy slots.
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let uses: Vec<_> = window.servers.iter().map(|server| server.key_uses).collect();
-        let Some(busiest) = overloaded(&uses).map(|index| &window.servers[index]) else { return Vec::new() };
-        let names: Vec<Arc<str>> = window.servers.iter().map(|server| server.name.as_str().into()).collect();
-        let loads = window
-            .slots
-            .iter()
-            .map(|it| (Subject::SlotOn(Slot::Number(it.slot), names[usize::from(it.server)].clone()), it.uses));
-        let incident =
-            Incident::new(KIND, Subject::Server(busiest.name.clone()), window, window.span, busiest.key_uses);
-        vec![incident.on(&busiest.name).listing(LOADS, loads)]
+        let load = |subject, server: &Traffic, uses| {
+            let mut incident = Incident::new(KIND, subject, window, window.span, uses).on(&server.name);
+            incident.evidence.course = Series::new(SECOND, STEPS);
+            *incident.evidence.course.at(window.second) = uses;
+            incident
+        };
+        let used = window.servers.iter().filter(|server| server.served_uses() > 0);
+        let servers = used.map(|server| load(Subject::Server(server.name.clone()), server, server.served_uses()));
+        let slots = window.busy_slots.iter().map(|busy| {
+            let server = window.server(busy.server);
+            load(Subject::SlotOn(Slot::Number(busy.slot), server.name.as_str().into()), server, busy.count)
+        });
+        servers.chain(slots).collect()
     }
 
-    /// For nodes that no one capture saw side by side: merged summaries, and a preview of a cluster.
-    fn note_whole(&self, context: &Context) -> Option<Incident> {
-        let nodes = &context.cluster?.nodes;
-        let busiest = nodes.iter().max_by_key(|node| node.load)?;
-        let loads = nodes.iter().flat_map(|node| {
-            let name: Arc<str> = node.name.as_str().into();
-            node.slots
-                .iter()
-                .map(move |(&slot, &uses)| (Subject::SlotOn(context.summary.slot(slot), name.clone()), uses))
+    fn note_whole(&self, context: &Context) -> Vec<Incident> {
+        let Some(cluster) = context.cluster else { return Vec::new() };
+        let nodes: Vec<_> = cluster.nodes.iter().filter(|node| node.load.is_some()).collect();
+        let loads = NodeLoads::new(&nodes, KIND, context);
+        let note = |node: usize, windows: Spans, slots: Vec<BTreeMap<u16, u64>>| {
+            let name = &nodes[node].name;
+            let amount = slots[node].values().sum();
+            let slots = nodes.iter().zip(slots).flat_map(|(node, slots)| {
+                let name: Arc<str> = node.name.as_str().into();
+                slots
+                    .into_iter()
+                    .map(move |(slot, uses)| (Subject::SlotOn(context.summary.slot(slot), name.clone()), uses))
+            });
+            let incident =
+                Incident::new(KIND, Subject::Server(name.clone()), &Window::default(), windows.hull()?, amount);
+            Some(incident.during(windows).on(name).listing(LOADS, slots))
+        };
+
+        let mut spells = BTreeMap::<usize, Vec<&Step>>::new();
+        for step in &loads.steps {
+            overloaded(&step.uses, step.time.seconds())
+                .into_iter()
+                .for_each(|node| spells.entry(node).or_default().push(step));
+        }
+        let mut spells: Vec<_> = spells.into_iter().collect();
+        spells.sort_by_key(|(_, steps)| std::cmp::Reverse(steps.len()));
+        let time = |steps: &[&Step]| steps.iter().flat_map(|step| step.time.iter()).collect::<Spans>();
+        let noted =
+            spells.iter().take(NODES_NOTED).filter_map(|(node, steps)| note(*node, time(steps), loads.slots(steps)));
+        let lasting: Vec<_> = noted.filter(|incident| context.has_lasted(incident)).collect();
+
+        // Otherwise the totals decide, unless the time that all nodes were watched speaks against them.
+        let all: Vec<_> = loads.steps.iter().collect();
+        let is_even = !all.is_empty() && overloaded(&loads.sum(&all), 1.0).is_none();
+        let busiest = (0..nodes.len()).max_by_key(|&node| nodes[node].load).filter(|_| lasting.is_empty() && !is_even);
+        let overall = busiest.and_then(|node| {
+            note(node, context.summary.spans.clone(), nodes.iter().map(|node| node.slots.clone()).collect())
         });
-        let (start, end) = context.summary.span()?;
-        let subject = Subject::Server(busiest.name.clone());
-        let incident = Incident::new(KIND, subject, &Window::default(), Span { start, end }, busiest.load?);
-        let incident = Incident { seconds: context.summary.duration(), ..incident };
-        (incident.rate() >= 2.0 * HOT_USES as f64).then(|| incident.on(&busiest.name).listing(LOADS, loads))
+        lasting.into_iter().chain(overall.filter(|incident| incident.rate() >= 2.0 * HOT_USES as f64)).collect()
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let cluster = context.cluster?;
+        let cluster = context.cluster.filter(|_| incident.evidence.lists.contains_key(LOADS.0))?;
         let names: Vec<_> =
             cluster.nodes.iter().filter(|node| node.load.is_some()).map(|node| node.name.as_str()).collect();
         let mut nodes = vec![BTreeMap::new(); names.len()];
@@ -73,7 +107,7 @@ impl Detector for Imbalance {
             }
         }
         let mut loads: Vec<u64> = nodes.iter().map(|slots| slots.values().sum()).collect();
-        let node = overloaded(&loads)
+        let node = overloaded(&loads, 1.0)
             .filter(|&node| Some(names[node]) == incident.server.as_deref() && context.has_lasted(incident))?;
         let as_shares = |loads: &[u64]| shares(&loads.iter().map(|&load| load as f64).collect::<Vec<_>>());
         let before = as_shares(&loads);
@@ -120,11 +154,12 @@ impl Detector for Imbalance {
     }
 }
 
-/// The busiest of several loads, if it is out of balance.
-fn overloaded(loads: &[u64]) -> Option<usize> {
+/// The busiest of several loads in so many seconds, if it is out of balance.
+fn overloaded(loads: &[u64], seconds: f64) -> Option<usize> {
     let (node, &most) = loads.iter().enumerate().max_by_key(|(_, load)| **load)?;
     let others = (loads.iter().sum::<u64>() - most) as f64 / (loads.len() - 1) as f64;
-    (loads.len() > 1 && most >= 2 * HOT_USES && most as f64 >= IMBALANCE * others).then_some(node)
+    (loads.len() > 1 && most as f64 >= 2.0 * HOT_USES as f64 * seconds.max(1.0) && most as f64 >= IMBALANCE * others)
+        .then_some(node)
 }
 
 /// Moves slots from the busiest node to the quietest, each time the one that closes their gap the most.

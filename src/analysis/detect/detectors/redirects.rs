@@ -31,25 +31,18 @@ impl Detector for Redirects {
     fn note(&mut self, window: &Window) -> Vec<Incident> {
         let note = |(&host, it, _): (&Host, &Detours, u64)| {
             Incident::new(KIND, Subject::Host(host.to_string()), window, it.span, it.moved)
+                .faint_unless(it.moved > 0)
                 .by([(host, it.moved)])
                 .listing(SLOTS_INVOLVED, it.slots.iter().map(|&slot| (Subject::slot(slot), 1)))
                 .with(ASKED, it.asked)
                 .with(WASTED_US, it.wasted_us)
         };
-        window
-            .hosts
-            .detours
-            .ranked()
-            .into_iter()
-            .filter(|(_, it, _)| it.moved > 0)
-            .take(HOSTS_NOTED)
-            .map(note)
-            .collect()
+        window.hosts.detours.ranked().into_iter().take(HOSTS_NOTED).map(note).collect()
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let moved = incident.amount;
-        let [asked, wasted_us] = incident.evidence.figures([ASKED, WASTED_US])?;
+        let [asked, wasted_us] = context.needed(incident, [ASKED, WASTED_US])?;
         let all_commands =
             context.summary.clients.get(&incident.subject.to_string()).map_or(0, |client| client.usage.counts.count);
         let others =

@@ -96,10 +96,10 @@ impl Detector for RetryStorms {
         std::mem::take(&mut self.servers).into_iter().map(note).collect()
     }
 
-    fn judge(&self, incident: &Incident, _: &Context) -> Option<Verdict> {
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let retries = incident.amount;
         let [abandoned, waited_us, abandoned_retries] =
-            incident.evidence.figures([ABANDONED, WAITED_US, ABANDONED_RETRIES])?;
+            context.needed(incident, [ABANDONED, WAITED_US, ABANDONED_RETRIES])?;
         let originals = abandoned.saturating_sub(abandoned_retries).max(1);
         let timeout_us = waited_us.checked_div(abandoned)?;
         let amplification = 1.0 + retries as f64 / originals as f64;

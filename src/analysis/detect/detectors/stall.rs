@@ -44,12 +44,11 @@ const MOST_WAITING: usize = 1024;
 /// The server reads a batch of sockets before it runs any command, so the culprit may be this far behind the first.
 const SAME_TURN: Nanos = 2 * MILLISECOND;
 
+#[derive(Default)]
 pub struct Stalls {
     /// By [`ServerId`].
     servers: Vec<Server>,
     ended: Vec<(ServerId, Silence)>,
-    /// How often each command or script was answered promptly.
-    prompt_runs: Box<[u32; ROUTINE_CELLS]>,
 }
 
 struct Server {
@@ -58,6 +57,8 @@ struct Server {
     quickest: Nanos,
     first_abandoned: Option<Nanos>,
     silence: Silence,
+    /// How often each command or script was answered promptly.
+    prompt_runs: Box<[u32; ROUTINE_CELLS]>,
 }
 
 /// The time between two replies, and the requests that waited through its end.
@@ -86,15 +87,15 @@ struct Suspect {
     is_routine: bool,
 }
 
-impl Default for Stalls {
-    fn default() -> Self {
-        Stalls { servers: Vec::new(), ended: Vec::new(), prompt_runs: Box::new([0; ROUTINE_CELLS]) }
-    }
-}
-
 impl Default for Server {
     fn default() -> Self {
-        Server { last_reply: 0, quickest: Nanos::MAX, first_abandoned: None, silence: Silence::default() }
+        Server {
+            last_reply: 0,
+            quickest: Nanos::MAX,
+            first_abandoned: None,
+            silence: Silence::default(),
+            prompt_runs: Box::new([0; ROUTINE_CELLS]),
+        }
     }
 }
 
@@ -136,9 +137,10 @@ impl Detector for Stalls {
             let Some(sent) = exchange.request.sent.filter(|_| !exchange.request.blocking) else { continue };
             server.quickest = server.quickest.min(answer.time - sent);
             if sent < server.silence.end - MILLISECOND && answer.time >= server.silence.end {
-                server.silence.add(exchange, sent, &self.prompt_runs);
+                server.silence.add(exchange, sent, &server.prompt_runs);
             } else if exchange.request.command.can_be_slow {
-                self.prompt_runs[routine_cell(exchange)] = self.prompt_runs[routine_cell(exchange)].saturating_add(1);
+                server.prompt_runs[routine_cell(exchange)] =
+                    server.prompt_runs[routine_cell(exchange)].saturating_add(1);
             }
         }
     }
@@ -162,10 +164,20 @@ impl Detector for Stalls {
         false
     }
 
-    fn judge(&self, incident: &Incident, _: &Context) -> Option<Verdict> {
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [stalls, victims, lost_us, longest_us, most_connections] =
-            incident.evidence.figures([STALLS, VICTIMS, LOST_US, LONGEST_US, MOST_CONNECTIONS])?;
+            context.needed(incident, [STALLS, VICTIMS, LOST_US, LONGEST_US, MOST_CONNECTIONS])?;
         let server = incident.server.as_deref()?;
+        // Where a capture was cut during a stall, its later part saw the victims and not the culprit.
+        let has_culprit = |other: &Incident| {
+            let shared = other.evidence.under_way.shared_with(&incident.evidence.under_way);
+            other.subject != incident.subject
+                && other.server == incident.server
+                && shared.length() / 1000 >= incident.amount as Nanos
+        };
+        if incident.subject.name() == server && context.incidents.of_kind(KIND).any(has_culprit) {
+            return None;
+        }
         let script = incident.evidence.first(SCRIPTS).map_or(String::new(), |script| format!(" {script}"));
         let key = incident.evidence.first(KEYS).map_or(String::new(), |key| format!(" on {key}"));
         let (cause, advice) = match &incident.subject {
@@ -285,6 +297,7 @@ impl Silence {
             culprit.map_or(Subject::Server(server.into()), |(_, it)| Subject::Command(it.command.name.clone()));
         let incident = Incident::new(KIND, subject, window, Span { start, end: self.end }, length_us)
             .on(server)
+            .under_way(Span { start, end: self.end }.into())
             .with(STALLS, 1)
             .with(VICTIMS, self.count - own)
             .with(LOST_US, lost_us)

@@ -109,9 +109,9 @@ impl Detector for Stampedes {
         stampedes.into_iter().map(note).collect()
     }
 
-    fn judge(&self, incident: &Incident, _: &Context) -> Option<Verdict> {
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [herds, connections, misses, refills, refill_us] =
-            incident.evidence.figures([HERDS, CONNECTIONS, MISSES, REFILLS, REFILL_US])?;
+            context.needed(incident, [HERDS, CONNECTIONS, MISSES, REFILLS, REFILL_US])?;
         let redundant = refills.saturating_sub(herds);
         let refill_us = refill_us.checked_div(herds)?;
         Some(Verdict {

@@ -1,0 +1,79 @@
+//! Judges incidents against the whole capture: which matter, how much, and which are one.
+
+use super::context::Context;
+use super::finding::Finding;
+use super::incident::Incident;
+use super::incidents::Incidents;
+use super::subject::Subject;
+use std::collections::BTreeSet;
+
+pub struct Judgement {
+    /// Worst first.
+    pub findings: Vec<Finding>,
+    /// The kinds of incident that another release noted in a way that this one cannot judge.
+    pub unjudged: BTreeSet<String>,
+}
+
+impl Judgement {
+    pub fn new(context: &Context) -> Judgement {
+        let incidents = settled(context);
+        let context = &context.with_incidents(&incidents);
+        let is_near_idle = context.is_near_idle();
+        let mut judged = Vec::new();
+        for detector in super::detectors::all().iter().filter(|detector| !is_near_idle || detector.matters_when_idle())
+        {
+            let judge = |incident: &Incident| {
+                Some(Finding::new(detector.as_ref(), incident, detector.judge(incident, context)?, context))
+            };
+            let mut of_kind: Vec<_> = incidents.of_kind(detector.kind()).filter_map(judge).collect();
+            if of_kind.is_empty() {
+                of_kind.extend(detector.note_whole(context).iter().filter_map(judge));
+            }
+            of_kind.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+            judged.extend(of_kind);
+        }
+        judged.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        let mut findings: Vec<Finding> = Vec::new();
+        for finding in judged {
+            match findings.iter_mut().find(|first| first.has_the_cause_of(&finding)) {
+                Some(first) if first.subject == finding.subject || first.related.contains(&finding.subject) => {}
+                Some(first) => first.related.push(finding.subject),
+                None => findings.push(finding),
+            }
+        }
+        Judgement { findings, unjudged: context.unjudged.take() }
+    }
+}
+
+/// The incidents under the report's patterns, with the faint seconds that count and without the others.
+fn settled(context: &Context) -> Incidents {
+    // Patterns that were learned late, or by another host, come together first.
+    let refold = |incident: &Incident| match &incident.subject {
+        Subject::Pattern(name) => {
+            Incident { subject: Subject::Pattern(context.summary.rules.refold(name)), ..incident.clone() }
+        }
+        _ => incident.clone(),
+    };
+    let mut incidents: Incidents = context.incidents.iter().map(refold).collect();
+    let context = &context.with_incidents(&incidents);
+    let is_alike = |a: &Incident, b: &Incident| a.subject == b.subject && a.server == b.server;
+    let mut confirmed = Vec::new();
+    for detector in super::detectors::all() {
+        let faint: Vec<_> = incidents.faint_of_kind(detector.kind()).collect();
+        for seconds in faint.chunk_by(|a, b| is_alike(a, b)) {
+            let strong = incidents.of_kind(detector.kind()).find(|it| is_alike(it, seconds[0]));
+            let (joining, alone): (Vec<_>, Vec<_>) = seconds
+                .iter()
+                .partition(|faint| strong.is_some_and(|it| it.windows.within(faint.first_second()).length() > 0));
+            let counting = joining.into_iter().chain(detector.confirm(&alone, context));
+            confirmed.extend(counting.map(|faint| faint.clone().faint_unless(true)));
+        }
+    }
+    incidents.extend(confirmed);
+    incidents
+}
+
+/// Every kind of finding.
+pub fn kinds() -> Vec<&'static str> {
+    super::detectors::all().iter().map(|detector| detector.kind()).collect()
+}

@@ -1,0 +1,98 @@
+//! The loads of a cluster's nodes side by side over time, whether one capture saw them all or each had its own.
+
+use super::context::Context;
+use super::subject::Subject;
+use crate::analysis::cluster::Node;
+use crate::analysis::summary::{Series, Spans};
+use crate::time::{Nanos, Span};
+use std::collections::BTreeMap;
+
+/// Captures of nodes start and end a little apart. A step counts if each saw this much of it.
+const WATCHED_SHARE: f64 = 0.9;
+
+pub struct NodeLoads<'a> {
+    /// Those in which all nodes were watched.
+    pub steps: Vec<Step>,
+    nodes: &'a [&'a Node],
+    /// For each node, the slots that were busy at times.
+    busy_slots: Vec<BTreeMap<u16, Series<u64>>>,
+}
+
+pub struct Step {
+    start: Nanos,
+    pub time: Spans,
+    /// Of each node.
+    pub uses: Vec<u64>,
+}
+
+impl<'a> NodeLoads<'a> {
+    /// From the courses of the incidents of this kind. There are no steps unless every node that served keys has one.
+    pub fn new(nodes: &'a [&'a Node], kind: &str, context: &Context) -> Self {
+        let incidents = || context.incidents.of_kind(kind);
+        let width = incidents().map(|incident| incident.evidence.course.width()).max().unwrap_or(0);
+        let mut courses = vec![Series::default(); nodes.len()];
+        let mut busy_slots = vec![BTreeMap::new(); nodes.len()];
+        for incident in incidents() {
+            let place = nodes.binary_search_by_key(&incident.server.as_deref(), |node| Some(&node.name));
+            let Ok(node) = place else { continue };
+            let mut course = incident.evidence.course.clone();
+            course.widen_to(width);
+            match incident.subject {
+                Subject::SlotOn(slot, _) => drop(busy_slots[node].insert(slot.index(), course)),
+                _ => courses[node] = course,
+            }
+        }
+
+        let mut uses = BTreeMap::<Nanos, Vec<u64>>::new();
+        if nodes.iter().zip(&courses).all(|(node, course)| Some(total(course)) >= node.load.map(|load| load / 2)) {
+            for (node, course) in courses.iter().enumerate() {
+                for &(start, count) in course.buckets() {
+                    uses.entry(start).or_insert_with(|| vec![0; nodes.len()])[node] = count;
+                }
+            }
+        }
+        let step = |(start, uses)| {
+            let bounds = Span { start, end: start + width };
+            let time = context.summary.spans.within(bounds);
+            let was_watched = |node: &&Node| {
+                let server = context.summary.servers.get(&node.name);
+                server.is_some_and(|it| it.watched.within(bounds).seconds() >= WATCHED_SHARE * time.seconds())
+            };
+            nodes.iter().all(was_watched).then_some(Step { start, time, uses })
+        };
+        NodeLoads { steps: uses.into_iter().filter_map(step).collect(), nodes, busy_slots }
+    }
+
+    /// Each node's uses in these steps.
+    pub fn sum(&self, steps: &[&Step]) -> Vec<u64> {
+        (0..self.nodes.len()).map(|node| steps.iter().map(|step| step.uses[node]).sum()).collect()
+    }
+
+    /// The same by slot. Busy slots are known for each step, and the rest is spread as in the whole capture.
+    pub fn slots(&self, steps: &[&Step]) -> Vec<BTreeMap<u16, u64>> {
+        let meanwhile = |course: &Series<u64>| -> u64 {
+            let is_wanted = |start| steps.binary_search_by_key(start, |step| step.start).is_ok();
+            course.buckets().iter().filter(|(start, _)| is_wanted(start)).map(|(_, uses)| uses).sum()
+        };
+        let of_node = |((node, busy), uses): ((&&Node, &BTreeMap<u16, Series<u64>>), u64)| {
+            let mut slots: BTreeMap<_, _> = busy.iter().map(|(&slot, course)| (slot, meanwhile(course))).collect();
+            let calm =
+                node.slots.iter().map(|(&slot, all)| (slot, all.saturating_sub(busy.get(&slot).map_or(0, total))));
+            let mut weight_left: u64 = calm.clone().map(|(_, weight)| weight).sum();
+            let mut uses_left = uses.saturating_sub(slots.values().sum());
+            for (slot, weight) in calm.filter(|&(_, weight)| weight > 0) {
+                let part = (u128::from(uses_left) * u128::from(weight) / u128::from(weight_left)) as u64;
+                *slots.entry(slot).or_default() += part;
+                uses_left -= part;
+                weight_left -= weight;
+            }
+            slots.retain(|_, uses| *uses > 0);
+            slots
+        };
+        self.nodes.iter().zip(&self.busy_slots).zip(self.sum(steps)).map(of_node).collect()
+    }
+}
+
+fn total(course: &Series<u64>) -> u64 {
+    course.buckets().iter().map(|(_, uses)| uses).sum()
+}

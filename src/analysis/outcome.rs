@@ -1,0 +1,92 @@
+//! What analysing gives.
+
+use super::cluster::Cluster;
+use super::detect::{Context, Incidents, Judgement};
+use super::summary::{Merge, Summary};
+use crate::capture::Quality;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// All that a report is made from.
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    /// The command that reads the same packets, up to its options.
+    pub origin: Option<String>,
+    /// The machine that made it, which tells one loopback address from another.
+    pub host: Option<String>,
+    /// Its time runs from a file's first packet to its last, so the next file may start a little later.
+    pub ends_with_packets: bool,
+    /// Its quality by the capture that it comes from, if other parts may be cut from the same. Each counts once.
+    pub readings: BTreeMap<String, Quality>,
+    /// The fingerprint of the secret, if names have been redacted.
+    pub redacted_with: Option<String>,
+    /// Some names were first redacted by release 0.1.0, which cut keys into other parts.
+    pub has_older_names: bool,
+    /// All traffic, which findings are judged against.
+    pub whole: Summary,
+    /// The traffic that passed the filters by subject, if there were any.
+    pub selected: Option<Summary>,
+    pub incidents: Incidents,
+    /// Those of `selected` alone, if only servers were selected. It can then stand for a capture of them.
+    pub incidents_of_servers: Option<Incidents>,
+    /// The kinds of incident that a later release saved, and this one cannot judge.
+    pub unknown_kinds: BTreeSet<String>,
+}
+
+impl Analysis {
+    pub fn summaries(&mut self) -> impl Iterator<Item = &mut Summary> {
+        self.selected.iter_mut().chain([&mut self.whole])
+    }
+
+    pub fn fold_patterns(&mut self) {
+        self.summaries().for_each(Summary::fold_patterns);
+    }
+
+    /// Whether release 0.1.0 redacted it, which left slots and some names readable.
+    pub fn is_half_redacted(&self) -> bool {
+        self.redacted_with.is_some() && self.whole.hidden_slots.is_none()
+    }
+
+    /// Its incidents, judged. Patterns should have been folded.
+    pub fn judge(&self, cluster: Option<&Cluster>) -> Judgement {
+        let mut judgement =
+            Judgement::new(&Context::new(&self.whole, &self.incidents, self.redacted_with.is_none(), cluster));
+        judgement.unjudged.extend(self.unknown_kinds.iter().cloned());
+        judgement
+    }
+
+    pub fn keep_within(&mut self, bytes: usize) {
+        let each = bytes / self.summaries().count();
+        self.summaries().for_each(|summary| summary.keep_within(each));
+    }
+
+    /// Notes that filters cut it from a capture, whose packets it counted all the same, and with which `ports`.
+    pub fn note_cut(&mut self, capture: &str, ports: &str) {
+        let [of_packets, of_connections] = self.whole.quality.split();
+        let packets = of_packets.counters.packets;
+        self.readings =
+            [(format!("{capture} {packets}"), of_packets), (format!("{capture} {packets} {ports}"), of_connections)]
+                .into();
+    }
+
+    /// What the tables show.
+    pub fn shown(&self) -> &Summary {
+        self.selected.as_ref().unwrap_or(&self.whole)
+    }
+}
+
+impl Merge for Analysis {
+    fn absorb(&mut self, other: &Analysis) {
+        self.origin.take_if(|origin| other.origin.as_ref() != Some(origin));
+        self.host.take_if(|host| other.host.as_ref() != Some(host));
+        self.ends_with_packets &= other.ends_with_packets;
+        self.has_older_names |= other.has_older_names;
+        self.whole.absorb(&other.whole);
+        other.selected.iter().for_each(|selected| self.selected.get_or_insert_default().absorb(selected));
+        self.incidents.absorb(&other.incidents);
+        match (&mut self.incidents_of_servers, &other.incidents_of_servers) {
+            (Some(ours), Some(theirs)) => ours.absorb(theirs),
+            (ours, _) => *ours = None,
+        }
+        self.unknown_kinds.extend(other.unknown_kinds.iter().cloned());
+    }
+}
