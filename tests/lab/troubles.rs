@@ -15,7 +15,7 @@ const OK: &str = "+OK\r\n";
 #[derive(Default)]
 pub struct Network(BTreeMap<(u8, u16, usize), Script>);
 
-fn node_of(key: &str) -> usize {
+pub fn node_of(key: &str) -> usize {
     Cluster::first_owner(redis_keyslot(key.as_bytes()))
 }
 

@@ -13,11 +13,12 @@ mod diff;
 mod exporter;
 mod findings;
 mod framings;
-#[cfg(feature = "live")]
 mod layers;
+#[cfg(feature = "live")]
 mod live;
 mod loss;
 mod manual;
+mod merging;
 mod neighbours;
 mod outputs;
 mod page;
