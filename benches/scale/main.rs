@@ -1,0 +1,97 @@
+//! Memory and time on inputs that strain them: `cargo bench --bench scale [-- NAME...]`.
+//! A name is that of a row, or of a table: `growth`, `shapes` or `files`.
+
+#[path = "../../tests/lab/mod.rs"]
+mod lab;
+mod loads;
+#[path = "../measure/mod.rs"]
+mod measure;
+mod runs;
+
+use measure::{Cost, RESPTAP, is_wanted};
+use std::fs::File;
+
+/// The runs that passed their bounds.
+#[derive(Default)]
+struct Faults(Vec<String>);
+
+impl Faults {
+    fn check_memory(&mut self, what: &str, cost: Cost) -> String {
+        let budget = if what.contains("--memory 64M") { 64.0 } else { 256.0 };
+        self.0.extend((cost.peak_mib > budget).then(|| format!("{what} took {:.0} MiB", cost.peak_mib)));
+        format!("{:.0}", cost.peak_mib)
+    }
+}
+
+fn main() {
+    lab::enter();
+    let folder = tempfile::tempdir().unwrap();
+    std::env::set_current_dir(&folder).unwrap();
+    let mut faults = Faults::default();
+    growth(&mut faults);
+    shapes(&mut faults);
+    files(&mut faults);
+    assert!(faults.0.is_empty(), "{:#?}", faults.0);
+}
+
+fn growth(faults: &mut Faults) {
+    println!("| Input | Size | CPU | CPU against a tenth of it | Peak MiB |\n|---|--:|--:|--:|--:|");
+    for (name, size, load) in loads::GROWING.into_iter().filter(|case| is_wanted(case.0) || is_wanted("growth")) {
+        let [tenth, whole] = [size / 10, size].map(|size| runs::piped("analyze -", load, size));
+        let ratio = whole.cpu / tenth.cpu;
+        faults.0.extend((ratio > 30.0).then(|| format!("{name} took {ratio:.0} times as long")));
+        faults.check_memory(name, tenth);
+        println!("| {name} | {size} | {:.1} s | {ratio:.1} | {} |", whole.cpu, faults.check_memory(name, whole));
+    }
+}
+
+fn shapes(faults: &mut Faults) {
+    const COMMANDS: [&str; 7] = [
+        "analyze -",
+        "analyze - --save summary",
+        "analyze - --memory 64M",
+        "trace -",
+        "trace - --format parquet",
+        "live",
+        "serve",
+    ];
+    println!(
+        "\n| Peak MiB | `{}` | Its CPU |\n|---|{}",
+        COMMANDS.join("` | `").replace(" -`", "`").replace(" - ", " "),
+        "--:|".repeat(8)
+    );
+    for (name, size, load) in loads::SHAPES.into_iter().filter(|case| is_wanted(case.0) || is_wanted("shapes")) {
+        let run = |args: &str| {
+            if args.contains(" -") { runs::piped(args, load, size) } else { runs::listening(args, load, size) }
+        };
+        let costs = COMMANDS.map(|args| (args, run(args)));
+        let peaks = costs.map(|(args, cost)| faults.check_memory(&format!("{name}: {args}"), cost));
+        let [.., (_, serve)] = costs;
+        println!("| {name} | {} | {:.0}% |", peaks.join(" | "), 100.0 * serve.cpu / serve.wall);
+    }
+}
+
+/// Nodes that were captured at the same moment.
+fn files(faults: &mut Faults) {
+    const NODES: usize = 1000;
+    if !is_wanted("files") {
+        return;
+    }
+    for number in 0..NODES {
+        let file = zstd::Encoder::new(File::create(format!("{number}.zst")).unwrap(), 3).unwrap();
+        runs::write_capture(loads::node, number, file.auto_finish());
+        Cost::of(RESPTAP, &["analyze", &format!("{number}.zst"), "--save", &format!("{number}.resptap")]);
+    }
+    println!("\n| {NODES} files | CPU | Peak MiB |\n|---|--:|--:|");
+    for args in [
+        "analyze *.resptap --save all",
+        "analyze *.resptap --memory 64M",
+        "diff --before *0.resptap --after *1.resptap",
+        "analyze *.zst",
+        "analyze *.zst --memory 64M",
+        "trace *.zst",
+    ] {
+        let cost = Cost::of("sh", &["-c", &format!("ulimit -n 1024; exec \"$0\" {args}"), RESPTAP]);
+        println!("| `{args}` | {:.0} s | {} |", cost.cpu, faults.check_memory(args, cost));
+    }
+}
