@@ -1,30 +1,82 @@
 //! What `tests/fuzz` runs. None of it may panic or hang, whatever the bytes.
 
-use crate::analysis::{Analysis, Analyzer};
+use crate::analysis::detect::Severity;
+use crate::analysis::{Analysis, Analyzer, Part, merge};
 use crate::capture::{Files, Input};
 use crate::decode::session::{Event, Redis};
 use crate::decode::stream::{Opening, Path, Piece, Protocol, Stamp};
 use crate::decode::{Endpoint, pipeline};
+use crate::output::Format;
 use crate::report::Report;
+use crate::report::diff::{Diff, Limits};
+use crate::report::redact::{Redactor, Secret};
+use std::sync::LazyLock;
 
 /// A capture file, through to the report. What is saved of it must open again.
 pub fn packets(file: &[u8]) {
     let Ok(files) = Files::open([Input::new("fuzz", std::io::Cursor::new(file.to_vec()))], false) else { return };
+    analyze(files).into_iter().for_each(|analysis| show(crate::saved::read(&saved(&analysis)[..]).unwrap()));
+}
+
+fn analyze(files: Files) -> anyhow::Result<Analysis> {
     let mut analyzer = Analyzer::default();
-    let count = |batch: &mut _| {
+    pipeline::run(files, Default::default(), false, |batch| {
         analyzer.add(batch);
         true
-    };
-    if pipeline::run(files, Default::default(), false, count).is_ok() {
-        let mut saved = Vec::new();
-        crate::saved::write(&analyzer.finish(5), &mut saved).unwrap();
-        show(crate::saved::read(&saved[..]).unwrap());
-    }
+    })?;
+    Ok(analyzer.finish(5))
+}
+
+fn saved(analysis: &Analysis) -> Vec<u8> {
+    let mut file = Vec::new();
+    crate::saved::write(analysis, &mut file).unwrap();
+    file
 }
 
 fn show(mut analysis: Analysis) {
     let report = Report::new(&mut analysis, &Default::default(), Default::default());
-    serde_json::to_writer(std::io::sink(), &report).unwrap();
+    for format in [Format::Text, Format::Json, Format::Csv, Format::Markdown] {
+        crate::output::write_report(&report, format, Default::default(), &mut std::io::sink()).unwrap();
+    }
+}
+
+/// The content of a file in each format version, with every kind of evidence.
+static CONTENTS: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
+    let old = include_bytes!("../fixtures/version-1-filtered.resptap");
+    let files = Files::open([Input::new("troubles", &include_bytes!("../fixtures/troubles.pcap.zst")[..])], false);
+    let mut analysis = analyze(files.unwrap()).unwrap();
+    // Rows that repeat would take most of the changes.
+    let whole = &mut analysis.whole;
+    whole.keys.rows.retain(|_, key| key.usage.counts.count > 100);
+    whole.slots.values_mut().for_each(|slots| slots.retain(|slot, _| slot % 64 == 13));
+    whole.timeline.widen_to(10 * crate::time::SECOND);
+    whole.slowest.truncate(2);
+    [&old[..], &saved(&analysis)].map(|file| zstd::decode_all(&file[12..]).unwrap())
+});
+
+/// A summary whose checksum is right and whose content is not. It is refused, or it can be shown, merged and compared.
+///
+/// The first byte picks the version. Each eight after it give a place, how many bytes go, and what takes their place.
+pub fn summaries(input: &[u8]) {
+    let Some((&first, changes)) = input.split_first() else { return };
+    let version = if first % 16 == 0 { 1_u32 } else { 2 };
+    let mut content = CONTENTS[version as usize - 1].clone();
+    for &[a, b, c, lengths, ref bytes @ ..] in changes.as_chunks::<8>().0 {
+        let start = u32::from_le_bytes([a, b, c, 0]) as usize % (content.len() - 3);
+        let new = &bytes[..usize::from(lengths >> 2) % 4 + 1];
+        let gone = if lengths & 16 == 0 { new.len().min(3) } else { usize::from(lengths % 4) };
+        content.splice(start..start + gone, new.iter().copied());
+    }
+    let file =
+        [&crate::saved::MAGIC[..], &version.to_le_bytes(), &zstd::encode_all(&content[..], -5).unwrap()].concat();
+    let Ok(analysis) = crate::saved::read(&file[..]) else { return };
+    let limits = Limits::new(0.25, 500, 0.0, Severity::Notice);
+    let mut doubled = merge(["a", "b"].map(|name| Part::new(name, analysis.clone())).into()).unwrap();
+    doubled.keep_within(0);
+    let diff = Diff::new(analysis.clone(), doubled.clone(), &Default::default(), &limits, Default::default());
+    crate::output::write_diff(&diff, Format::Text, Default::default(), &mut std::io::sink()).unwrap();
+    Redactor::new(Secret::new(b"any secret").unwrap()).redact([&mut doubled]);
+    [analysis, doubled].into_iter().for_each(show);
 }
 
 /// The two streams of a connection, with any cuts, gaps, pauses and acknowledgements.
@@ -75,5 +127,11 @@ mod tests {
             packets(&bytes);
             streams(&bytes);
         }
+    }
+
+    #[test]
+    fn a_summary_with_random_faults_is_survived() {
+        let mut random = fastrand::Rng::with_seed(5);
+        (0..100).for_each(|_| summaries(&[(); 9].map(|()| random.u8(..))));
     }
 }

@@ -98,8 +98,10 @@ impl<'a> Decoder<'a> {
     fn advance(&mut self, now: Nanos) {
         // A pcapng packet without a time stamp has time 0.
         if now > 0 {
-            self.span = (self.span.0.min(now), self.span.1.max(now));
             self.connections.streams.advance(now);
+            // That clock ignores a packet that is a little out of order, so batches do not overlap.
+            let now = self.connections.streams.now();
+            self.span = (self.span.0.min(now), self.span.1.max(now));
         }
     }
 

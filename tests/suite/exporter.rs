@@ -127,3 +127,39 @@ fn labels_are_capped_and_keys_are_opt_in() {
         assert!(page.contains(r#"resptap_top_key_rate{key="say:\"hi\"\\x0a"}"#), "{page}");
     });
 }
+
+#[test]
+fn with_a_filter_findings_are_of_all_traffic_and_incident_files_that_overlap_merge() {
+    isolated(|| {
+        let server = Server::start(6379, "");
+        let scratch = Scratch::new();
+        let folder = scratch.path("incidents");
+        let serve = Process::listening(&mut resptap(&format!("serve --key user:* --incident-dir {folder}")));
+        let mut client = server.client();
+        let mut selected = 0;
+        // The first incident closes after 30 seconds, and the second when `serve` ends.
+        for (hot, seconds) in [("GET banner", 3.0), ("", 32.0), ("INCR views", 4.0)] {
+            load::paced(100, seconds, |step| {
+                let lines = std::iter::repeat_n(hot.to_owned(), if hot.is_empty() { 0 } else { 10 });
+                client.pipeline(lines.chain([format!("GET user:{step}")]));
+                selected += 1;
+            });
+        }
+        let counted = format!("command=\"GET\"}} {selected}\n");
+        wait_for("the selected commands", || metrics().contains(&counted).then_some(()));
+        let log: Vec<Value> = stdout(serve.stop()).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let saved = log.iter().filter(|line| line["event"] == "saved");
+        let files: Vec<_> = saved.map(|line| format!("{folder}/{}", str(&line["file"]))).collect();
+        assert_eq!(files.len(), 2, "{log:?}");
+
+        let [first, second, both] =
+            [&files[0], &files[1], &files.join(" ")].map(|files| json(&format!("analyze {files}")));
+        assert!((3000.0..f64::from(selected)).contains(&number(&first["totals"]["commands"])));
+        for report in [second, both] {
+            assert_eq!(report["totals"]["commands"], selected);
+            let mut findings = named(&report);
+            findings.sort();
+            assert_eq!(findings, ["hot-read-key banner", "hot-write-key views"]);
+        }
+    });
+}

@@ -6,6 +6,7 @@ mod run;
 mod secrets;
 
 mod bad_input;
+mod bounds;
 mod command_table;
 mod cuts;
 mod diff;

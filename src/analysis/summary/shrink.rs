@@ -102,3 +102,37 @@ fn shrink_slots(summary: &mut Summary) {
         fold(&mut summary.slots, kept, |slots| slots.values().map(|load| load.count).sum());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::detect::analysis_of;
+    use crate::decode::testing::{Conn, Scene};
+
+    fn node(number: u16) -> Summary {
+        let mut scene = Scene::default();
+        let server = crate::decode::Endpoint { port: 7000 + number, ..Conn::from(1).server };
+        for id in 0..1000 {
+            let line = if id < 50 { "GET everywhere".into() } else { format!("GET user:{number}:{}", id / 2) };
+            scene.call(id, Conn { server, ..Conn::from(1) }, &line, "$-1\r\n");
+        }
+        analysis_of(scene).whole
+    }
+
+    #[test]
+    fn many_nodes_fit_with_their_totals_right_and_their_keys_bounded() {
+        const BYTES: usize = 4 << 20;
+        let mut all = Summary::default();
+        for number in 0..100 {
+            all.absorb(&node(number));
+            all.keep_within(BYTES);
+        }
+        assert!(TABLES.iter().map(|(size, _)| size(&all)).sum::<usize>() <= BYTES && all.slots.contains_key(OTHER));
+        let slot_uses: u64 = all.slot_totals().values().map(|(load, _)| load.count).sum();
+        assert_eq!([all.totals().counts.count, all.key_uses(), slot_uses], [100_000; 3]);
+        for (name, key) in &all.keys.rows {
+            assert!((key.usage.counts.count..=key.most()[0]).contains(if name == "everywhere" { &5000 } else { &2 }));
+        }
+        assert!(all.keys.rows["everywhere"].usage.counts.count == 5000 && all.keys.unlisted[0] >= 2);
+    }
+}

@@ -221,6 +221,8 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
     #[cold]
     fn step_back(&mut self, now: Nanos) {
         self.protocol.quality().counters.clock_steps += 1;
+        // By the later of two clocks, all connections of the earlier one look idle.
+        self.next_idle_sweep = self.next_idle_sweep.max(self.now + IDLE / 4);
         self.now = now;
         self.next_look = now;
         // Setting the timers anew is work for each connection, and packets may alternate between two clocks.
@@ -232,7 +234,6 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         self.rest = None;
         self.timers.iter_mut().chain(&mut self.lingering).for_each(|(due, _)| *due = self.now);
         self.entries.iter_mut().flatten().for_each(|entry| entry.last_seen = self.now);
-        self.next_idle_sweep = self.now + IDLE / 4;
     }
 
     #[inline(never)]
