@@ -9,6 +9,8 @@ pub struct Budget {
     bytes: usize,
     /// The part of what is left for keys that one table gets.
     table_share: f64,
+    /// The tables of hosts, patterns, tags and the like have this fraction of their usual rows.
+    row_divisor: usize,
 }
 
 impl Default for Budget {
@@ -26,7 +28,7 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget { bytes, table_share: 1.0 }
+        Budget { bytes, table_share: 1.0, row_divisor: 1 }
     }
 
     /// What is left after the program itself, its buffers, and the tables of fixed size.
@@ -78,7 +80,7 @@ impl Budget {
 
     /// For each of the sixteen or so analyses that the last minute is kept and merged in.
     pub fn recent(self) -> usize {
-        self.flexible() / 3 / 16
+        self.flexible() / 4 / 16
     }
 
     /// For all traffic, and for what passes the filters.
@@ -86,14 +88,19 @@ impl Budget {
         [0.2, 0.7].map(|share| self.for_table(share))
     }
 
+    /// How many of its usual rows a table of fixed size gets.
+    pub fn capacity(self, usual: usize) -> usize {
+        usual / self.row_divisor.max(if self.bytes < 2 * Budget::LEAST_BYTES { 4 } else { 1 })
+    }
+
     /// For the totals, and for the current second. The rest is for the recent seconds and the screen's copies.
     pub fn for_a_view(self) -> [Budget; 2] {
-        [0.4, 0.2].map(|share| self.for_table(share))
+        [self.for_table(0.4), Budget { row_divisor: 4, ..self.for_table(0.2) }]
     }
 
     /// The same where nobody reads the totals, which then need only what the detectors do.
     pub fn for_serving(self) -> [Budget; 2] {
-        [0.1, 0.3].map(|share| self.for_table(share))
+        [0.1, 0.3].map(|share| Budget { row_divisor: 4, ..self.for_table(share) })
     }
 
     /// For a table that only learns patterns.

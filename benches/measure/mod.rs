@@ -14,13 +14,18 @@ pub struct Cost {
     pub peak_mib: f64,
 }
 
+/// Linux starts a child's peak memory at its parent's, so ours is brought down first.
+pub fn spawn(command: &mut Command) -> std::process::Child {
+    // SAFETY: it only hands free pages back.
+    unsafe { libc::malloc_trim(0) };
+    std::fs::write("/proc/self/clear_refs", "5").unwrap();
+    command.spawn().unwrap()
+}
+
 impl Cost {
     pub fn of(program: &str, args: &[&str]) -> Cost {
         let started = Instant::now();
-        Cost::until_exit(
-            Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect(program),
-            started,
-        )
+        Cost::until_exit(spawn(Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::null())), started)
     }
 
     pub fn until_exit(child: std::process::Child, started: Instant) -> Cost {

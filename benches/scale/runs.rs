@@ -2,7 +2,7 @@
 
 use crate::lab::pcap::{ETHERNET, pcap};
 use crate::loads::{Load, play};
-use crate::measure::{Cost, RESPTAP};
+use crate::measure::{Cost, RESPTAP, spawn};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::fd::FromRawFd;
@@ -19,8 +19,7 @@ pub fn write_capture(load: Load, size: usize, out: impl Write) {
 }
 
 pub fn piped(args: &str, load: Load, size: usize) -> Cost {
-    let mut resptap =
-        Command::new(RESPTAP).args(args.split(' ')).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut resptap = spawn(Command::new(RESPTAP).args(args.split(' ')).stdin(Stdio::piped()).stdout(Stdio::null()));
     write_capture(load, size, resptap.stdin.take().unwrap());
     Cost::until_exit(resptap, Instant::now())
 }
@@ -30,7 +29,7 @@ pub fn listening(args: &str, load: Load, size: usize) -> Cost {
     let terminal = terminal();
     let mut command = Command::new(RESPTAP);
     command.args(args.split(' ')).args(["-i", "lo"]).stdin(terminal.try_clone().unwrap()).stdout(terminal);
-    let resptap = command.stderr(Stdio::null()).spawn().unwrap();
+    let resptap = spawn(command.stderr(Stdio::null()));
     let mut interface = pcap::Capture::from_device("lo").unwrap().open().unwrap();
     interface.filter("less 1", false).unwrap();
     std::thread::sleep(Duration::from_secs(1));

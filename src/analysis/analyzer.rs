@@ -43,7 +43,7 @@ impl Tables {
         }
     }
 
-    fn footprint(&self) -> usize {
+    pub(super) fn footprint(&self) -> usize {
         self.whole.footprint() + self.selected.as_ref().map_or(0, Stats::footprint)
     }
 }
@@ -94,10 +94,7 @@ impl Analyzer {
 
     /// The same into a second set of tables too. Returns what has been noted.
     pub(super) fn add_beside(&mut self, batch: &mut Batch, mut other: Option<&mut Tables>) -> Vec<Incident> {
-        // A report copies the incidents twice.
-        let fixed_bytes = self.tables.footprint()
-            + other.as_deref().map_or(0, Tables::footprint)
-            + 3 * self.detection.incidents.footprint();
+        let fixed_bytes = self.footprint() + other.as_deref().map_or(0, Tables::footprint);
         self.selection.narrow_time(batch);
         let noted = self.detection.add(batch, &mut self.tables.whole, fixed_bytes);
         other.iter_mut().for_each(|other| other.whole.add(batch, fixed_bytes, |_| ()));
@@ -113,6 +110,11 @@ impl Analyzer {
                 .for_each(|it| it.add(batch, fixed_bytes, |_| ()));
         }
         noted
+    }
+
+    /// Of all but the key tables. A report copies the incidents twice.
+    pub(super) fn footprint(&self) -> usize {
+        self.tables.footprint() + 3 * self.detection.incidents.footprint()
     }
 
     /// Empty tables with the same filters, and the patterns learned so far.

@@ -24,6 +24,8 @@ pub struct Batch {
     pub footprint: usize,
     /// It is far larger than usual, so no other should wait beside it.
     pub is_oversized: bool,
+    /// A consumer may leave here how much of their memory the connections should give up.
+    pub bytes_wanted: usize,
 }
 
 impl Batch {
@@ -130,6 +132,7 @@ impl<'a> Decoder<'a> {
         self.span = self.batch.span.map_or(NO_SPAN, |_| (now, now));
         self.wants_more &= (self.sink)(&mut self.batch);
 
+        self.connections.streams.give_way(self.batch.bytes_wanted);
         self.batch.events.clear();
         self.batch.events.shrink_to(2 * BATCH);
     }

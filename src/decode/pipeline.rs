@@ -34,7 +34,8 @@ pub fn run(
         });
         let mut hand_over = move |batch: &mut Batch| {
             let must_wait = batch.is_oversized;
-            let is_taken = full_sender.send(std::mem::replace(batch, used.try_recv().unwrap_or_default())).is_ok();
+            let spare = used.try_recv().unwrap_or(Batch { bytes_wanted: batch.bytes_wanted, ..Batch::default() });
+            let is_taken = full_sender.send(std::mem::replace(batch, spare)).is_ok();
             is_taken && (!must_wait || used.iter().any(|batch: Batch| batch.is_oversized))
         };
         decode(source, settings, &mut hand_over)

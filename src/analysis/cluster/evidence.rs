@@ -1,5 +1,6 @@
 //! Tells from traffic alone whether servers are cluster nodes.
 
+use crate::analysis::pattern::OTHER;
 use crate::analysis::summary::{Load, Summary};
 use crate::decode::key::SLOTS;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,8 +11,12 @@ const CHANCE: f64 = 1e-9;
 /// The owner of each slot that the traffic shows; empty if nothing speaks for a cluster.
 pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
     let ranged = ranged_servers(summary);
-    let servers: Vec<(&str, Vec<u16>)> =
-        summary.slots.iter().map(|(name, slots)| (name.as_str(), served(slots))).collect();
+    let servers: Vec<(&str, Vec<u16>)> = summary
+        .slots
+        .iter()
+        .filter(|(name, _)| *name != OTHER)
+        .map(|(name, slots)| (name.as_str(), served(slots)))
+        .collect();
     let mut users = vec![0_usize; SLOTS];
     servers.iter().flat_map(|(_, slots)| slots).for_each(|&slot| users[usize::from(slot) % SLOTS] += 1);
     let all_used = users.iter().filter(|&&count| count > 0).count();

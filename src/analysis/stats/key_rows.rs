@@ -2,14 +2,13 @@
 
 use super::keys::{Detail, KeyTable};
 use super::patterns::Patterns;
-use super::peers::{Peers, ServerId};
-use crate::analysis::summary::{Key, Keys, Shares, heavier};
-use crate::decode::Host;
+use super::peers::Peers;
+use super::route_names::RouteNames;
+use crate::analysis::summary::{Key, Keys, heavier};
 use crate::printable;
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Arc;
 
 /// Rows are built a few at a time, from details of about this size. Each turn reads the whole log.
 const DETAIL_BYTES: usize = 8 << 20;
@@ -66,17 +65,17 @@ impl KeyTable {
         let others = self.entries.iter().zip(0..).filter(|&(_, number)| !is_leader(number));
         let unlisted = others.map(|(entry, _)| self.most(entry)).fold(self.floors[self.floors.len() - 1], heavier);
         let mut keys = Keys { unlisted, are_bounded: self.has_evicted(), ..Keys::default() };
-        let mut names = RouteNames { peers, hosts: HashMap::new(), servers: HashMap::new() };
+        let names = RouteNames::new(peers);
 
         let mut detail_bytes = 0;
         let fit_together = |_: &u32, &next: &u32| {
-            let routes = (self.weights(&self.entries[next as usize])[0] as usize).min(peers.route_count());
+            let routes = (self.weights(&self.entries[next as usize])[0] as usize).min(peers.routes().len());
             detail_bytes = detail_bytes % DETAIL_BYTES + 1500 + 40 * routes;
             detail_bytes < DETAIL_BYTES
         };
         for numbers in leaders.chunk_by(fit_together) {
             let details = self.details_of(numbers).into_iter();
-            keys.rows.extend(details.map(|(number, detail)| self.row(number, &detail, &mut names, patterns)));
+            keys.rows.extend(details.map(|(number, detail)| self.row(number, &detail, &names, patterns)));
             if bytes < usize::MAX && keys.footprint() > bytes {
                 keys.keep_within(bytes);
             }
@@ -95,18 +94,16 @@ impl KeyTable {
         details
     }
 
-    fn row(&self, number: u32, detail: &Detail, names: &mut RouteNames, patterns: &Patterns) -> (String, Key) {
+    fn row(&self, number: u32, detail: &Detail, names: &RouteNames, patterns: &Patterns) -> (String, Key) {
         let entry = &self.entries[number as usize];
-        let peers = names.peers;
-        let routes = || detail.routes.iter().filter_map(|(&id, &count)| Some((peers.route_by_id(id)?, count)));
         let mut key = Key {
             usage: detail.tally.usage(),
             missed: self.floors[usize::from(entry.generation)],
             slot: entry.facts.slot,
             pattern: patterns.name(entry.facts.pattern).text.to_string(),
-            clients: Shares::new(routes().map(|(route, count)| (names.host(route.host), count)), 0, 0),
-            servers: Shares::new(routes().map(|(route, count)| (names.server(route.server), count)), 0, 0),
-            databases: routes().filter_map(|(route, _)| route.db).collect(),
+            clients: names.hosts.shares(&detail.routes),
+            servers: names.servers.shares(&detail.routes),
+            databases: detail.routes.keys().filter_map(|&id| *names.databases.get(usize::from(id))?).collect(),
         };
         key.usage.counts.time_us = self.weights(entry)[2];
         (printable::text(self.name(entry)).into_owned(), key)
@@ -118,21 +115,4 @@ fn marks(numbers: &[u32], entries: usize) -> impl Fn(u32) -> bool + use<> {
     let mut bits = vec![0_u64; entries.div_ceil(64)];
     numbers.iter().for_each(|&number| bits[number as usize / 64] |= 1 << (number % 64));
     move |number| bits[number as usize / 64] >> (number % 64) & 1 == 1
-}
-
-/// Each name is made once, for all rows.
-struct RouteNames<'a> {
-    peers: &'a Peers,
-    hosts: HashMap<Host, Arc<str>>,
-    servers: HashMap<ServerId, Arc<str>>,
-}
-
-impl RouteNames<'_> {
-    fn host(&mut self, host: Host) -> Arc<str> {
-        self.hosts.entry(host).or_insert_with(|| host.to_string().into()).clone()
-    }
-
-    fn server(&mut self, id: ServerId) -> Arc<str> {
-        self.servers.entry(id).or_insert_with(|| self.peers.server_name(id).into()).clone()
-    }
 }

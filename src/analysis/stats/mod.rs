@@ -8,6 +8,7 @@ mod keys;
 mod patterns;
 mod peers;
 mod rarities;
+mod route_names;
 mod slots;
 mod tables;
 mod tally;

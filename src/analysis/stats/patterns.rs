@@ -3,6 +3,7 @@
 use super::tally::{Mark, Tally};
 use crate::analysis::pattern::{self, OTHER, Rules};
 use crate::analysis::summary::{Distinct, Merge, Pattern};
+use crate::memory::Budget;
 use crate::printable;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -33,17 +34,19 @@ pub struct Patterns {
     ids: HashMap<Arc<str>, PatternId>,
     /// Saves most new keys the way from their shape through the learned folds.
     by_shape: HashMap<Vec<u8>, PatternId>,
+    capacity: usize,
     next_lesson: usize,
     shape: Vec<u8>,
 }
 
 impl Patterns {
-    pub(super) fn new(rules: Rules) -> Self {
+    pub(super) fn new(rules: Rules, budget: Budget) -> Self {
         Patterns {
             rules,
             rows: Vec::new(),
             ids: HashMap::new(),
             by_shape: HashMap::new(),
+            capacity: budget.capacity(MOST_PATTERNS),
             next_lesson: LESSON,
             shape: Vec::new(),
         }
@@ -83,7 +86,7 @@ impl Patterns {
     #[cold]
     fn file_shape(&mut self, name: &[u8]) -> PatternId {
         let id = self.id(&self.rules.pattern(name));
-        if self.by_shape.len() >= 2 * MOST_PATTERNS {
+        if self.by_shape.len() >= 2 * self.capacity {
             self.by_shape.clear();
         }
         *self.by_shape.entry(self.shape.clone()).or_insert(id)
@@ -92,7 +95,7 @@ impl Patterns {
     fn id(&mut self, name: &str) -> PatternId {
         let is_given = || self.rules.given.iter().any(|glob| glob.as_str() == name);
         let name =
-            if self.rows.len() < MOST_PATTERNS || self.ids.contains_key(name) || is_given() { name } else { OTHER };
+            if self.rows.len() < self.capacity || self.ids.contains_key(name) || is_given() { name } else { OTHER };
         self.ids.get(name).copied().unwrap_or_else(|| {
             let name = Arc::<str>::from(name);
             let id = self.rows.len() as PatternId;

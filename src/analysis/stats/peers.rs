@@ -6,6 +6,7 @@ use crate::analysis::summary::{Client, Counted, MOST_SERVERS, Server, Spans, Top
 use crate::decode::command::Role;
 use crate::decode::session::{Exchange, Label, Link};
 use crate::decode::{Endpoint, Host};
+use crate::memory::Budget;
 use crate::printable;
 use crate::time::Span;
 use hashbrown::HashMap;
@@ -67,20 +68,18 @@ pub struct Peers {
     by_connection: Box<[CachedRoute; CACHED_ROUTES]>,
 }
 
-impl Default for Peers {
-    fn default() -> Self {
+impl Peers {
+    pub fn new(budget: Budget) -> Self {
         Peers {
             server_ids: HashMap::new(),
             servers: Vec::new(),
-            clients: Top::new(MOST_CLIENTS),
+            clients: Top::new(budget.capacity(MOST_CLIENTS)),
             route_ids: HashMap::new(),
             routes: Vec::new(),
             by_connection: Box::new([CachedRoute::default(); CACHED_ROUTES]),
         }
     }
-}
 
-impl Peers {
     pub fn server(&mut self, address: Endpoint) -> ServerId {
         if let Some(&id) = self.server_ids.get(&address) {
             return id;
@@ -121,12 +120,9 @@ impl Peers {
         })
     }
 
-    pub fn route_count(&self) -> usize {
-        self.routes.len()
-    }
-
-    pub fn route_by_id(&self, id: RouteId) -> Option<&Route> {
-        self.routes.get(usize::from(id))
+    /// By [`RouteId`].
+    pub fn routes(&self) -> &[Route] {
+        &self.routes
     }
 
     /// About what the rows take at most, here and again in a summary.

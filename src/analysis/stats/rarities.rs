@@ -5,6 +5,7 @@ use crate::analysis::summary::{Channel, Errors, SLOWEST, Sizes, Slow, Summary, T
 use crate::decode::command::Role;
 use crate::decode::resp::ErrorCode;
 use crate::decode::session::{Exchange, Label};
+use crate::memory::Budget;
 use crate::printable;
 
 const MOST_SCRIPTS: usize = 1024;
@@ -22,10 +23,10 @@ pub struct Rarities {
 }
 
 impl Rarities {
-    pub fn new(with_sizes: bool) -> Self {
+    pub fn new(budget: Budget, with_sizes: bool) -> Self {
         Rarities {
-            scripts: Top::new(MOST_SCRIPTS),
-            channels: Top::new(MOST_CHANNELS),
+            scripts: Top::new(budget.capacity(MOST_SCRIPTS)),
+            channels: Top::new(budget.capacity(MOST_CHANNELS)),
             errors: Top::new(MOST_ERROR_CODES),
             slowest: Vec::new(),
             slow_us: 0,

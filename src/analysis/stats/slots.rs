@@ -5,6 +5,7 @@ use super::peers::{Peers, ServerId};
 use crate::analysis::summary::{Load, Tag, Top, Weights};
 use crate::decode::key::SLOTS;
 use crate::decode::session::Together;
+use crate::memory::Budget;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 
@@ -17,26 +18,26 @@ pub struct Slots {
     first_server: Vec<ServerId>,
     /// The load of the other servers, and the redirects of all.
     shared: HashMap<(ServerId, u16), Load>,
+    most_shared: usize,
     pub tags: Top<Vec<u8>, Tag>,
     /// Commands whose keys lie in several slots.
     pub crossing: BTreeMap<&'static str, u64>,
     together: Together,
 }
 
-impl Default for Slots {
-    fn default() -> Self {
+impl Slots {
+    pub fn new(budget: Budget) -> Self {
         let first_server = vec![ServerId::MAX; SLOTS];
         Slots {
             first_server,
             shared: HashMap::new(),
-            tags: Top::new(MOST_TAGS),
+            most_shared: budget.capacity(MOST_SHARED),
+            tags: Top::new(budget.capacity(MOST_TAGS)),
             crossing: BTreeMap::new(),
             together: Together::default(),
         }
     }
-}
 
-impl Slots {
     #[inline(always)]
     pub fn add(&mut self, access: &Access) {
         if self.first_server[usize::from(access.facts.slot) % SLOTS] != access.server || access.mark.class.is_redirect()
@@ -65,7 +66,7 @@ impl Slots {
         let is_first = *first_server == access.server;
         // Past the limit the slot's total stays right, and only its split by server does not.
         if (!is_first || access.mark.class.is_redirect())
-            && (self.shared.len() < MOST_SHARED || self.shared.contains_key(&place))
+            && (self.shared.len() < self.most_shared || self.shared.contains_key(&place))
         {
             *self.shared.entry(place).or_default() +=
                 if is_first { Load { redirects: 1, ..Load::default() } } else { load_of(access) };

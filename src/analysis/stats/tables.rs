@@ -44,15 +44,15 @@ impl Stats {
     pub fn new(rules: Rules, budget: Budget, selection: Option<String>) -> Self {
         Stats {
             budget,
-            rarities: Rarities::new(selection.is_some()),
+            rarities: Rarities::new(budget, selection.is_some()),
             summary: Summary { selection, ..Summary::default() },
             grades: [0; 3],
             commands: Vec::new(),
-            peers: Peers::default(),
+            peers: Peers::new(budget),
             timeline: Timeline::default(),
             keys: KeyTable::default(),
-            patterns: Patterns::new(rules),
-            slots: Slots::default(),
+            patterns: Patterns::new(rules, budget),
+            slots: Slots::new(budget),
         }
     }
 

@@ -37,6 +37,8 @@ impl Slicer {
     /// `totals` is asked, at the end of a slice, how many keys the totals should have, if any are wanted.
     pub fn add(&mut self, batch: &mut Batch, totals: impl FnOnce() -> Option<usize>) {
         self.noted.extend(self.analyzer.add_beside(batch, Some(&mut self.current)));
+        // Live, there are two sets of tables and less to share, so full ones take from the connections.
+        batch.bytes_wanted = self.analyzer.footprint();
         let Some((_, now)) = batch.span.filter(|&(_, now)| now >= self.end) else { return };
         if std::mem::replace(&mut self.end, now - now.rem_euclid(SECOND) + SECOND) > 0 {
             let analysis = self.cut();
@@ -59,8 +61,8 @@ impl Slicer {
             Analysis { incidents: std::mem::take(&mut self.noted), ..self.analyzer.summarize(&tables, LEAST_KEYS) };
         if let Some(earlier) = self.unsent.take() {
             slice.absorb(&earlier);
-            slice.keep_within(self.budget.recent());
         }
+        slice.keep_within(2 * self.budget.recent());
         slice
     }
 }

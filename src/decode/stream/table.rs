@@ -70,6 +70,7 @@ pub struct Streams<T: Transport, P: Protocol> {
     rest: Option<usize>,
     footprint: usize,
     budget: usize,
+    full_budget: usize,
 }
 
 impl<T: Transport, P: Protocol> Streams<T, P> {
@@ -89,11 +90,17 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
             rest: None,
             footprint: 0,
             budget,
+            full_budget: budget,
         }
     }
 
     pub fn footprint(&self) -> usize {
         self.footprint
+    }
+
+    /// Leaves so much of the budget to others, up to three quarters.
+    pub fn give_way(&mut self, bytes: usize) {
+        self.budget = self.full_budget - bytes.min(self.full_budget / 4 * 3);
     }
 
     pub fn now(&self) -> Nanos {

@@ -34,7 +34,7 @@ const STALLED_SENDS: usize = 6;
 /// Requests that arrive together take about this long each to run, and that is work, not a stall.
 const WORK_PER_COMMAND: Nanos = 10_000;
 /// A command that was this often quick is blamed only if it was the very first to wait.
-const ROUTINE_RUNS: u32 = 50;
+const ROUTINE_RUNS: u8 = 50;
 /// The longest stall, in seconds. Clients commonly time out at one.
 const STALL_LEVELS: Levels = [0.05, 1.0];
 const ROUTINE_CELLS: usize = 1024;
@@ -58,7 +58,7 @@ struct Server {
     first_abandoned: Option<Nanos>,
     silence: Silence,
     /// How often each command or script was answered promptly.
-    prompt_runs: Box<[u32; ROUTINE_CELLS]>,
+    prompt_runs: Box<[u8; ROUTINE_CELLS]>,
 }
 
 /// The time between two replies, and the requests that waited through its end.
@@ -234,7 +234,7 @@ fn routine_cell(exchange: &Exchange) -> usize {
 
 impl Silence {
     #[cold]
-    fn add(&mut self, exchange: &Exchange, sent: Nanos, prompt_runs: &[u32; ROUTINE_CELLS]) {
+    fn add(&mut self, exchange: &Exchange, sent: Nanos, prompt_runs: &[u8; ROUTINE_CELLS]) {
         self.count += 1;
         self.waited += self.end - sent.max(self.start);
         if self.waiting.len() >= MOST_WAITING {
