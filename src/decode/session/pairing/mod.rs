@@ -1,5 +1,7 @@
 //! The queue of unanswered requests, and which of them each reply answers.
 
+#[cfg(test)]
+mod corners;
 mod phase;
 mod pushes;
 mod queue;
