@@ -150,7 +150,10 @@ impl<'a> Frame<'a> {
     #[inline(always)]
     fn new(bytes: &'a [u8], list: &'a [Arg], wire_bytes: u64, table: &CommandTable) -> Self {
         let args = Args { count: list.len(), list, bytes };
-        let command = args.get(0).map(|name| table.find(name).resolve(&args));
+        let command = args.get(0).map(
+            #[inline(always)]
+            |name| table.find(name).resolve(&args),
+        );
         Frame { command, args, bytes: wire_bytes, inline: false, limit: None }
     }
 }

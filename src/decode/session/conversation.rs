@@ -206,7 +206,14 @@ impl Conversation {
         let position = Position { end, acked, turn, arguments: frame.args.count as u32 };
         let request = Request::new(command, self.request_time, sent, frame.bytes);
         let is_provisional = self.request_framing == Framing::Provisional;
-        self.pairing.request(request, position, is_provisional, out, |request| request.read(&frame.args, scripts));
+        self.pairing.request(
+            request,
+            position,
+            is_provisional,
+            out,
+            #[inline(always)]
+            |request| request.read(&frame.args, scripts),
+        );
     }
 
     #[cold]
