@@ -33,6 +33,11 @@ impl Label {
         Label(self.0.iter().filter(|(name, _)| !names.contains(&name.as_str())).cloned().collect())
     }
 
+    pub fn sorted(mut self) -> Label {
+        self.0.sort();
+        self
+    }
+
     pub fn with(mut self, other: Label) -> Label {
         let new: Vec<_> = other.0.into_iter().filter(|option| !self.0.contains(option)).collect();
         self.0.extend(new);

@@ -3,7 +3,7 @@
 use super::cluster::Cluster;
 use super::detect::{Context, Incidents, Judgement};
 use super::summary::{Merge, Summary};
-use crate::capture::Quality;
+use crate::capture::{LONGEST_LULL, Quality};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// All that a report is made from.
@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Analysis {
     /// The command that reads the same packets, up to its options.
     pub origin: Option<String>,
-    /// The machine that made it, which tells one loopback address from another.
-    pub host: Option<String>,
+    /// The machines that made it and the captures that they read, which tell one loopback address from another.
+    pub sources: BTreeSet<String>,
     /// Its time runs from a file's first packet to its last, so the next file may start a little later.
     pub ends_with_packets: bool,
     /// Its quality by the capture that it comes from, if other parts may be cut from the same. Each counts once.
@@ -35,6 +35,15 @@ pub struct Analysis {
 impl Analysis {
     pub fn summaries(&mut self) -> impl Iterator<Item = &mut Summary> {
         self.selected.iter_mut().chain([&mut self.whole])
+    }
+
+    /// Counts the lulls between files as watched, as reading them together does. What is saved keeps them open.
+    pub fn bridge_lulls(&mut self) {
+        let ends_with_packets = self.ends_with_packets;
+        for summary in self.summaries().filter(|_| ends_with_packets) {
+            summary.spans.bridge(LONGEST_LULL);
+            summary.servers.values_mut().for_each(|server| server.watched.bridge(LONGEST_LULL));
+        }
     }
 
     pub fn fold_patterns(&mut self) {
@@ -77,7 +86,10 @@ impl Analysis {
 impl Merge for Analysis {
     fn absorb(&mut self, other: &Analysis) {
         self.origin.take_if(|origin| other.origin.as_ref() != Some(origin));
-        self.host.take_if(|host| other.host.as_ref() != Some(host));
+        match self.sources.is_empty() || other.sources.is_empty() {
+            true => self.sources.clear(),
+            false => self.sources.extend(other.sources.iter().cloned()),
+        }
         self.ends_with_packets &= other.ends_with_packets;
         self.has_older_names |= other.has_older_names;
         self.whole.absorb(&other.whole);

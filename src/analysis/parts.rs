@@ -5,7 +5,7 @@ use super::detect::Incidents;
 use super::label::{self, Label};
 use super::outcome::Analysis;
 use super::summary::Merge;
-use crate::capture::{LONGEST_LULL, Quality};
+use crate::capture::Quality;
 use anyhow::{Result, ensure};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,12 +30,19 @@ impl Merger {
         Merger { bytes, coverage: Coverage::default(), groups: Vec::new() }
     }
 
-    /// Refuses what overlaps an earlier claim. Each part's extent is claimed before it is added.
-    pub fn claim(&mut self, extent: Extent) -> Result<()> {
+    /// Whether the parts so far have counted all of it.
+    pub fn holds(&self, extent: &Extent) -> bool {
+        self.coverage.holds(extent)
+    }
+
+    /// Refuses a part that is unlike the earlier ones, or overlaps one.
+    pub fn add(&mut self, part: Part) -> Result<()> {
+        let extent = Extent::new(&part.name, &part.analysis);
+        self.join(part)?;
         self.coverage.claim(extent)
     }
 
-    pub fn add(&mut self, part: Part) -> Result<()> {
+    fn join(&mut self, part: Part) -> Result<()> {
         // Not redacted, redacted by release 0.1.0, and redacted.
         const MOST_GROUPS: usize = 3;
         let groups = self.groups.len();
@@ -77,7 +84,7 @@ impl Part {
     pub fn check_alike(&self, other: &Part) -> Result<()> {
         self.check_redacted_alike(other)?;
         let subject =
-            |analysis: &Analysis| analysis.selected.as_ref().map(|_| label_of(analysis).without(&label::TIME));
+            |analysis: &Analysis| analysis.selected.as_ref().map(|_| label_of(analysis).without(&label::TIME).sorted());
         ensure!(
             subject(&self.analysis) == subject(&other.analysis),
             "{} and {} were made with different filters",
@@ -123,7 +130,7 @@ impl Part {
         ours.whole.sizes.take_if(|_| !has_all_sizes);
         set_readings(ours, readings);
         if ours.ends_with_packets {
-            bridge(ours);
+            ours.incidents_of_servers.iter_mut().chain([&mut ours.incidents]).for_each(Incidents::bridge);
         }
         self.servers_seen.append(&mut other.servers_seen);
         Ok(())
@@ -172,13 +179,4 @@ fn set_readings(analysis: &mut Analysis, readings: BTreeMap<String, Quality>) {
     readings.values().for_each(|reading| quality.absorb(reading));
     analysis.summaries().for_each(|summary| summary.quality = quality.clone());
     analysis.readings = readings;
-}
-
-/// Counts the lulls between files as watched, as reading them together does.
-fn bridge(analysis: &mut Analysis) {
-    for summary in analysis.summaries() {
-        summary.spans.bridge(LONGEST_LULL);
-        summary.servers.values_mut().for_each(|server| server.watched.bridge(LONGEST_LULL));
-    }
-    analysis.incidents_of_servers.iter_mut().chain([&mut analysis.incidents]).for_each(Incidents::bridge);
 }

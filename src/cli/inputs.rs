@@ -2,8 +2,8 @@
 
 use super::options::Decoding;
 use super::progress::Progress;
-use super::summaries::{self, SummaryFile, this_host};
-use crate::analysis::{Analysis, Analyzer, Extent, Merger, Part, Selection};
+use super::summaries::{self, SummaryFile, here};
+use crate::analysis::{Analysis, Analyzer, Merger, Part, Selection};
 use crate::capture::{Files, Input};
 use crate::decode::{Batch, pipeline};
 use crate::memory::Budget;
@@ -89,10 +89,8 @@ impl Inputs {
         }
         let mut merger = Merger::new(reading.budget.merged(reading.keys));
         if let Some(captures) = self.captures {
-            const NAME: &str = "the capture";
             let analysis = Analysis { origin: self.origin, ..reading.analyze(captures)? };
-            merger.claim(Extent::new(NAME, &analysis))?;
-            merger.add(Part::new(NAME, analysis))?;
+            merger.add(Part::new("the capture", analysis))?;
         }
         summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
         Ok(merger.into_parts())
@@ -103,15 +101,22 @@ impl Reading<'_> {
     fn analyze(&self, captures: Files) -> Result<Analysis> {
         let mut analyzer = self.analyzer(self.selection.clone());
         analyzer.has_several_sources = captures.are_several();
-        let fingerprint = format!("{:016x}", captures.fingerprint());
+        let fingerprint = captures.fingerprint();
         self.run(captures.within(self.budget.files()), |batch| analyzer.add(batch))?;
         let mut analysis = analyzer.finish(self.keys);
-        analysis.host = Some(this_host());
+        self.note_capture(&mut analysis, fingerprint);
+        Ok(analysis)
+    }
+
+    /// Notes which capture an analysis is of, and whether it was cut from it.
+    pub fn note_capture(&self, analysis: &mut Analysis, fingerprint: u64) {
+        let capture = format!("{fingerprint:016x}");
+        analysis.sources = here();
+        analysis.sources.insert(format!("capture {capture}"));
         analysis.ends_with_packets = !self.selection.has_time();
         if self.selection.description.is_some() || self.decoding.port.is_some() {
-            analysis.note_cut(&fingerprint, &self.decoding.port.clone().unwrap_or_default().to_string());
+            analysis.note_cut(&capture, &self.decoding.port.clone().unwrap_or_default().to_string());
         }
-        Ok(analysis)
     }
 
     pub fn analyzer(&self, selection: Selection) -> Analyzer {

@@ -5,7 +5,7 @@ use super::interface::{self, Interface, Listening};
 use super::messages::say;
 use super::reporting::{Prepared, Reporting};
 use super::store::{Place, Store};
-use super::summaries::this_host;
+use super::summaries::here;
 use super::terminal::Terminal;
 use super::{signals, values};
 use crate::analysis::Analysis;
@@ -51,26 +51,29 @@ impl LiveCommand {
         };
         if self.replay.is_empty() {
             let (listening, prepared) = self.interface.open(decoding.port.as_ref(), prepare)?;
-            return self.watch(listening, prepared);
+            return self.watch(listening, prepared, None);
         }
         decoding.start_pool()?;
         let files = Inputs::open(&self.replay, false)?.packets("--replay", decoding.budget()?)?;
+        let fingerprint = files.fingerprint();
         let stop = signals::stop_flag();
         signals::stop_on_signals()?;
         let source = Replay { files, speed: self.speed, stop: stop.clone() };
         let prepared = prepare(false)?;
         let name = if prepared.0.redactor.is_some() { "a capture".into() } else { self.replay[0].to_string_lossy() };
         let description = format!("replay of {name} at {}×", self.speed);
-        self.watch(Listening { source, ports: decoding.port.clone().unwrap_or_default(), description, stop }, prepared)
+        let ports = decoding.port.clone().unwrap_or_default();
+        self.watch(Listening { source, ports, description, stop }, prepared, Some(fingerprint))
     }
 
     fn watch(
         &self,
         listening: Listening<impl Source + Send>,
         prepared: (Prepared, decoder::Settings, Option<std::io::Result<Store>>),
+        replayed: Option<u64>,
     ) -> Result<ExitCode> {
         let (prepared, settings, view_store) = prepared;
-        let is_replay = !self.replay.is_empty();
+        let is_replay = replayed.is_some();
         let mut reading = self.reporting.reading(&prepared)?;
         reading.budget = reading.budget.less(if is_replay { 0 } else { self.interface.buffer })?;
         let settings =
@@ -89,10 +92,11 @@ impl LiveCommand {
         };
         let failures = analysis.whole.quality.interruptions.clone();
         analysis = Analysis {
-            host: Some(this_host()),
+            sources: here(),
             origin: if is_replay { super::inputs::origin(&self.replay) } else { Some("resptap live".into()) },
             ..analysis
         };
+        replayed.into_iter().for_each(|fingerprint| reading.note_capture(&mut analysis, fingerprint));
         prepared.redact([&mut analysis]);
         let status = self.reporting.deliver(analysis, prepared, !is_replay)?;
         failures.iter().for_each(|failure| say(failure));

@@ -6,7 +6,7 @@ use super::messages::say;
 use super::options::{ClusterOptions, Decoding};
 use super::redaction::Redaction;
 use super::store::{Place, Store};
-use super::summaries::this_host;
+use super::summaries::here;
 use super::{http, values};
 use crate::analysis::cluster::Topology;
 use crate::analysis::detect::Finding;
@@ -181,13 +181,13 @@ impl Publisher {
 
     fn save_incident(&mut self) {
         let Some(store) = &mut self.store else { return };
-        let (mut lead_in, mut rest) = self.recent.minute_to_save();
-        lead_in.iter_mut().chain([&mut rest]).for_each(|part| part.host = Some(this_host()));
+        let (mut lead_ins, mut rest) = self.recent.minute_to_save();
+        lead_ins.iter_mut().chain([&mut rest]).for_each(|part| part.sources = here());
         if let Some(redactor) = &self.redactor {
-            redactor.redact(lead_in.iter_mut().chain([&mut rest]));
+            redactor.redact(lead_ins.iter_mut().chain([&mut rest]));
         }
         let name = &self.file_name;
-        match saved::write_parts(&rest, lead_in.as_ref(), store).and_then(|()| store.commit(name)) {
+        match saved::write_parts(&rest, &lead_ins, store).and_then(|()| store.commit(name)) {
             Ok(()) => self.log("saved", serde_json::json!({"file": name})),
             Err(error) => self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")})),
         }

@@ -5,6 +5,7 @@ use crate::capture::Input;
 use crate::memory::Budget;
 use crate::saved::{self, Room};
 use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -38,7 +39,7 @@ impl SummaryFile {
         Ok(SummaryFile { name, content: Content::Piped(bytes) })
     }
 
-    fn read(&self, budget: Budget, keys: usize) -> Result<(Analysis, Option<Analysis>)> {
+    fn read(&self, budget: Budget, keys: usize) -> Result<(Analysis, Vec<Analysis>)> {
         let resident = || memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
         let limit = resident().saturating_add(budget.while_reading(keys));
         let room = Room { key_bytes: budget.read_keys(keys), is_exhausted: &|| resident() > limit };
@@ -51,19 +52,22 @@ impl SummaryFile {
 }
 
 pub fn merge_all(files: &[SummaryFile], merger: &mut Merger, budget: Budget, keys: usize) -> Result<()> {
-    let mut lead_ins = Vec::new();
+    let mut with_lead_ins = Vec::new();
     for file in files {
-        let (analysis, lead_in) = file.read(budget, keys)?;
-        lead_ins.extend(lead_in.map(|lead_in| (file, Extent::new(&file.name, &lead_in))));
-        merger.claim(Extent::new(&file.name, &analysis))?;
+        let (analysis, lead_ins) = file.read(budget, keys)?;
+        let extents: Vec<_> = lead_ins.into_iter().map(|lead_in| Extent::new(&file.name, &lead_in)).collect();
+        with_lead_ins.push((file, extents));
         merger.add(Part::new(&file.name, analysis))?;
     }
-    // An incident file's lead-in counts unless another file holds that time.
-    for (file, extent) in lead_ins {
-        if merger.claim(extent).is_ok()
-            && let (_, Some(lead_in)) = file.read(budget, keys)?
-        {
-            merger.add(Part::new(&file.name, lead_in))?;
+    // Each lead-in of an incident file counts unless another file holds that time.
+    for (file, extents) in with_lead_ins {
+        if extents.iter().all(|extent| merger.holds(extent)) {
+            continue;
+        }
+        for (lead_in, extent) in file.read(budget, keys)?.1.into_iter().zip(extents) {
+            if !merger.holds(&extent) {
+                merger.add(Part::new(&file.name, lead_in))?;
+            }
         }
     }
     Ok(())
@@ -71,4 +75,46 @@ pub fn merge_all(files: &[SummaryFile], merger: &mut Merger, budget: Budget, key
 
 pub fn this_host() -> String {
     gethostname::gethostname().to_string_lossy().into()
+}
+
+/// The sources of what is captured here and now.
+pub fn here() -> BTreeSet<String> {
+    [format!("host {}", this_host())].into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::watch::{Recent, Slicer};
+    use crate::decode::testing::Scene;
+
+    #[test]
+    fn any_choice_of_incident_files_counts_each_of_their_seconds_once() {
+        let (sender, slices) = std::sync::mpsc::sync_channel(200);
+        let mut slicer = Slicer::new(Default::default(), Budget::default(), sender);
+        Scene::with_background(100_000, 10).play(|batch| slicer.add(batch, || None));
+        let mut recent = Recent::new(Budget::default());
+        let mut files = Vec::new();
+        for (slice, second) in slices.try_iter().zip(1..) {
+            recent.add(slice.analysis);
+            if [35, 70, 76].contains(&second) {
+                let (lead_ins, rest) = recent.minute_to_save();
+                let mut bytes = Vec::new();
+                saved::write_parts(&rest, &lead_ins, &mut bytes).unwrap();
+                files.push(bytes);
+            }
+        }
+        let merged = |chosen: &[usize]| {
+            let file = |&at: &usize| SummaryFile { name: at.to_string(), content: Content::Piped(files[at].clone()) };
+            let mut merger = Merger::new(usize::MAX);
+            merge_all(&chosen.iter().map(file).collect::<Vec<_>>(), &mut merger, Budget::default(), 0).unwrap();
+            crate::analysis::merge(merger.into_parts()).unwrap().whole
+        };
+        for chosen in [&[2][..], &[0, 1], &[0, 2], &[1, 2], &[2, 1, 0]] {
+            let all = merged(chosen);
+            let hull = all.spans.hull().unwrap();
+            assert!((hull.seconds() - all.duration()).abs() < 0.01 && all.duration() >= 60.0, "{chosen:?}");
+            assert!((all.totals().counts.count as f64 - 10.0 * all.duration()).abs() <= 2.0, "{chosen:?}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use super::inputs::Reading;
 use super::interface::Listening;
 use super::reporting::Prepared;
 use super::store::Store;
-use super::summaries::this_host;
+use super::summaries::here;
 use crate::analysis::Analysis;
 use crate::analysis::watch::{Alarms, Recent, Slice, Slicer};
 use crate::capture::Source;
@@ -159,7 +159,7 @@ impl Terminal<'_> {
     fn receive(&self, slice: Slice, received: &mut Received) {
         received.pulse.add(slice.analysis.shown());
         received.recent.add(slice.analysis);
-        received.totals = slice.totals.map(|totals| self.redacted(Analysis { host: Some(this_host()), ..totals }));
+        received.totals = slice.totals.map(|totals| self.redacted(Analysis { sources: here(), ..totals }));
         let mut minute = self.redacted(received.recent.minute());
         minute.fold_patterns();
         received.alarms.update(&minute, &self.prepared.topology, false);

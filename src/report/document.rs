@@ -73,6 +73,7 @@ pub struct Totals {
 impl Report {
     pub fn new(analysis: &mut Analysis, topology: &Topology, options: Options) -> Report {
         analysis.fold_patterns();
+        analysis.bridge_lulls();
         let summary = analysis.shown();
         let totals = analysis.shown().totals();
         let cluster = Cluster::new(&analysis.whole, topology);

@@ -22,29 +22,29 @@ pub struct Room<'a> {
 }
 
 pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
-    write_parts(analysis, None, out)
+    write_parts(analysis, &[], out)
 }
 
-/// The `lead_in` is the time before the analysis, and an earlier file holds it too.
-pub fn write_parts(analysis: &Analysis, lead_in: Option<&Analysis>, out: &mut dyn Write) -> io::Result<()> {
+/// The `lead_ins` are the time before the analysis. An earlier file holds each of them too, whole.
+pub fn write_parts(analysis: &Analysis, lead_ins: &[Analysis], out: &mut dyn Write) -> io::Result<()> {
     out.write_all(MAGIC)?;
     out.write_all(&VERSION.to_le_bytes())?;
     let mut frame = zstd::Encoder::new(out, 6)?;
     frame.include_checksum(true)?;
     let mut content = io::BufWriter::new(frame);
-    let saved = v2::Analysis { lead_in: lead_in.map(|it| Box::new(Stored::store(it))), ..Stored::store(analysis) };
+    let saved = v2::Analysis { lead_ins: lead_ins.iter().map(Stored::store).collect(), ..Stored::store(analysis) };
     rmp_serde::encode::write_named(&mut content, &saved).map_err(io::Error::other)?;
     content.into_inner()?.finish().map(drop)
 }
 
 pub fn read(file: impl Read) -> Result<Analysis> {
-    let (mut analysis, lead_in) = read_parts(file, Room { key_bytes: usize::MAX, is_exhausted: &|| false })?;
-    lead_in.iter().for_each(|lead_in| analysis.absorb(lead_in));
+    let (mut analysis, lead_ins) = read_parts(file, Room { key_bytes: usize::MAX, is_exhausted: &|| false })?;
+    lead_ins.iter().for_each(|lead_in| analysis.absorb(lead_in));
     Ok(analysis)
 }
 
-/// The analysis and its lead-in.
-pub fn read_parts(mut file: impl Read, room: Room) -> Result<(Analysis, Option<Analysis>)> {
+/// The analysis and its lead-ins.
+pub fn read_parts(mut file: impl Read, room: Room) -> Result<(Analysis, Vec<Analysis>)> {
     let mut magic = [0; 8];
     let mut version = [0; 4];
     file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut version)).context(DAMAGED)?;
@@ -62,13 +62,13 @@ pub fn read_parts(mut file: impl Read, room: Room) -> Result<(Analysis, Option<A
     parts.context(DAMAGED)
 }
 
-fn parse(version: u32, content: &mut impl Read) -> Result<(Analysis, Option<Analysis>)> {
+fn parse(version: u32, content: &mut impl Read) -> Result<(Analysis, Vec<Analysis>)> {
     let parts = if version == 1 {
-        (rmp_serde::from_read::<_, v1::Analysis>(&mut *content)?.restore()?, None)
+        (rmp_serde::from_read::<_, v1::Analysis>(&mut *content)?.restore()?, Vec::new())
     } else {
         let mut saved: v2::Analysis = rmp_serde::from_read(&mut *content)?;
-        let lead_in = saved.lead_in.take().map(|lead_in| (*lead_in).restore()).transpose()?;
-        (saved.restore()?, lead_in)
+        let lead_ins = std::mem::take(&mut saved.lead_ins).restore()?;
+        (saved.restore()?, lead_ins)
     };
     // Reading on checks the checksum.
     ensure!(content.read(&mut [0])? == 0, "it goes on after its end");

@@ -70,7 +70,7 @@ impl Analysis {
         let incidents = self.incidents.into_iter().map(|incident| incident.upgrade(start));
         let mut analysis: analysis::Analysis = v2::Analysis {
             origin: self.origin,
-            host: None,
+            sources: Vec::new(),
             ends_with_packets: false,
             readings: BTreeMap::new(),
             redacted_with: self.redacted_with,
@@ -80,7 +80,7 @@ impl Analysis {
             incidents: incidents.collect(),
             incidents_of_servers: None,
             unknown_kinds: Vec::new(),
-            lead_in: None,
+            lead_ins: Vec::new(),
         }
         .restore()?;
         for summary in analysis.summaries() {
@@ -172,7 +172,7 @@ impl Incident {
             kind,
             subject,
             server,
-            span,
+            span: Some(span),
             windows,
             is_faint: false,
             amount,

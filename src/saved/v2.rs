@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Serialize, Deserialize)]
 pub struct Analysis {
     pub origin: Option<String>,
-    pub host: Option<String>,
+    pub sources: Vec<String>,
     pub ends_with_packets: bool,
     pub readings: BTreeMap<String, Quality>,
     pub redacted_with: Option<String>,
@@ -23,7 +23,7 @@ pub struct Analysis {
     pub incidents: Vec<Incident>,
     pub incidents_of_servers: Option<Vec<Incident>>,
     pub unknown_kinds: Vec<String>,
-    pub lead_in: Option<Box<Analysis>>,
+    pub lead_ins: Vec<Analysis>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,8 @@ pub struct Incident {
     pub kind: String,
     pub subject: Subject,
     pub server: Option<String>,
-    pub span: (i64, i64),
+    /// A faint one may have none.
+    pub span: Option<(i64, i64)>,
     pub windows: Spans,
     pub is_faint: bool,
     pub amount: u64,
@@ -59,10 +60,10 @@ impl Stored<analysis::Analysis> for Analysis {
         let incidents = |all: &detect::Incidents| all.iter().map(Incident::store).collect();
         Analysis {
             origin: it.origin.clone(),
-            host: it.host.clone(),
+            sources: Stored::store(&it.sources),
             ends_with_packets: it.ends_with_packets,
             readings: Stored::store(&it.readings),
-            lead_in: None,
+            lead_ins: Vec::new(),
             redacted_with: it.redacted_with.clone(),
             has_older_names: it.has_older_names,
             whole: Stored::store(&it.whole),
@@ -96,7 +97,7 @@ impl Stored<analysis::Analysis> for Analysis {
         let incidents_of_servers = self.incidents_of_servers.map(known).transpose()?;
         Ok(analysis::Analysis {
             origin: self.origin.restore()?,
-            host: self.host.restore()?,
+            sources: self.sources.restore()?,
             ends_with_packets: self.ends_with_packets,
             readings: self.readings.restore()?,
             incidents_of_servers,
@@ -122,7 +123,7 @@ impl Incident {
             kind: it.kind.to_string(),
             subject: Subject::store(&it.subject),
             server: it.server.clone(),
-            span: Stored::store(&it.span),
+            span: store_span(it.span),
             windows: Stored::store(&it.windows),
             is_faint: it.is_faint,
             under_way: Stored::store(under_way),
@@ -145,12 +146,15 @@ impl Incident {
                 list.extend(subject.restore(slots)?.zip(Some(count.restore()?)));
             }
         }
+        let span: Option<Span> = self.span.restore()?;
+        let windows: analysis::summary::Spans = self.windows.restore()?;
+        ensure!(self.is_faint || span.or(windows.hull()).is_some(), "an incident has no time");
         Ok(Some(detect::Incident {
             kind: self.kind.restore()?,
             subject,
             server: self.server.restore()?,
-            span: self.span.restore()?,
-            windows: self.windows.restore()?,
+            span: span.or(windows.hull().filter(|_| !self.is_faint)).unwrap_or_default(),
+            windows,
             is_faint: self.is_faint,
             amount: self.amount.restore()?,
             evidence: detect::Evidence {
@@ -213,10 +217,13 @@ impl Subject {
     }
 }
 
+fn store_span(span: Span) -> Option<(i64, i64)> {
+    (span != Span::default()).then(|| Stored::store(&span))
+}
+
 impl Stored<detect::KeySet> for KeySet {
     fn store(set: &detect::KeySet) -> Self {
-        let span = (set.span != Span::default()).then(|| Stored::store(&set.span));
-        KeySet { keys: Stored::store(&set.keys), uses: set.uses, span }
+        KeySet { keys: Stored::store(&set.keys), uses: set.uses, span: store_span(set.span) }
     }
 
     fn restore(self) -> Result<detect::KeySet> {

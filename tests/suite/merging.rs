@@ -23,6 +23,8 @@ fn thin_troubles(network: &mut Network, random: &mut Rng) {
     for port in 0..150 {
         network.call(start + 33 * i64::from(port), 20, port, &["GET", &format!("probe:{port}")], "$-1\r\n").close();
     }
+    let asked = format!("-ASK {} 10.0.0.1:7001\r\n", redis_protocol::redis_keyslot(b"moving"));
+    network.call(start, 22, 0, &["GET", "moving"], &asked);
     for id in 0..2000 {
         network.call(400 + id * 3 / 4, 21, 0, &["SET", &format!("import:{id}"), "v"], "+OK\r\n");
     }
@@ -265,23 +267,70 @@ fn what_would_count_twice_is_refused_by_name() {
 
 #[test]
 fn a_node_that_was_captured_for_longer_is_not_out_of_balance() {
-    let scratch = Scratch::new();
-    let files = [(0, 0..8000), (1, 5000..8000), (2, 5500..7500)].map(|(node, times)| {
-        let mut network = Network::default();
-        let keys = (0..).map(|id| format!("user:{id}")).filter(|key| node_of(key) == node);
-        for (time, key) in times.zip(keys) {
-            network.call(time, 1, 0, &["GET", &key], "$-1\r\n");
+    for times in [[0..8000, 5000..8000, 5500..7500], [0..8000, 10_000..12_000, 14_000..16_000]] {
+        let scratch = Scratch::new();
+        let files = [0, 1, 2].map(|node| {
+            let mut network = Network::default();
+            let keys = (0..).map(|id| format!("user:{id}")).filter(|key| node_of(key) == node);
+            for (time, key) in times[node].clone().zip(keys) {
+                network.call(time, 1, 0, &["GET", &key], "$-1\r\n");
+            }
+            saved(&scratch, &node.to_string(), pcap(ETHERNET, &network.frames()), "")
+        });
+        for files in [files.join(" "), files.join(" ").replace(".resptap", "")] {
+            let report = json(&format!("analyze {files}"));
+            assert!(rows(&report["findings"]).is_empty(), "{}", report["findings"]);
+            assert!(rows(&report["cluster"]["nodes"]).len() == 3 && report["cluster"]["ceiling_nodes"].is_null());
         }
-        saved(&scratch, &node.to_string(), pcap(ETHERNET, &network.frames()), "")
-    });
-    for files in [files.join(" "), files.join(" ").replace(".resptap", "")] {
-        let report = json(&format!("analyze {files}"));
-        assert!(
-            rows(&report["findings"]).is_empty() && rows(&report["cluster"]["nodes"]).len() == 3,
-            "{}",
-            report["findings"]
-        );
     }
+}
+
+#[test]
+fn a_merge_that_was_saved_takes_the_brief_piece_between_its_parts() {
+    let scratch = Scratch::new();
+    let frames = crate::lab::pcap::frames(&steady(1, SERVER, 0, 1));
+    let pieces: Vec<_> = [&frames[..603], &frames[603..1203], &frames[1203..]]
+        .iter()
+        .map(|piece| saved(&scratch, &piece[0].time.to_string(), pcap(ETHERNET, piece), ""))
+        .collect();
+    let outer = scratch.path("outer.resptap");
+    text(&format!("analyze {} {} --save {outer}", pieces[0], pieces[2]));
+    assert_eq!(json(&format!("analyze {outer} {}", pieces[1]))["totals"]["commands"], 1000);
+}
+
+#[test]
+fn loopback_summaries_merge_if_both_their_hosts_and_their_captures_differ() {
+    let scratch = Scratch::new();
+    let saved_on = |host: &str, seconds: i64| {
+        let name = format!("{host}{seconds}");
+        let mut script = Script::joined(&format!("127.0.0.1:4000{seconds}"), "127.0.0.1:6379");
+        script.handshake();
+        (0..1000 * seconds).for_each(|id| script.call(&format!("GET {seconds}:{id}"), "$-1\r\n").now += 980_000);
+        let [capture, summary] = [scratch.file(&name, script.pcap()), scratch.path(&format!("{name}.resptap"))];
+        let save = format!("hostname {host} && {} analyze {capture} --save {summary}", env!("CARGO_BIN_EXE_resptap"));
+        let mut unshare = std::process::Command::new("unshare");
+        assert!(unshare.args(["--map-root-user", "--uts", "sh", "-c", &save]).output().unwrap().status.success());
+        summary
+    };
+    let both = scratch.path("both.resptap");
+    text(&format!("analyze {} {} --save {both}", saved_on("a", 1), saved_on("b", 2)));
+    assert_eq!(json(&format!("analyze {both} {}", saved_on("c", 3)))["totals"]["commands"], 6000);
+    for again in [saved_on("c", 1), saved_on("a", 3)] {
+        assert!(refusal(&format!("analyze {both} {again}")).contains("overlap"));
+    }
+}
+
+#[test]
+fn replays_that_were_cut_count_their_packets_once() {
+    let scratch = Scratch::new();
+    let file = scratch.file("whole", steady(1, SERVER, 0, 2));
+    let halves = ["--until", "--since"].map(|cut| {
+        let path = scratch.path(&format!("{cut}.resptap"));
+        text(&format!("live --replay {file} --speed 100 {cut} 1s --key u* --key a* --save {path}"));
+        path
+    });
+    let [whole, merged] = [file, halves.join(" ")].map(|files| json(&format!("analyze {files}")));
+    assert_eq!(whole["quality"]["packets"], merged["quality"]["packets"]);
 }
 
 #[test]

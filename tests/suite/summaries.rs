@@ -48,7 +48,7 @@ fn a_summary_gives_the_same_report_as_its_capture() {
         );
     }
     assert!(refusal(&format!("trace {summary}")).contains("needs the packets"));
-    assert!(refusal(&format!("analyze {summary} {summary}")).contains("the same traffic"));
+    assert!(refusal(&format!("analyze {summary} {summary}")).contains("count its traffic twice"));
     assert!(refusal(&format!("analyze {summary} --save {summary}")).contains("also an input"));
     assert!(refusal(&format!("analyze {capture} -o {0} --save {0}", scratch.path("both"))).contains("same place"));
     assert!(

@@ -54,10 +54,10 @@ impl Recent {
         self.merged(self.blocks.iter()).unwrap_or_default()
     }
 
-    /// The same in two: what has been saved before, if anything, and the rest, which now counts as saved too.
-    pub fn minute_to_save(&mut self) -> (Option<Analysis>, Analysis) {
+    /// The same in two: the blocks that have been saved before, and the rest, which now counts as saved too.
+    pub fn minute_to_save(&mut self) -> (Vec<Analysis>, Analysis) {
         let saved = std::mem::replace(&mut self.saved, self.blocks.len());
-        (self.merged(self.blocks.range(..saved)), self.merged(self.blocks.range(saved..)).unwrap_or_default())
+        (self.blocks.range(..saved).cloned().collect(), self.merged(self.blocks.range(saved..)).unwrap_or_default())
     }
 
     fn merged<'a>(&self, mut parts: impl Iterator<Item = &'a Analysis>) -> Option<Analysis> {

@@ -73,7 +73,7 @@ impl Redactor {
         for incidents in analysis.incidents_of_servers.iter_mut().chain([&mut analysis.incidents]) {
             *incidents = incidents.iter().map(|incident| self.incident(incident.clone(), rules, &names)).collect();
         }
-        analysis.host = analysis.host.as_deref().map(|host| names.host(host));
+        analysis.sources = analysis.sources.iter().map(|name| names.reading(name)).collect();
         analysis.readings.values_mut().for_each(Quality::forget_file_names);
         let readings = std::mem::take(&mut analysis.readings).into_iter();
         analysis.readings = readings.map(|(name, quality)| (names.reading(&name), quality)).collect();
