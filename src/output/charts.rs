@@ -9,7 +9,7 @@ const MOST_BARS: usize = 10;
 
 /// A bar of up to `width` cells. Anything above zero shows.
 pub fn bar(share: f64, width: usize) -> String {
-    let eighths = (share * 8.0 * width as f64).ceil() as usize;
+    let eighths = (share.min(1.0) * 8.0 * width as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
