@@ -1,6 +1,6 @@
 //! The cluster view: node, then slot, then tag, then key.
 
-use crate::analysis::cluster::{Cluster, ceiling, shares};
+use crate::analysis::cluster::Cluster;
 use crate::analysis::summary::Summary;
 use crate::decode::key::Slot;
 use crate::units::share;
@@ -13,7 +13,7 @@ const KEYS_OF_A_SLOT: usize = 2;
 #[derive(Debug, Serialize)]
 pub struct ClusterView {
     pub is_preview: bool,
-    /// Unknown unless every node was captured.
+    /// Unknown unless every node was captured, for half of the time or more.
     pub ceiling_nodes: Option<f64>,
     pub nodes: Vec<NodeRow>,
     /// In a preview, the commands whose keys lie in several slots. A transaction counts as its `EXEC`.
@@ -70,12 +70,10 @@ impl ClusterView {
         });
         let mut nodes: Vec<_> = nodes.collect();
         nodes.sort_by_key(|node| std::cmp::Reverse(node.count));
-        let loads: Option<Vec<_>> = cluster.nodes.iter().map(|node| node.load.map(|load| load as f64)).collect();
         ClusterView {
             is_preview: cluster.is_preview,
-            ceiling_nodes: loads.filter(|loads| loads.len() > 1 && total > 0).map(|loads| ceiling(&shares(&loads))),
+            ceiling_nodes: cluster.ceiling(),
             cross_slot_commands: if cluster.is_preview { summary.cross_slot.clone() } else { BTreeMap::new() },
-
             nodes,
         }
     }

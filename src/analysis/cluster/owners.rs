@@ -3,7 +3,11 @@
 use super::evidence;
 use crate::analysis::summary::Summary;
 use crate::decode::key::SLOTS;
+use crate::units::share;
 use std::collections::BTreeMap;
+
+/// Captures of nodes start and end a little apart. One that saw this much of a time has seen it all.
+pub const WATCHED_SHARE: f64 = 0.9;
 
 /// What the user says about the cluster.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +47,8 @@ pub struct Node {
     /// The uses of keys that it served; unknown for a node that was not captured.
     pub load: Option<u64>,
     pub slots: BTreeMap<u16, u64>,
+    /// The part of the capture's time in which it was watched.
+    pub watched: f64,
 }
 
 impl Cluster {
@@ -71,7 +77,10 @@ impl Cluster {
         let node = |&name: &&str| {
             let served = summary.slots.get(name).into_iter().flatten().map(|(&slot, load)| (slot, load.served()));
             let slots: BTreeMap<_, _> = served.filter(|&(_, uses)| uses > 0).collect();
-            Node { name: name.into(), load: summary.servers.contains_key(name).then(|| slots.values().sum()), slots }
+            let server = summary.servers.get(name);
+            let watched = server.map_or(0.0, |it| share(it.watched.length() as u64, summary.spans.length() as u64));
+            let watched = if watched >= WATCHED_SHARE { 1.0 } else { watched };
+            Node { name: name.into(), load: server.map(|_| slots.values().sum()), slots, watched }
         };
         claims.first_key_value()?;
         Some(Cluster {
@@ -92,7 +101,12 @@ impl Cluster {
         let owners: Vec<_> = numbers.iter().map(|slot| ranges.insert_full(range(slot)).0 as u16).collect();
         let digits = count.to_string().len();
         let mut nodes: Vec<_> = (1..=count)
-            .map(|number| Node { name: format!("node-{number:0digits$}"), load: Some(0), slots: BTreeMap::new() })
+            .map(|number| Node {
+                name: format!("node-{number:0digits$}"),
+                load: Some(0),
+                slots: BTreeMap::new(),
+                watched: 1.0,
+            })
             .collect();
         for (slot, (load, _)) in summary.slot_totals() {
             let node = &mut nodes[usize::from(owners[usize::from(slot)])];
@@ -100,6 +114,13 @@ impl Cluster {
             node.load = node.load.map(|sum| sum + load.served());
         }
         Cluster { nodes, is_preview: true, knows_unused_slots: true, owners }
+    }
+
+    /// Unknown unless each node was watched for half of the time or more.
+    pub fn ceiling(&self) -> Option<f64> {
+        let rate = |node: &Node| node.load.filter(|_| node.watched >= 0.5).map(|load| load as f64 / node.watched);
+        let rates: Vec<_> = self.nodes.iter().map(rate).collect::<Option<_>>()?;
+        (rates.len() > 1 && rates.iter().any(|&rate| rate > 0.0)).then(|| ceiling(&shares(&rates)))
     }
 
     pub fn owner(&self, slot: u16) -> usize {

@@ -2,13 +2,10 @@
 
 use super::context::Context;
 use super::subject::Subject;
-use crate::analysis::cluster::Node;
+use crate::analysis::cluster::{Node, WATCHED_SHARE};
 use crate::analysis::summary::{Series, Spans};
 use crate::time::{Nanos, Span};
 use std::collections::BTreeMap;
-
-/// Captures of nodes start and end a little apart. A step counts if each saw this much of it.
-const WATCHED_SHARE: f64 = 0.9;
 
 pub struct NodeLoads<'a> {
     /// Those in which all nodes were watched.

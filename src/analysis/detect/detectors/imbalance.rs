@@ -84,10 +84,13 @@ impl Detector for Imbalance {
             spells.iter().take(NODES_NOTED).filter_map(|(node, steps)| note(*node, time(steps), loads.slots(steps)));
         let lasting: Vec<_> = noted.filter(|incident| context.has_lasted(incident)).collect();
 
-        // Otherwise the totals decide, unless the time that all nodes were watched speaks against them.
+        // Otherwise the totals decide, if the time that all nodes were watched bears them out.
         let all: Vec<_> = loads.steps.iter().collect();
-        let is_even = !all.is_empty() && overloaded(&loads.sum(&all), 1.0).is_none();
-        let busiest = (0..nodes.len()).max_by_key(|&node| nodes[node].load).filter(|_| lasting.is_empty() && !is_even);
+        let is_uneven = match all.is_empty() {
+            true => nodes.iter().all(|node| node.watched == 1.0),
+            false => overloaded(&loads.sum(&all), 1.0).is_some(),
+        };
+        let busiest = (0..nodes.len()).max_by_key(|&node| nodes[node].load).filter(|_| lasting.is_empty() && is_uneven);
         let overall = busiest.and_then(|node| {
             note(node, context.summary.spans.clone(), nodes.iter().map(|node| node.slots.clone()).collect())
         });
