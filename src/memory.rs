@@ -33,7 +33,7 @@ impl Budget {
 
     /// What is left after the program itself, its buffers, and the tables of fixed size.
     fn flexible(self) -> usize {
-        self.bytes.saturating_sub((32 << 20) + self.bytes / 8).max(4 << 20)
+        self.bytes.saturating_sub((38 << 20) + self.bytes / 8).max(4 << 20)
     }
 
     /// The most that capture files may hold while they are open side by side.
@@ -90,7 +90,12 @@ impl Budget {
 
     /// How many of its usual rows a table of fixed size gets.
     pub fn capacity(self, usual: usize) -> usize {
-        usual / self.row_divisor.max(if self.bytes < 2 * Budget::LEAST_BYTES { 4 } else { 1 })
+        self.servers(usual).min(usual / self.row_divisor)
+    }
+
+    /// The same for the table of servers, which has the same rows for each second as for the whole.
+    pub fn servers(self, usual: usize) -> usize {
+        if self.bytes < 2 * Budget::LEAST_BYTES { usual / 4 } else { usual }
     }
 
     /// For the totals, and for the current second. The rest is for the recent seconds and the screen's copies.

@@ -60,7 +60,7 @@ impl Counted for ClientRow {
 
 pub struct Peers {
     server_ids: HashMap<Endpoint, ServerId>,
-
+    most_servers: usize,
     servers: Vec<ServerRow>,
     clients: Top<Host, ClientRow>,
     route_ids: HashMap<Route, RouteId>,
@@ -72,6 +72,7 @@ impl Peers {
     pub fn new(budget: Budget) -> Self {
         Peers {
             server_ids: HashMap::new(),
+            most_servers: budget.servers(MOST_SERVERS),
             servers: Vec::new(),
             clients: Top::new(budget.capacity(MOST_CLIENTS)),
             route_ids: HashMap::new(),
@@ -84,10 +85,10 @@ impl Peers {
         if let Some(&id) = self.server_ids.get(&address) {
             return id;
         }
-        if self.servers.len() < MOST_SERVERS {
+        if self.servers.len() < self.most_servers {
             self.server_ids.insert(address, self.servers.len() as ServerId);
             self.servers.push(ServerRow { name: address.to_string(), ..ServerRow::default() });
-        } else if self.servers.len() == MOST_SERVERS {
+        } else if self.servers.len() == self.most_servers {
             self.servers.push(ServerRow { name: OTHER.into(), ..ServerRow::default() });
         }
         self.servers.len() as ServerId - 1
