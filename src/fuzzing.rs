@@ -93,7 +93,12 @@ pub fn streams(input: &[u8]) {
         let side = usize::from(action & 1);
         let offset = offsets[side];
         let length = bytes.len() as u64;
-        let stamp = Stamp { time, ack: offsets[1 - side] - u64::from(action >> 6) * 9, goes_on: action & 2 != 0 };
+        let stamp = Stamp {
+            time,
+            ack: offsets[1 - side] - u64::from(action >> 6) * 9,
+            goes_on: action & 2 != 0,
+            is_near: None,
+        };
         offsets[side] += length;
         time += if action & 32 == 0 { 1000 } else { 700_000_000 };
         match action >> 1 & 15 {

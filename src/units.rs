@@ -62,6 +62,11 @@ pub fn micros(micros: u64) -> String {
     }
 }
 
+/// With the fractions of a microsecond.
+pub fn fine_micros(value: f64) -> String {
+    if value < 10.0 { format!("{value:.1} µs") } else { micros(value.round() as u64) }
+}
+
 pub fn seconds(seconds: f64) -> String {
     micros((seconds * 1e6).round() as u64)
 }

@@ -75,7 +75,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -225,7 +225,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
                     return 0
                     ;;
                 --secret-file)
@@ -379,7 +379,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)

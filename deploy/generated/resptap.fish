@@ -40,7 +40,8 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s o -l output 
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l top -d 'Rows in each table, or \'all\' [default: about two screens of text; 20 in JSON and CSV; 1000 in HTML]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
-time\t''"
+time\t''
+cost\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l fail-on -d 'Exit with 1 if there is a finding of this severity or worse' -r -f -a "notice\t''
 warning\t''
 critical\t''"
@@ -82,7 +83,8 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -s o -l output -d 
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l top -d 'Rows in each table, or \'all\' [default: about two screens of text; 20 in JSON and CSV; 1000 in HTML]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
-time\t''"
+time\t''
+cost\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l fail-on -d 'Exit with 1 if there is a finding of this severity or worse' -r -f -a "notice\t''
 warning\t''
 critical\t''"
@@ -127,7 +129,8 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -s o -l output -d 
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l top -d 'Rows in each table, or \'all\' [default: about two screens of text; 20 in JSON and CSV; 1000 in HTML]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
-time\t''"
+time\t''
+cost\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r

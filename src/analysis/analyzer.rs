@@ -4,11 +4,15 @@ use super::detect::{Diagnosis, Incident, Incidents};
 use super::outcome::Analysis;
 use super::pattern::Rules;
 use super::select::Selection;
+use super::server_time::Meter;
 use super::stats::Stats;
 use crate::decode::Batch;
 use crate::memory::Budget;
+use crate::time::Nanos;
 
 pub struct Analyzer {
+    /// Sees all traffic, whatever the filters.
+    meter: Meter,
     selection: Selection,
     tables: Tables,
     /// Of all traffic, and of the selected servers if nothing else is selected.
@@ -22,6 +26,13 @@ pub struct Analyzer {
 pub(super) struct Tables {
     whole: Stats,
     selected: Option<Stats>,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    /// How far the counting has come, if it has moved.
+    pub until: Option<Nanos>,
+    pub noted: Vec<Incident>,
 }
 
 #[derive(Default)]
@@ -79,6 +90,7 @@ impl Default for Analyzer {
 impl Analyzer {
     pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
         Analyzer {
+            meter: Meter::default(),
             tables: Tables::new(rules, budget, &selection),
             detection: Detection::default(),
             of_servers: selection.is_of_servers_alone().then(Detection::default),
@@ -87,13 +99,28 @@ impl Analyzer {
         }
     }
 
-    /// Leaves in the batch what passed the filters.
+    /// Takes the batch's events. They are counted a few milliseconds later, when their server time is known.
     pub fn add(&mut self, batch: &mut Batch) {
         self.add_beside(batch, None);
     }
 
-    /// The same into a second set of tables too. Returns what has been noted.
-    pub(super) fn add_beside(&mut self, batch: &mut Batch, mut other: Option<&mut Tables>) -> Vec<Incident> {
+    /// The same into a second set of tables too.
+    pub(super) fn add_beside(&mut self, batch: &mut Batch, other: Option<&mut Tables>) -> Progress {
+        self.meter.add(batch);
+        self.count_settled(other)
+    }
+
+    fn count_settled(&mut self, mut other: Option<&mut Tables>) -> Progress {
+        let mut progress = Progress::default();
+        while let Some(mut batch) = self.meter.next_settled() {
+            progress.until = batch.span.map(|(_, end)| end).or(progress.until);
+            progress.noted.extend(self.count(&mut batch, other.as_deref_mut()));
+            self.meter.reuse(batch);
+        }
+        progress
+    }
+
+    fn count(&mut self, batch: &mut Batch, mut other: Option<&mut Tables>) -> Vec<Incident> {
         let fixed_bytes = self.footprint() + other.as_deref().map_or(0, Tables::footprint);
         self.selection.narrow_time(batch);
         let noted = self.detection.add(batch, &mut self.tables.whole, fixed_bytes);
@@ -114,7 +141,7 @@ impl Analyzer {
 
     /// Of all but the key tables. A report copies the incidents twice.
     pub(super) fn footprint(&self) -> usize {
-        self.tables.footprint() + 3 * self.detection.incidents.footprint()
+        self.meter.footprint() + self.tables.footprint() + 3 * self.detection.incidents.footprint()
     }
 
     /// Empty tables with the same filters, and the patterns learned so far.
@@ -127,8 +154,9 @@ impl Analyzer {
         let selected = tables.selected.as_ref().map(|stats| stats.summary(keys));
         let whole = tables.whole.summary(if selected.is_some() { 0 } else { keys });
         let mut analysis = Analysis { whole, selected, ..Analysis::default() };
-        // One capture would have seen a server's traffic at any time.
-        for summary in analysis.summaries().filter(|_| !self.has_several_sources) {
+        // One capture would have seen a server's traffic at any time, and so would all captures of one server.
+        let saw_all_along = !self.has_several_sources || analysis.whole.servers.len() == 1;
+        for summary in analysis.summaries().filter(|_| saw_all_along) {
             summary.servers.values_mut().for_each(|server| server.watched = summary.spans.clone());
         }
         analysis
@@ -144,14 +172,16 @@ impl Analyzer {
         }
     }
 
-    /// Closes the last second, at the end of the capture, and returns what it has shown.
-    pub(super) fn end(&mut self) -> Vec<Incident> {
+    /// Counts what is held and closes the last second, at the end of the capture. Returns what that has shown.
+    pub(super) fn end(&mut self, other: Option<&mut Tables>) -> Vec<Incident> {
+        self.meter.finish();
+        let noted = self.count_settled(other).noted;
         self.of_servers.iter_mut().for_each(|detection| drop(detection.end()));
-        self.detection.end()
+        [noted, self.detection.end()].concat()
     }
 
     pub fn finish(mut self, keys: usize) -> Analysis {
-        self.end();
+        self.end(None);
         self.snapshot(keys)
     }
 }

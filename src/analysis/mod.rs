@@ -9,6 +9,7 @@ mod outcome;
 mod parts;
 pub(crate) mod pattern;
 mod select;
+pub(crate) mod server_time;
 pub(crate) mod stats;
 pub(crate) mod summary;
 pub(crate) mod watch;

@@ -169,7 +169,7 @@ impl Publisher {
             self.file_name = format!("incident-{}-{kind}.resptap", super::messages::time_for_file_name());
         }
         news.changes.iter().for_each(|(change, finding)| self.log_finding(*change, finding));
-        self.metrics.observe(seconds.shown(), &self.alarms.active);
+        self.metrics.observe(&seconds, &self.alarms.active);
         self.page.send_replace(self.metrics.page().into());
         if slice.whole.quality.counters.clock_steps > 0 {
             self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));

@@ -157,7 +157,7 @@ impl Terminal<'_> {
     }
 
     fn receive(&self, slice: Slice, received: &mut Received) {
-        received.pulse.add(slice.analysis.shown());
+        received.pulse.add(&slice.analysis);
         received.recent.add(slice.analysis);
         received.totals = slice.totals.map(|totals| self.redacted(Analysis { sources: here(), ..totals }));
         let mut minute = self.redacted(received.recent.minute());

@@ -22,6 +22,8 @@ pub struct Batch {
     pub span: Option<(Nanos, Nanos)>,
     /// The most memory that the source and the connections have held so far.
     pub footprint: usize,
+    /// What the names of its events take beyond the events themselves.
+    pub heap_bytes: usize,
     /// It is far larger than usual, so no other should wait beside it.
     pub is_oversized: bool,
     /// A consumer may leave here how much of their memory the connections should give up.
@@ -122,8 +124,8 @@ impl<'a> Decoder<'a> {
     fn hand_over(&mut self) {
         let output = &mut self.connections.streams.protocol.output;
         std::mem::swap(&mut self.batch.events, &mut output.events);
-        self.batch.is_oversized =
-            std::mem::take(&mut output.heap_bytes) > 2 * BATCH_BYTES || self.batch.events.len() > 8 * BATCH;
+        self.batch.heap_bytes = std::mem::take(&mut output.heap_bytes);
+        self.batch.is_oversized = self.batch.heap_bytes > 2 * BATCH_BYTES || self.batch.events.len() > 8 * BATCH;
         self.batch.quality = std::mem::take(&mut output.quality);
         self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
         self.batch.footprint = self.source_footprint + self.peak_footprint;

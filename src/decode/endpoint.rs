@@ -32,6 +32,18 @@ impl Host {
             Host::Local(_) => None,
         }
     }
+
+    /// For hashes that are the same in every run.
+    pub fn octets(self) -> [u8; 16] {
+        match self {
+            Host::Ip(ip) => ip.octets(),
+            Host::Local(number) => u128::from(number).to_le_bytes(),
+        }
+    }
+
+    pub fn is_loopback(self) -> bool {
+        self.ip().is_none_or(|ip| ip.is_loopback())
+    }
 }
 
 impl From<IpAddr> for Host {

@@ -87,17 +87,25 @@ impl Scene {
     }
 
     pub fn ask(&mut self, millis: i64, conn: Conn, line: &str) {
-        self.0.push((millis * MILLISECOND, conn, 0, crate::lab::client::request(line)));
+        self.ask_at(millis * MILLISECOND, conn, line);
     }
 
     pub fn answer(&mut self, millis: i64, conn: Conn, reply: &str) {
-        self.0.push((millis * MILLISECOND, conn, 1, reply.into()));
+        self.answer_at(millis * MILLISECOND, conn, reply);
     }
 
-    /// The reply takes 100 µs.
+    pub fn ask_at(&mut self, time: Nanos, conn: Conn, line: &str) {
+        self.0.push((time, conn, 0, crate::lab::client::request(line)));
+    }
+
+    pub fn answer_at(&mut self, time: Nanos, conn: Conn, reply: &str) {
+        self.0.push((time, conn, 1, reply.into()));
+    }
+
+    /// The reply takes 20 µs.
     pub fn call(&mut self, millis: i64, conn: Conn, line: &str, reply: &str) {
         self.ask(millis, conn, line);
-        self.0.push((millis * MILLISECOND + 100_000, conn, 1, reply.into()));
+        self.answer_at(millis * MILLISECOND + 20_000, conn, reply);
     }
 
     /// The same to the node that owns the line's second word.
@@ -135,7 +143,7 @@ impl Scene {
                 (id, 0)
             });
             streams.deliver(id, |source, out| {
-                let stamp = Stamp { time, ack: source.sent[1 - side], goes_on: false };
+                let stamp = Stamp { time, ack: source.sent[1 - side], ..Stamp::default() };
                 let offset = source.sent[side];
                 source.sent[side] += bytes.len() as u64;
                 source.has_ended = bytes.is_empty();

@@ -81,9 +81,10 @@ type Cell = fn(&SideFigures) -> Option<String>;
 
 const RATE: Cell = |side| side.rate.map(rate).or_else(|| Some(format!("below {}", rate(side.rate_below?))));
 /// Each measure with its heading.
-const MEASURES: [(Measure, &str, Cell); 6] = [
+const MEASURES: [(Measure, &str, Cell); 7] = [
     (Measure::Rate, "rate", RATE),
     (Measure::Size, "bytes", |side| side.bytes_per_second.map(bandwidth)),
+    (Measure::ServerTime, "busy", |side| side.server_time_per_second.map(percent)),
     (Measure::P50, "p50", |side| side.latency_us.as_ref().map(|latency| micros(latency.p50))),
     (Measure::P99, "p99", |side| side.latency_us.as_ref().map(|latency| micros(latency.p99))),
     (Measure::MissRate, "misses", |side| side.miss_rate.map(percent)),

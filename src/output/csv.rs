@@ -32,6 +32,9 @@ struct Record {
     distinct_keys: Option<u64>,
     kind: Option<&'static str>,
     severity: Option<Severity>,
+    server_time_us: Option<u64>,
+    server_time_share: Option<f64>,
+    busy_share: Option<f64>,
 }
 
 impl Record {
@@ -58,6 +61,8 @@ impl Record {
             p50_us: latency.map(|latency| latency.p50),
             p99_us: latency.map(|latency| latency.p99),
             max_us: latency.map(|latency| latency.max),
+            server_time_us: figures.server_time.total_us,
+            server_time_share: figures.server_time.share,
             ..Record::plain(section, name, figures.count)
         }
     }
@@ -70,6 +75,8 @@ impl Record {
             bytes: Some(load.bytes),
             time_us: Some(load.time_us),
             slot: slot.number(),
+            server_time_us: load.server_time.total_us,
+            server_time_share: load.server_time.share,
             ..row
         }
     }
@@ -120,7 +127,12 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         )
     }));
     rows.extend(report.clients.iter().map(|it| bounded(Record::new("client", &it.host, &it.figures), it.count_error)));
-    rows.extend(report.servers.iter().map(|it| Record::new("server", &it.address, &it.figures)));
+    rows.extend(
+        report
+            .servers
+            .iter()
+            .map(|it| Record { busy_share: it.busy.busy_share, ..Record::new("server", &it.address, &it.figures) }),
+    );
     rows.extend(report.slots.iter().map(|it| Record::load("slot", &it.slot.to_string(), it.slot, &it.load)));
     rows.extend(report.tags.iter().map(|it| bounded(Record::load("tag", &it.tag, it.slot, &it.load), it.count_error)));
     rows.extend(report.errors.iter().map(|it| bounded(Record::plain("error", &it.code, it.count), it.count_error)));

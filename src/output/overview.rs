@@ -1,7 +1,7 @@
 //! The lines that a report opens with.
 
 use crate::analysis::detect::Finding;
-use crate::report::Report;
+use crate::report::{BusyFigures, Report};
 use crate::time::rfc3339;
 use crate::units::{self, bytes, count, counted, micros, percent, rate};
 
@@ -13,6 +13,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ("Commands", commands(report)),
         ("Bytes", traffic(report)),
         ("Latency", latency(report)),
+        ("Busy", busy(report)),
         ("Cluster", cluster(report)),
         ("Capture", Some(trust(report))),
     ];
@@ -81,11 +82,32 @@ fn latency(report: &Report) -> Option<String> {
     Some(list(percentiles.map(|(name, value)| Some(format!("{name} {}", micros(value))))))
 }
 
+fn busy(report: &Report) -> Option<String> {
+    let view = report.server_time.as_ref()?;
+    let BusyFigures { busy_share, busy_share_error, busy_peak_share, headroom, .. } = view.busiest;
+    let is_alone = matches!(&report.servers[..], [only] if only.figures.count == report.totals.commands);
+    let server = if is_alone { String::new() } else { format!("{} is busiest: ", view.busiest_server) };
+    let mean = format!("{server}about {} (±{:.0} points)", percent(busy_share?), 100.0 * busy_share_error?);
+    let peak = busy_peak_share.map(|peak| format!("{} in its busiest second", percent(peak)));
+    let room = match headroom? {
+        ..1.05 => "no room left".into(),
+        factor => format!("room for {:.1} times that load or more", (10.0 * factor).floor() / 10.0),
+    };
+    let filtered = report.totals.figures.server_time.total_us.filter(|_| is_alone && report.is_narrowed);
+    let part = filtered.map(|micros| {
+        format!("the filtered commands take {}", percent(micros as f64 / 1e6 / report.capture.duration_s))
+    });
+    Some(list([Some(mean), peak, Some(room), part]))
+}
+
 fn cluster(report: &Report) -> Option<String> {
     let view = report.cluster.as_ref()?;
     let nodes = counted(view.nodes.len() as u64, "node") + if view.is_preview { " (a preview)" } else { "" };
     Some(match view.ceiling_nodes {
-        Some(ceiling) => format!("{nodes}; with this skew it tops out at {ceiling:.2} nodes' worth"),
+        Some(ceiling) => format!(
+            "{nodes}; with this skew{} it tops out at {ceiling:.2} nodes' worth",
+            if view.weighs_server_time { " in server time" } else { "" }
+        ),
         None => format!("{nodes} known, {} captured", view.nodes.iter().filter(|node| node.count.is_some()).count()),
     })
 }

@@ -3,13 +3,16 @@
 use super::sheet::{Sheet, SheetOf};
 use crate::analysis::summary::Ranking;
 use crate::report::{
-    ClientRow, ClusterView, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, SlotRow, Spread,
+    ClientRow, ClusterView, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, ServerTimeView, SlotRow,
+    Spender, Spread,
 };
 use crate::units::{self, bytes, count, micros, percent, rate};
 
 /// Rows of a brief table, and of the first one.
 const BRIEF: usize = 5;
 const BRIEF_KEYS: usize = 8;
+/// Of server time.
+const STANDS_OUT: f64 = 0.1;
 
 pub trait HasFigures {
     fn figures(&self) -> &Figures;
@@ -62,6 +65,10 @@ impl<Row: HasFigures> SheetOf<'_, Row> {
             .number("misses", |row| row.figures().miss_rate().map(percent))
     }
 
+    fn server_time(self) -> Self {
+        self.number("~time", |row| row.figures().server_time.share.map(percent))
+    }
+
     fn errors(self) -> Self {
         self.number("errors", |row| row.figures().errors.filter(|&errors| errors > 0).map(count))
     }
@@ -70,15 +77,21 @@ impl<Row: HasFigures> SheetOf<'_, Row> {
 pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
     let most = if brief { BRIEF } else { usize::MAX };
     let is_single_key = report.key_table.distinct_keys == 1 && report.sizes.is_some();
-    let other_rankings =
-        Ranking::ALL.into_iter().filter(|&ranking| ranking != report.sort && !(brief && is_single_key));
-    let is_timed = |ranking: &Ranking| *ranking != Ranking::Time || report.totals.figures.latency_us.is_some();
+    let is_shown = |&ranking: &Ranking| match ranking {
+        _ if ranking == report.sort || brief && is_single_key => false,
+        // Waiting ranks the victims, so it gives way to server time.
+        Ranking::Time => report.totals.figures.latency_us.is_some() && !(brief && report.server_time.is_some()),
+        Ranking::Cost => report.server_time.is_some() && !brief,
+        Ranking::Commands | Ranking::Bytes => true,
+    };
     let mut sheets = vec![keys(
         report.keys.iter().take(if report.findings.is_empty() { most.max(BRIEF_KEYS) } else { most }),
         report.sort,
     )];
-    sheets.extend(
-        other_rankings.filter(is_timed).map(|ranking| keys(report.keys_by(ranking).into_iter().take(most), ranking)),
+    let other_rankings = Ranking::ALL.into_iter().filter(is_shown);
+    sheets.extend(other_rankings.map(|ranking| keys(report.keys_by(ranking).into_iter().take(most), ranking)));
+    sheets.push(
+        report.server_time.as_ref().filter(|_| !(brief && is_single_key)).and_then(|view| server_time(view, brief)),
     );
     sheets.extend([
         patterns(report.patterns.iter().take(if is_single_key { 0 } else { most })),
@@ -123,9 +136,31 @@ pub fn keys<'a>(rows: impl IntoIterator<Item = &'a KeyRow>, ranking: Ranking) ->
             .number("time", |row| row.figures.time_us.map(micros))
             .latency()
             .percentile("max", |latency| latency.max),
+        Ranking::Cost => titled("KEYS BY SERVER TIME")
+            .number("~share", |row| row.figures.server_time.share.map(percent))
+            .number("count", uses)
+            .number("~total", |row| row.figures.server_time.total_us.map(micros))
+            .number("~each", |row| row.figures.server_time.per_call_us.map(units::fine_micros))
+            .percentile("p99", |latency| latency.p99),
     }
     .word("top client", top_client)
     .done()
+}
+
+fn server_time(view: &ServerTimeView, brief: bool) -> Option<Sheet> {
+    let is_key = |name: &str| view.costliest.iter().any(|row| row.kind == "key" && row.name == name);
+    let stands_out =
+        |row: &Spender| row.server_time.share >= Some(STANDS_OUT) && !(row.kind == "pattern" && is_key(&row.name));
+    // In brief, the first command and what else stands out.
+    let rows = view.costliest.iter().enumerate().filter(|&(index, row)| !brief || index == 0 || stands_out(row));
+    SheetOf::new(rows.map(|(_, row)| row))
+        .name("SERVER TIME", |row| row.name.clone())
+        .word("", |row| row.kind.to_owned())
+        .number(&format!("share ±{:.0}", 100.0 * view.share_error), |row| row.server_time.share.map(percent))
+        .number("count", |row| count(row.count))
+        .number("~total", |row| row.server_time.total_us.map(micros))
+        .number("~each", |row| row.server_time.per_call_us.map(units::fine_micros))
+        .done()
 }
 
 pub fn patterns<'a>(rows: impl IntoIterator<Item = &'a PatternRow>) -> Option<Sheet> {
@@ -139,17 +174,18 @@ pub fn patterns<'a>(rows: impl IntoIterator<Item = &'a PatternRow>) -> Option<Sh
         .number("bytes", |row| bytes(row.figures.weights[Ranking::Bytes as usize]))
         .percentile("p99", |latency| latency.p99)
         .mix()
+        .server_time()
         .done()
 }
 
 pub fn commands<'a>(rows: impl IntoIterator<Item = &'a CommandRow>) -> Option<Sheet> {
-    let sheet = SheetOf::new(rows).name("COMMANDS", |row| row.name.clone()).load().traffic().latency();
+    let sheet = SheetOf::new(rows).name("COMMANDS", |row| row.name.clone()).load().server_time().traffic().latency();
     sheet.percentile("max", |latency| latency.max).errors().done()
 }
 
 fn scripts(report: &Report, most: usize) -> Option<Sheet> {
     let sheet = SheetOf::new(report.scripts.iter().take(most)).name("SCRIPTS AND FUNCTIONS", |row| row.script.clone());
-    sheet.load().latency().percentile("max", |latency| latency.max).errors().done()
+    sheet.load().server_time().latency().percentile("max", |latency| latency.max).errors().done()
 }
 
 fn channels(report: &Report, most: usize) -> Option<Sheet> {
@@ -169,6 +205,7 @@ pub fn clients<'a>(rows: impl IntoIterator<Item = &'a ClientRow>) -> Option<Shee
     SheetOf::new(rows)
         .name("CLIENTS", |row| row.host.clone())
         .load()
+        .server_time()
         .number("bytes", |row| bytes(row.figures.weights[Ranking::Bytes as usize]))
         .percentile("p99", |latency| latency.p99)
         .errors()
@@ -178,7 +215,8 @@ pub fn clients<'a>(rows: impl IntoIterator<Item = &'a ClientRow>) -> Option<Shee
 }
 
 pub fn servers<'a>(rows: impl IntoIterator<Item = &'a ServerRow>) -> Option<Sheet> {
-    let sheet = SheetOf::new(rows).name("SERVERS", |row| row.address.clone()).load().traffic().latency().errors();
+    let sheet = SheetOf::new(rows).name("SERVERS", |row| row.address.clone()).load();
+    let sheet = sheet.number("~busy", |row| row.busy.busy_share.map(percent)).traffic().latency().errors();
     sheet.number("refused", |row| (row.refused_connections > 0).then(|| count(row.refused_connections))).done()
 }
 
@@ -188,6 +226,7 @@ pub fn slots<'a>(rows: impl IntoIterator<Item = &'a SlotRow>) -> Option<Sheet> {
         .number("share", |row| percent(row.load.share))
         .number("count", |row| count(row.load.count))
         .number("rate", |row| row.load.rate.map(rate))
+        .number("~time", |row| row.load.server_time.share.map(percent))
         .number("bytes", |row| bytes(row.load.bytes))
         .number("redirects", |row| (row.load.redirects > 0).then(|| count(row.load.redirects)))
         .name("server", |row| row.server.clone())
@@ -197,19 +236,20 @@ pub fn slots<'a>(rows: impl IntoIterator<Item = &'a SlotRow>) -> Option<Sheet> {
 pub fn cluster(view: &ClusterView, brief: bool) -> Option<Sheet> {
     let mut rows = Vec::new();
     for node in view.nodes.iter().take(if brief { 2 * BRIEF } else { usize::MAX }) {
-        rows.push((node.node.clone(), node.share));
+        rows.push((node.node.clone(), node.share, node.server_time_share));
         // In brief, only what stands out.
-        for part in node.slots.iter().filter(|part| !brief || part.share >= 0.05) {
-            rows.push((format!("  slot {}", part.slot), Some(part.share)));
-            rows.extend(part.tag.iter().map(|(tag, share)| (format!("    {{{tag}}}"), Some(*share))));
+        for part in node.slots.iter().filter(|part| !brief || part.server_time_share.unwrap_or(part.share) >= 0.05) {
+            rows.push((format!("  slot {}", part.slot), Some(part.share), part.server_time_share));
+            rows.extend(part.tag.iter().map(|(tag, share)| (format!("    {{{tag}}}"), Some(*share), None)));
             let indent = if part.tag.is_some() { "      " } else { "    " };
-            rows.extend(part.keys.iter().map(|(key, share)| (format!("{indent}{key}"), Some(*share))));
+            rows.extend(part.keys.iter().map(|(key, share)| (format!("{indent}{key}"), Some(*share), None)));
         }
     }
     SheetOf::new(&rows)
         .name(if view.is_preview { "CLUSTER PREVIEW" } else { "CLUSTER" }, |row| row.0.clone())
         .number("share", |row| row.1.map_or("not captured".into(), percent))
-        .word("", |row| row.1.map(|share| super::charts::bar(share, 30)))
+        .number("~time", |row| row.2.map(percent))
+        .word("", |row| if view.weighs_server_time { row.2 } else { row.1 }.map(|share| super::charts::bar(share, 30)))
         .done()
 }
 

@@ -1,7 +1,7 @@
 //! The cluster view: node, then slot, then tag, then key.
 
-use crate::analysis::cluster::Cluster;
-use crate::analysis::summary::Summary;
+use crate::analysis::cluster::{Cluster, Node};
+use crate::analysis::summary::{Load, Summary};
 use crate::decode::key::Slot;
 use crate::units::share;
 use serde::Serialize;
@@ -15,6 +15,8 @@ pub struct ClusterView {
     pub is_preview: bool,
     /// Unknown unless every node was captured, for half of the time or more.
     pub ceiling_nodes: Option<f64>,
+    /// The ceiling and the order of nodes and slots follow server time, and not uses.
+    pub weighs_server_time: bool,
     pub nodes: Vec<NodeRow>,
     /// In a preview, the commands whose keys lie in several slots. A transaction counts as its `EXEC`.
     pub cross_slot_commands: BTreeMap<String, u64>,
@@ -26,6 +28,8 @@ pub struct NodeRow {
     pub node: String,
     pub count: Option<u64>,
     pub share: Option<f64>,
+    /// Of their server time, where the cluster is weighed by that.
+    pub server_time_share: Option<f64>,
     pub slots: Vec<Part>,
 }
 
@@ -34,19 +38,24 @@ pub struct NodeRow {
 pub struct Part {
     pub slot: Slot,
     pub share: f64,
+    pub server_time_share: Option<f64>,
     pub tag: Option<(String, f64)>,
     pub keys: Vec<(String, f64)>,
 }
 
 impl ClusterView {
     pub(super) fn new(summary: &Summary, cluster: &Cluster) -> Self {
-        let total = cluster.nodes.iter().filter_map(|node| node.load).sum();
+        let total = cluster.nodes.iter().filter_map(|node| node.uses).sum();
+        let total_load = cluster.nodes.iter().filter_map(|node| node.load).sum();
+        let time_share = |load| cluster.weighs_time.then(|| share(load, total_load));
         let tags = summary.tags.ranked();
         let mut keys: Vec<_> = summary.keys.rows.iter().collect();
         keys.sort_by_key(|(_, key)| std::cmp::Reverse(key.usage.counts.count));
         // Only the keys that every report of this capture has.
         keys.truncate(crate::analysis::summary::LEAST_KEYS);
-        let part = |(slot, uses): (u16, u64)| {
+        let part = |node: &Node, (slot, load): (u16, u64)| {
+            let servers = summary.slots.iter().filter(|(name, _)| cluster.is_preview || **name == node.name);
+            let uses = servers.filter_map(|(_, slots)| slots.get(&slot)).map(Load::served).sum();
             let tag = tags
                 .iter()
                 .find(|(_, tag, _)| tag.slot == slot)
@@ -55,26 +64,34 @@ impl ClusterView {
             let keys = keys.map(|(name, key)| {
                 (name.to_string(), share(key.usage.counts.count - key.usage.counts.redirects, total))
             });
-            Part { slot: summary.slot(slot), share: share(uses, total), tag, keys: keys.collect() }
+            Part {
+                slot: summary.slot(slot),
+                share: share(uses, total),
+                server_time_share: time_share(load),
+                tag,
+                keys: keys.collect(),
+            }
         };
-        let nodes = cluster.nodes.iter().map(|node| {
+        let mut nodes: Vec<_> = cluster.nodes.iter().collect();
+        nodes.sort_by_key(|node| std::cmp::Reverse(node.load));
+        let nodes = nodes.into_iter().map(|node| {
             let mut slots: Vec<_> = node.slots.iter().map(|(&slot, &uses)| (slot, uses)).collect();
             slots.sort_by_key(|&(_, uses)| std::cmp::Reverse(uses));
-            let slots = slots.into_iter().take(SLOTS_OF_A_NODE).map(part).collect();
+            let slots = slots.into_iter().take(SLOTS_OF_A_NODE).map(|slot| part(node, slot)).collect();
             NodeRow {
                 node: node.name.clone(),
-                count: node.load,
-                share: node.load.map(|load| share(load, total)),
+                count: node.uses,
+                share: node.uses.map(|uses| share(uses, total)),
+                server_time_share: node.load.and_then(time_share),
                 slots,
             }
         });
-        let mut nodes: Vec<_> = nodes.collect();
-        nodes.sort_by_key(|node| std::cmp::Reverse(node.count));
         ClusterView {
             is_preview: cluster.is_preview,
             ceiling_nodes: cluster.ceiling(),
             cross_slot_commands: if cluster.is_preview { summary.cross_slot.clone() } else { BTreeMap::new() },
-            nodes,
+            weighs_server_time: cluster.weighs_time,
+            nodes: nodes.collect(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The report as a whole.
 
+use super::busy::{BusyFigures, ServerTimeView};
 use super::cluster::{self, ClusterView};
 use super::figures::{Figures, Scale};
 use super::keys::{self, KeyRow, KeyTable, PatternRow};
@@ -28,6 +29,8 @@ pub struct Report {
     pub sort: Ranking,
     pub totals: Totals,
     pub quality: Trust,
+    /// None if that of no server is known.
+    pub server_time: Option<ServerTimeView>,
     pub key_table: KeyTable,
     pub keys: Vec<KeyRow>,
     /// Keys that lead another ranking than `sort`, and are not in `keys`.
@@ -48,6 +51,9 @@ pub struct Report {
     /// For every slot, its node's place in `cluster` and its uses. Empty after redaction.
     #[serde(skip)]
     pub slot_map: Vec<(usize, u64)>,
+    /// Filters by subject have narrowed the tables.
+    #[serde(skip)]
+    pub is_narrowed: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -77,10 +83,18 @@ impl Report {
         let summary = analysis.shown();
         let totals = analysis.shown().totals();
         let cluster = Cluster::new(&analysis.whole, topology);
-        let scale = Scale { seconds: summary.duration(), whole: totals.weights() };
+        let knows_server_time = analysis.whole.knows_server_time() && totals.counts.metered > 0;
+        let [count, bytes, time_us, server_ns] = totals.weights();
+        let server_ns = if knows_server_time { server_ns } else { 0 };
+        let scale = Scale { seconds: summary.duration(), whole: [count, bytes, time_us, server_ns] };
         // A command can name many keys, and no key's share may pass the whole.
-
-        let by_key = Scale { whole: [summary.key_uses().max(scale.whole[0]), scale.whole[1], scale.whole[2]], ..scale };
+        let by_key = Scale { whole: [summary.key_uses().max(count), bytes, time_us, server_ns], ..scale };
+        let sort = if options.sort == Ranking::Cost && !knows_server_time { Ranking::Commands } else { options.sort };
+        let options = Options { sort, ..options };
+        let mut timeline = Timeline::new(summary);
+        for name in summary.servers.keys() {
+            timeline.add_busy_shares(&BusyFigures::new(&analysis.whole, name, &timeline).busy_timeline);
+        }
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
         let (keys, more_keys) = keys::keys(summary, by_key, options);
@@ -96,6 +110,7 @@ impl Report {
             },
             findings,
             slot_map: cluster::slot_map(summary, cluster.as_ref().zip(view.as_ref())),
+            is_narrowed: analysis.selected.is_some(),
             cluster: view,
             sort: options.sort,
             totals: Totals {
@@ -104,6 +119,7 @@ impl Report {
                 figures: scale.figures(&totals),
             },
             quality: Trust::new(analysis, unjudged, options.top),
+            server_time: ServerTimeView::new(summary, &analysis.whole, scale, &timeline).filter(|_| knows_server_time),
             key_table: KeyTable::new(summary),
             keys,
             more_keys,
@@ -112,12 +128,12 @@ impl Report {
             scripts: rows::scripts(summary, scale, options),
             channels: rows::channels(summary, options),
             clients: rows::clients(summary, scale, options),
-            servers: rows::servers(summary, scale, options),
+            servers: rows::servers(summary, scale, options, |name| BusyFigures::new(&analysis.whole, name, &timeline)),
             slots: rows::slots(summary, by_key, options),
             tags: rows::tags(summary, by_key, options),
             errors: rows::errors(summary, options),
             slowest: rows::slowest(summary, options),
-            timeline: Timeline::new(summary),
+            timeline,
             sizes: summary.sizes.as_ref().map(SizeSpreads::new),
         }
     }

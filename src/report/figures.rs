@@ -1,6 +1,6 @@
 //! The figures that most rows share.
 
-use crate::analysis::summary::{Distribution, Usage, Weights};
+use crate::analysis::summary::{Distribution, Ranking, Usage, Weights};
 use crate::units::share;
 use serde::Serialize;
 
@@ -8,6 +8,7 @@ use serde::Serialize;
 #[derive(Clone, Copy)]
 pub struct Scale {
     pub seconds: f64,
+    /// Its server time is zero if that of no server is known.
     pub whole: Weights,
 }
 
@@ -30,9 +31,22 @@ pub struct Figures {
     pub largest_reply_bytes: Option<u64>,
     pub time_us: Option<u64>,
     pub time_share: Option<f64>,
+    #[serde(flatten)]
+    pub server_time: ServerTime,
     pub latency_us: Option<Spread>,
     #[serde(skip)]
     pub weights: Weights,
+}
+
+/// Estimates, which are all none where the packets do not tell.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct ServerTime {
+    #[serde(rename = "server_time_us")]
+    pub total_us: Option<u64>,
+    #[serde(rename = "server_time_share")]
+    pub share: Option<f64>,
+    #[serde(rename = "server_time_per_call_us")]
+    pub per_call_us: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,6 +64,16 @@ pub struct Spread {
 impl Scale {
     pub fn rate(self, count: u64) -> Option<f64> {
         (self.seconds > 0.0).then(|| count as f64 / self.seconds)
+    }
+
+    pub fn server_time(self, nanos: Option<u64>, calls: u64) -> ServerTime {
+        let whole = self.whole[Ranking::Cost as usize];
+        let nanos = nanos.filter(|_| whole > 0);
+        ServerTime {
+            total_us: nanos.map(|nanos| (nanos + 500) / 1000),
+            share: nanos.map(|nanos| share(nanos, whole).min(1.0)),
+            per_call_us: nanos.map(|nanos| share(nanos, calls).round() / 1000.0),
+        }
     }
 
     pub fn figures<const DIGITS: u8>(self, usage: &Usage<Distribution<DIGITS>>) -> Figures {
@@ -73,6 +97,7 @@ impl Scale {
             largest_reply_bytes: known(usage.largest_reply),
             time_us: latency_us.as_ref().map(|_| counts.time_us),
             time_share: latency_us.as_ref().map(|_| share(counts.time_us, self.whole[2])),
+            server_time: self.server_time(counts.known_server_ns(), counts.metered),
             latency_us,
             weights: usage.weights(),
         }

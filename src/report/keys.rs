@@ -2,7 +2,7 @@
 
 use super::figures::{Figures, Scale};
 use super::ranking::{Options, ranked};
-use crate::analysis::summary::{Distinct, Ranking, Summary, Weights};
+use crate::analysis::summary::{Distinct, RANKINGS, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -37,6 +37,7 @@ pub struct ErrorBound {
     pub count: u64,
     pub bytes: u64,
     pub time_us: u64,
+    pub server_time_us: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,8 +78,10 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
         ranked(rows, Options { sort, ..options })
     };
     let first: Vec<_> = top(options.sort).collect();
-    let mut others: BTreeSet<_> =
-        Ranking::ALL.into_iter().filter(|_| first.len() < summary.keys.rows.len()).flat_map(top).collect();
+    let has_more = |&ranking: &Ranking| {
+        first.len() < summary.keys.rows.len() && (ranking != Ranking::Cost || scale.whole[ranking as usize] > 0)
+    };
+    let mut others: BTreeSet<_> = Ranking::ALL.into_iter().filter(has_more).flat_map(top).collect();
     others.retain({
         let first: BTreeSet<_> = first.iter().collect();
         move |name| !first.contains(name)
@@ -89,15 +92,16 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
 
 fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
     let key = &summary.keys.rows[name];
-    let [count, bytes, time_us]: Weights = key.missed;
-    let senders = key
-        .clients
-        .iter()
-        .map(|(host, count)| (host, [count; 3], Sender { host: host.into(), count, count_error: key.clients.missed }));
+    let [count, bytes, time_us, server_ns]: Weights = key.missed;
+    let figures = scale.figures(&key.usage);
+    let server_time_us = figures.server_time.total_us.map(|_| server_ns.div_ceil(1000));
+    let senders = key.clients.iter().map(|(host, count)| {
+        (host, [count; RANKINGS], Sender { host: host.into(), count, count_error: key.clients.missed })
+    });
     KeyRow {
         key: name.to_owned(),
-        figures: scale.figures(&key.usage),
-        error_bound: (count > 0).then_some(ErrorBound { count, bytes, time_us }),
+        figures,
+        error_bound: (count > 0).then_some(ErrorBound { count, bytes, time_us, server_time_us }),
         pattern: key.pattern.clone(),
         slot: summary.slot(key.slot).number(),
         databases: key.databases.iter().copied().collect(),

@@ -1,5 +1,6 @@
 //! A summary, ranked and turned into rates and percentiles: the one report behind every output.
 
+mod busy;
 mod cluster;
 pub(crate) mod diff;
 mod document;
@@ -12,9 +13,10 @@ mod timeline;
 mod trust;
 
 pub use crate::analysis::summary::Ranking;
+pub(crate) use busy::{BusyFigures, ServerTimeView, Spender};
 pub(crate) use cluster::ClusterView;
 pub use document::Report;
-pub(crate) use figures::{Figures, Spread};
+pub(crate) use figures::{Figures, ServerTime, Spread};
 pub(crate) use keys::{KeyRow, PatternRow};
 pub use ranking::Options;
 pub(crate) use rows::{ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};

@@ -1,6 +1,7 @@
 //! The smaller tables.
 
-use super::figures::{Figures, Scale, Spread};
+use super::busy::BusyFigures;
+use super::figures::{Figures, Scale, ServerTime, Spread};
 use super::ranking::{Options, ranked};
 use crate::analysis::summary::{Counted, Load, Sizes, Summary};
 use crate::decode::key::Slot;
@@ -52,6 +53,8 @@ pub struct ServerRow {
     pub figures: Figures,
     pub new_connections: u64,
     pub refused_connections: u64,
+    #[serde(flatten)]
+    pub busy: BusyFigures,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,6 +65,8 @@ pub struct LoadFigures {
     pub redirects: u64,
     pub bytes: u64,
     pub time_us: u64,
+    #[serde(flatten)]
+    pub server_time: ServerTime,
 }
 
 #[derive(Debug, Serialize)]
@@ -121,8 +126,10 @@ impl SizeSpreads {
 
 impl Scale {
     fn load(self, load: &Load) -> LoadFigures {
-        let Load { count, redirects, bytes, time_us } = *load;
-        LoadFigures { count, share: share(count, self.whole[0]), rate: self.rate(count), redirects, bytes, time_us }
+        let Load { count, redirects, bytes, time_us, server_ns } = *load;
+        let server_time = self.server_time(Some(server_ns).filter(|&nanos| nanos > 0), count);
+        let share = share(count, self.whole[0]);
+        LoadFigures { count, share, rate: self.rate(count), redirects, bytes, time_us, server_time }
     }
 }
 
@@ -166,13 +173,25 @@ pub(super) fn clients(summary: &Summary, scale: Scale, options: Options) -> Vec<
     rows.collect()
 }
 
-pub(super) fn servers(summary: &Summary, scale: Scale, options: Options) -> Vec<ServerRow> {
+/// `busy` gives a server's figures for all of its traffic.
+pub(super) fn servers(
+    summary: &Summary,
+    scale: Scale,
+    options: Options,
+    busy: impl Fn(&str) -> BusyFigures,
+) -> Vec<ServerRow> {
     let rows = summary.servers.iter().map(|row| (row.0, row.1.usage.weights(), row));
-    let rows = ranked(rows, options).map(|(address, server)| ServerRow {
-        address: address.clone(),
-        figures: scale.figures(&server.usage),
-        new_connections: server.connections,
-        refused_connections: server.refused,
+    let rows = ranked(rows, options).map(|(address, server)| {
+        let busy = busy(address);
+        let mut figures = scale.figures(&server.usage);
+        figures.server_time = if busy.busy_share.is_some() { figures.server_time } else { ServerTime::default() };
+        ServerRow {
+            address: address.clone(),
+            figures,
+            new_connections: server.connections,
+            refused_connections: server.refused,
+            busy,
+        }
     });
     rows.collect()
 }

@@ -2,7 +2,7 @@
 
 use super::figures::Spread;
 use crate::analysis::summary::{Moment, Summary};
-use crate::time::{Instant, SECOND, Span, seconds};
+use crate::time::{Instant, Nanos, Span, seconds};
 use serde::Serialize;
 
 const MOST_POINTS: i64 = 200;
@@ -12,6 +12,8 @@ pub struct Timeline {
     pub step_s: f64,
     /// Every step from the start to the end, with or without commands.
     pub points: Vec<Point>,
+    #[serde(skip)]
+    step: Nanos,
 }
 
 #[derive(Debug, Serialize)]
@@ -22,6 +24,8 @@ pub struct Point {
     pub commands: u64,
     pub bytes: u64,
     pub errors: u64,
+    /// Of the server that was busiest then.
+    pub busy_share: Option<f64>,
     pub latency_us: Option<Spread>,
     #[serde(skip)]
     pub moment: Moment,
@@ -30,7 +34,7 @@ pub struct Point {
 impl Timeline {
     pub(super) fn new(summary: &Summary) -> Self {
         let Some((start, end)) = summary.span().filter(|_| !summary.timeline.buckets().is_empty()) else {
-            return Timeline { step_s: 0.0, points: Vec::new() };
+            return Timeline { step_s: 0.0, points: Vec::new(), step: 0 };
         };
         let mut series = summary.timeline.clone();
         for time in [start, end] {
@@ -49,16 +53,27 @@ impl Timeline {
                 commands,
                 bytes,
                 errors,
+                busy_share: None,
                 latency_us: Spread::of(latency),
                 moment,
             }
         };
-        Timeline { step_s: seconds(step), points: (first..=end).step_by(step as usize).map(point).collect() }
+        Timeline { step_s: seconds(step), points: (first..=end).step_by(step as usize).map(point).collect(), step }
+    }
+
+    pub(super) fn steps(&self) -> impl Iterator<Item = Span> {
+        self.points.iter().map(|point| Span { start: point.time.0, end: point.time.0 + self.step })
+    }
+
+    /// Takes in one server's share for each point.
+    pub(super) fn add_busy_shares(&mut self, shares: &[Option<f64>]) {
+        for (point, &share) in self.points.iter_mut().zip(shares) {
+            point.busy_share = if share > point.busy_share { share } else { point.busy_share };
+        }
     }
 }
 
 pub(super) fn peak_rate(summary: &Summary) -> Option<f64> {
-    let has_whole_second = summary.spans.iter().any(|span| span.end / SECOND > (span.start + SECOND - 1) / SECOND);
-    let busiest = summary.seconds.peak().filter(|_| has_whole_second)?;
+    let busiest = summary.seconds.peak().filter(|_| summary.spans.has_whole_second())?;
     Some((summary.totals().counts.count as f64 / summary.duration()).max(busiest as f64))
 }

@@ -52,6 +52,7 @@ impl Trust {
         });
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
+        notes.extend(super::busy::why_unknown(summary, &analysis.whole));
         notes.extend(on_redaction(analysis).map(str::to_owned));
         notes.extend(unjudged.iter().map(|kind| left_out(kind)));
         if let unlisted @ 1.. = summary.keys.unlisted[0]
@@ -124,7 +125,7 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
             counted(it.one_way_connections, "connection")
         )),
         (is_mostly(it.client_side_connections), "Captured on the clients' side, so latency includes the network.".into()),
-        (it.tls_connections > 0, format!("{} carried TLS and could not be read.", counted(it.tls_connections, "connection"))),
+        (it.tls_connections > 0, format!("{} carried TLS and could not be read, so any work for them is in no busy share.", counted(it.tls_connections, "connection"))),
         (it.unreadable_packets > 0, format!("{} had an unsupported link type or a cut-off TCP header.", counted(it.unreadable_packets, "packet"))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
         (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),

@@ -69,12 +69,12 @@ impl<W: summary::Merge + Default, T: Stored<W>> Stored<summary::Series<W>> for S
 }
 
 /// Version 1 made the seconds of a long run wider, and each then stands for its mean.
-impl Stored<summary::Seconds> for Series<u64> {
-    fn store(seconds: &summary::Seconds) -> Self {
+impl<const KEPT: usize> Stored<summary::Seconds<KEPT>> for Series<u64> {
+    fn store(seconds: &summary::Seconds<KEPT>) -> Self {
         Series { width: SECOND, most: 0, buckets: seconds.iter().collect() }
     }
 
-    fn restore(self) -> Result<summary::Seconds> {
+    fn restore(self) -> Result<summary::Seconds<KEPT>> {
         let mut seconds = summary::Seconds::default();
         let width = (self.width / SECOND).max(1) as u64;
         for bucket in self.buckets {

@@ -1,8 +1,8 @@
 //! The rows of keys. There may be millions, so each is converted as it is written or read.
 
-use super::stored::{SlotNumber, Stored};
+use super::stored::{ServerTime, SlotNumber, Stored};
 use super::usage::Usage;
-use crate::analysis::summary::{self, SharedNames, Shares, heavier};
+use crate::analysis::summary::{self, SharedNames, Shares, Weights, heavier};
 use anyhow::Result;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -18,6 +18,7 @@ thread_local! {
 pub struct Keys {
     rows: Rows,
     unlisted: [u64; 3],
+    unlisted_server_ns: Option<ServerTime>,
     are_bounded: bool,
 }
 
@@ -28,6 +29,7 @@ struct Rows(summary::Keys);
 struct Key {
     usage: Usage,
     missed: [u64; 3],
+    missed_server_ns: Option<ServerTime>,
     slot: SlotNumber,
     pattern: String,
     clients: BTreeMap<String, u64>,
@@ -39,13 +41,14 @@ struct Key {
 
 impl Stored<summary::Keys> for Keys {
     fn store(keys: &summary::Keys) -> Self {
-        Keys { rows: Rows(keys.clone()), unlisted: keys.unlisted, are_bounded: keys.are_bounded }
+        let (unlisted, unlisted_server_ns) = store_weights(keys.unlisted);
+        Keys { rows: Rows(keys.clone()), unlisted, unlisted_server_ns, are_bounded: keys.are_bounded }
     }
 
     fn restore(self) -> Result<summary::Keys> {
         let Rows(keys) = self.rows;
         Ok(summary::Keys {
-            unlisted: heavier(self.unlisted.restore()?, keys.unlisted),
+            unlisted: heavier(restore_weights(self.unlisted, self.unlisted_server_ns)?, keys.unlisted),
             are_bounded: self.are_bounded,
             ..keys
         })
@@ -55,9 +58,11 @@ impl Stored<summary::Keys> for Keys {
 impl Key {
     fn store(key: &summary::Key) -> Self {
         let summary::Key { usage, missed, slot, pattern, clients, servers, databases } = key;
+        let (missed, missed_server_ns) = store_weights(*missed);
         Key {
             usage: Stored::store(usage),
-            missed: *missed,
+            missed,
+            missed_server_ns,
             slot: SlotNumber(*slot),
             pattern: pattern.clone(),
             clients: clients.iter().map(|(name, count)| (name.into(), count)).collect(),
@@ -75,7 +80,7 @@ impl Key {
         };
         Ok(summary::Key {
             usage: self.usage.restore()?,
-            missed: self.missed.restore()?,
+            missed: restore_weights(self.missed, self.missed_server_ns)?,
             slot: self.slot.restore()?,
             pattern: self.pattern.restore()?,
             clients: Shares::new(shared(self.clients)?, missed, unlisted),
@@ -83,6 +88,15 @@ impl Key {
             databases: self.databases.restore()?,
         })
     }
+}
+
+fn store_weights([count, bytes, time_us, server_ns]: Weights) -> ([u64; 3], Option<ServerTime>) {
+    ([count, bytes, time_us], Stored::store(&server_ns))
+}
+
+fn restore_weights(first: [u64; 3], server_ns: Option<ServerTime>) -> Result<Weights> {
+    let [count, bytes, time_us] = first.map(u64::restore);
+    Ok([count?, bytes?, time_us?, server_ns.restore()?])
 }
 
 impl Serialize for Rows {

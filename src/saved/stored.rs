@@ -81,6 +81,33 @@ impl Stored<u16> for SlotNumber {
     }
 }
 
+/// Nanoseconds, which pass any count in a few months of a fleet's work.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ServerTime(u64);
+
+/// Older files have none, and say so by having metered no command.
+impl Stored<u64> for Option<ServerTime> {
+    fn store(nanos: &u64) -> Self {
+        Some(ServerTime(*nanos))
+    }
+
+    fn restore(self) -> Result<u64> {
+        let nanos = self.map_or(0, |time| time.0);
+        ensure!(nanos <= 16 * LARGEST_COUNT, "{nanos} cannot be a server's time");
+        Ok(nanos)
+    }
+}
+
+impl Stored<u64> for Option<u64> {
+    fn store(count: &u64) -> Self {
+        Some(*count)
+    }
+
+    fn restore(self) -> Result<u64> {
+        self.unwrap_or(0).restore()
+    }
+}
+
 impl Stored<String> for String {
     fn store(text: &String) -> Self {
         text.clone()
@@ -119,17 +146,6 @@ impl<W: Ord, S: Stored<W>> Stored<BTreeSet<W>> for Vec<S> {
 
     fn restore(self) -> Result<BTreeSet<W>> {
         self.into_iter().map(S::restore).collect()
-    }
-}
-
-impl Stored<[u64; 3]> for [u64; 3] {
-    fn store(working: &[u64; 3]) -> Self {
-        *working
-    }
-
-    fn restore(self) -> Result<[u64; 3]> {
-        let [first, second, third] = self.map(u64::restore);
-        Ok([first?, second?, third?])
     }
 }
 

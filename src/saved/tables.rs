@@ -5,7 +5,7 @@
 
 use super::containers::{Histogram, Series, Spans, Top};
 use super::keys::Keys;
-use super::stored::{SlotNumber, Stored, table};
+use super::stored::{ServerTime, SlotNumber, Stored, table};
 use super::usage::{FineUsage, Usage};
 use crate::analysis::{pattern, summary};
 use crate::capture;
@@ -91,6 +91,19 @@ table! {
         commands: ByName,
         connections: u64,
         refused: u64,
+        busy: Option<Busy>,
+    }
+}
+
+table! { Busy for summary::Busy { course: Series<u64>, seconds: Series<u64>, unsure_ns: Option<ServerTime>, doubts: ByName, } }
+
+impl Stored<summary::Busy> for Option<Busy> {
+    fn store(busy: &summary::Busy) -> Self {
+        Some(Busy::store(busy))
+    }
+
+    fn restore(self) -> anyhow::Result<summary::Busy> {
+        self.map_or_else(|| Ok(summary::Busy::new()), Busy::restore)
     }
 }
 
@@ -119,7 +132,7 @@ table! { Rules for pattern::Rules { given: Vec<String>, folds: BTreeMap<String, 
 
 table! { Fold for pattern::Fold { all_but: Option<Vec<String>>, stems: Vec<String>, identifiers: bool, } }
 
-table! { Load for summary::Load { count: u64, redirects: u64, bytes: u64, time_us: u64, } }
+table! { Load for summary::Load { count: u64, redirects: u64, bytes: u64, time_us: u64, server_ns: Option<ServerTime>, } }
 
 table! { Tag for summary::Tag { load: Load, slot: SlotNumber, } }
 

@@ -1,7 +1,7 @@
 //! What the rows of most tables hold.
 
 use super::containers::Histogram;
-use super::stored::{Stored, table};
+use super::stored::{ServerTime, Stored, table};
 use crate::analysis::summary;
 
 table! {
@@ -17,8 +17,10 @@ table! {
         request_bytes: u64,
         reply_bytes: u64,
         time_us: u64,
+        metered: Option<u64>,
+        server_ns: Option<ServerTime>,
     }
-    where |it| it.unpaired <= it.count
+    where |it| it.unpaired <= it.count && it.metered <= it.count
 }
 
 table! { Usage for summary::Usage<summary::Coarse> { counts: Counts, largest_reply: u64, latency: Histogram, } }

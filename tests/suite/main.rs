@@ -29,6 +29,7 @@ mod privacy;
 mod protocol;
 mod redaction;
 mod server_costs;
+mod server_time;
 #[cfg(feature = "live")]
 mod staying_up;
 mod summaries;

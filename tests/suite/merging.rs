@@ -97,6 +97,14 @@ fn assert_same_report(whole: &Value, merged: &Value, cuts: &[i64], context: &str
     }
 }
 
+/// For parts that were captured apart, each of which has learned its server's costs by itself.
+#[track_caller]
+fn assert_same_but_for_estimates(whole: &Value, merged: &Value, context: &str) {
+    let is_exact = |path: &String| !["busy_", "server_time", "headroom"].iter().any(|word| path.contains(word));
+    let exact: Vec<_> = differences(whole, merged, 1e-9).into_iter().filter(is_exact).collect();
+    assert_eq!([exact, differences(whole, merged, 0.01)].concat(), [""; 0], "{context}");
+}
+
 #[track_caller]
 fn assert_alike(finding: &Value, other: &Value, is_cut: bool, context: &str) {
     let none = [""; 0];
@@ -235,7 +243,7 @@ fn the_time_between_captures_was_not_watched() {
             (totals["rate"].as_f64().unwrap() - 1000.0).abs() < 1.0 && totals["peak_rate"].as_f64() >= Some(1000.0),
             "{totals}"
         );
-        assert_same_report(&whole, &json(&format!("analyze {} --top all", summaries.join(" "))), &[], "apart");
+        assert_same_but_for_estimates(&whole, &json(&format!("analyze {} --top all", summaries.join(" "))), "apart");
     }
 }
 
@@ -340,6 +348,8 @@ fn captures_of_one_moment_give_the_same_through_temporary_files() {
     // Requests and replies lie in different files, so nothing pairs unless their order is kept.
     let mut all = crate::run::fixture_frames("incident");
     all.sort_by_key(|frame| frame.time);
+    // Packets of one moment have no order across files.
+    (1..all.len()).for_each(|at| all[at].time = all[at].time.max(all[at - 1].time + 1000));
     all.iter().enumerate().for_each(|(index, frame)| frames[index % 300].push(frame.clone()));
     let files = frames.iter().zip(0..).map(|(frames, index)| {
         let plain = pcap(ETHERNET, frames);

@@ -66,7 +66,7 @@ fn tables_sort_filter_and_open_and_keys_stay_text() {
              seen.requests = performance.getEntriesByType('resource').length;
              return seen;",
         );
-        let pictures = ["histogram", "rate and p99 over time", "latency heat map", "the 16,384 slots"];
+        let pictures = ["histogram", "rate, p99 and busy share over time", "latency heat map", "the 16,384 slots"];
         assert_eq!(
             seen,
             json!({"finding": ATTACK, "first": ATTACK, "built": 15, "detail": true, "secondByBytes": "big", "filtered": ["item:4999", 1], "pictures": pictures, "requests": 0})

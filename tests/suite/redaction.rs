@@ -111,7 +111,20 @@ fn a_summary_that_the_first_release_redacted_opens_and_says_what_it_lacks() {
     let diff = json(&format!("diff {old} {new} --top all {redact}"));
     let fresh = json(&format!("diff {} {fixed} --top all {redact}", fixture("incident")));
     assert!(diff["verdict"]["cautions"].to_string().contains("cannot be matched"));
-    assert_eq!((&diff["keys"], &diff["clients"], &diff["slots"]), (&fresh["keys"], &fresh["clients"], &fresh["slots"]));
+    // Only the older summary lacks server time.
+    let by_name = |rows: &Value| -> std::collections::BTreeMap<_, _> {
+        let row = |row: &Value| {
+            let mut row = row.clone();
+            for part in ["before", "changes"] {
+                row[part].as_object_mut().unwrap().retain(|field, _| !field.starts_with("server_time"));
+            }
+            (row["name"].to_string(), row.to_string())
+        };
+        rows.as_array().unwrap().iter().map(row).collect()
+    };
+    for section in ["keys", "clients", "slots"] {
+        assert!(by_name(&diff[section]) == by_name(&fresh[section]), "{section}");
+    }
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn version_1_opens_whole_with_every_kind_of_evidence() {
         let mut released: Value = serde_json::from_slice(&released.unwrap()).unwrap();
         assert_eq!(named(&released).len(), 13);
         let mut report = json(&format!("analyze fixtures/version-1-{name}.resptap --top all"));
+        report["quality"]["notes"].as_array_mut().unwrap().retain(|note| !note.to_string().contains("Server time"));
         if name.ends_with("redacted") {
             // It gets a note, and no list of suffixes, which would tell of the hidden key.
             for report in [&mut released, &mut report] {

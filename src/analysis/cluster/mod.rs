@@ -6,4 +6,4 @@ mod owners;
 
 pub(crate) use evidence::ranged_servers;
 pub(crate) use nodes_file::parse_nodes;
-pub(crate) use owners::{Cluster, Node, Topology, WATCHED_SHARE, ceiling, shares};
+pub(crate) use owners::{Cluster, Node, Topology, WATCHED_SHARE, WEIGHED_BUSY, ceiling, shares};

@@ -1,13 +1,16 @@
 //! The nodes of a cluster, and the owner of each slot.
 
 use super::evidence;
-use crate::analysis::summary::Summary;
+use crate::analysis::summary::{Load, Summary};
 use crate::decode::key::SLOTS;
 use crate::units::share;
 use std::collections::BTreeMap;
 
 /// Captures of nodes start and end a little apart. One that saw this much of a time has seen it all.
 pub const WATCHED_SHARE: f64 = 0.9;
+
+/// From this busy share on, loads are weighed by server time. Below it, much of that is the cost of waking up.
+pub const WEIGHED_BUSY: f64 = 0.2;
 
 /// What the user says about the cluster.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +28,8 @@ pub struct Cluster {
     /// The primaries, by name.
     pub nodes: Vec<Node>,
     pub is_preview: bool,
+    /// The nodes' loads are microseconds of server time, and not uses of keys.
+    pub weighs_time: bool,
     /// Otherwise slots are aliases in no known order, and only the owners of those in use are right.
     pub knows_unused_slots: bool,
     owners: Vec<u16>,
@@ -45,10 +50,41 @@ impl Topology {
 pub struct Node {
     pub name: String,
     /// The uses of keys that it served; unknown for a node that was not captured.
+    pub uses: Option<u64>,
+    /// What they weigh, in all and by slot.
     pub load: Option<u64>,
     pub slots: BTreeMap<u16, u64>,
     /// The part of the capture's time in which it was watched.
     pub watched: f64,
+}
+
+impl Node {
+    fn new(name: String, is_captured: bool, watched: f64) -> Node {
+        let none = is_captured.then_some(0);
+        let watched = if watched >= WATCHED_SHARE { 1.0 } else { watched };
+        Node { name, uses: none, load: none, slots: BTreeMap::new(), watched }
+    }
+
+    fn add(&mut self, slot: u16, load: &Load, weighs_time: bool) {
+        if load.served() > 0 {
+            let weight = if weighs_time { load.server_ns.div_ceil(1000) } else { load.served() };
+            self.uses = self.uses.map(|sum| sum + load.served());
+            self.load = self.load.map(|sum| sum + weight);
+            self.slots.insert(slot, weight);
+        }
+    }
+}
+
+/// Whether the time of all these servers is known, and the keys keep one of them busy.
+fn weighs_time<'a>(summary: &Summary, servers: impl Iterator<Item = &'a str>) -> bool {
+    let busy_with_keys = |name: &str| {
+        let server = summary.servers.get(name)?;
+        let nanos = summary.slots.get(name).into_iter().flatten().map(|(_, load)| load.server_ns).sum();
+        let is_known = server.usage.counts.count == 0 || summary.busy_share(name).is_ok();
+        is_known.then(|| share(nanos, server.watched.length() as u64))
+    };
+    let shares: Option<Vec<_>> = servers.map(busy_with_keys).collect();
+    shares.is_some_and(|shares| shares.iter().any(|&share| share >= WEIGHED_BUSY))
 }
 
 impl Cluster {
@@ -74,19 +110,21 @@ impl Cluster {
             let (_, name) = below.into_iter().chain(above).min_by_key(|(known, _)| known.abs_diff(slot))?;
             Some(names.binary_search(name).ok()? as u16)
         };
+        let is_captured = |name: &&&str| summary.servers.contains_key(**name);
+        let weighs_time = weighs_time(summary, names.iter().filter(is_captured).copied());
         let node = |&name: &&str| {
-            let served = summary.slots.get(name).into_iter().flatten().map(|(&slot, load)| (slot, load.served()));
-            let slots: BTreeMap<_, _> = served.filter(|&(_, uses)| uses > 0).collect();
             let server = summary.servers.get(name);
             let watched = server.map_or(0.0, |it| share(it.watched.length() as u64, summary.spans.length() as u64));
-            let watched = if watched >= WATCHED_SHARE { 1.0 } else { watched };
-            Node { name: name.into(), load: server.map(|_| slots.values().sum()), slots, watched }
+            let mut node = Node::new(name.into(), server.is_some(), watched);
+            summary.slots.get(name).into_iter().flatten().for_each(|(&slot, load)| node.add(slot, load, weighs_time));
+            node
         };
         claims.first_key_value()?;
         Some(Cluster {
             owners: (0..SLOTS as u16).map(number).map(owner).collect::<Option<_>>()?,
             nodes: names.iter().map(node).collect(),
             is_preview: false,
+            weighs_time,
             knows_unused_slots: numbers.is_some(),
         })
     }
@@ -100,20 +138,13 @@ impl Cluster {
         let range = |&slot: &u16| last_slots.partition_point(|&last| last < usize::from(slot));
         let owners: Vec<_> = numbers.iter().map(|slot| ranges.insert_full(range(slot)).0 as u16).collect();
         let digits = count.to_string().len();
-        let mut nodes: Vec<_> = (1..=count)
-            .map(|number| Node {
-                name: format!("node-{number:0digits$}"),
-                load: Some(0),
-                slots: BTreeMap::new(),
-                watched: 1.0,
-            })
-            .collect();
+        let mut nodes: Vec<_> =
+            (1..=count).map(|number| Node::new(format!("node-{number:0digits$}"), true, 1.0)).collect();
+        let weighs_time = weighs_time(summary, summary.slots.keys().map(String::as_str));
         for (slot, (load, _)) in summary.slot_totals() {
-            let node = &mut nodes[usize::from(owners[usize::from(slot)])];
-            node.slots.insert(slot, load.served());
-            node.load = node.load.map(|sum| sum + load.served());
+            nodes[usize::from(owners[usize::from(slot)])].add(slot, &load, weighs_time);
         }
-        Cluster { nodes, is_preview: true, knows_unused_slots: true, owners }
+        Cluster { nodes, is_preview: true, weighs_time, knows_unused_slots: true, owners }
     }
 
     /// Unknown unless each node was watched for half of the time or more.

@@ -72,7 +72,7 @@ impl<'a> Context<'a> {
     pub fn other_load(&self, incident: &Incident, slot: Slot) -> Option<Vec<f64>> {
         let cluster = self.cluster?;
         let mut loads: Vec<_> =
-            cluster.nodes.iter().map(|node| node.load.map(|load| load as f64)).collect::<Option<_>>()?;
+            cluster.nodes.iter().map(|node| node.uses.map(|uses| uses as f64)).collect::<Option<_>>()?;
         let home = &mut loads[cluster.node_of(incident.server.as_deref()?, slot.index())?];
         *home = (*home - incident.amount as f64).max(0.0);
         // The timeline tells how much of that other load fell into the incident's time.

@@ -28,6 +28,7 @@ pub const CLIENTS: List = List("clients");
 pub const COMMANDS: List = List("commands");
 pub const KEYS: List = List("keys");
 pub const PATTERNS: List = List("patterns");
+pub const SCRIPTS: List = List("scripts");
 pub const SLOTS_INVOLVED: List = List("slots");
 
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,7 @@
 //! Names the cause. Detectors read each second of traffic and note incidents, which merge like any table.
 //! Judging those against the whole capture gives findings.
 
+mod busy;
 mod context;
 mod detector;
 mod detectors;
@@ -12,6 +13,7 @@ mod incident;
 mod incidents;
 mod judgement;
 mod node_loads;
+mod replay;
 mod subject;
 #[cfg(test)]
 mod testing;

@@ -5,6 +5,7 @@ use super::subject::Subject;
 use crate::analysis::cluster::{Node, WATCHED_SHARE};
 use crate::analysis::summary::{Series, Spans};
 use crate::time::{Nanos, Span};
+use crate::units::share;
 use std::collections::BTreeMap;
 
 pub struct NodeLoads<'a> {
@@ -18,13 +19,14 @@ pub struct NodeLoads<'a> {
 pub struct Step {
     start: Nanos,
     pub time: Spans,
-    /// Of each node.
+    /// Of each node, as the cluster weighs it.
     pub uses: Vec<u64>,
 }
 
 impl<'a> NodeLoads<'a> {
     /// From the courses of the incidents of this kind. There are no steps unless every node that served keys has one.
     pub fn new(nodes: &'a [&'a Node], kind: &str, context: &Context) -> Self {
+        let weighs_time = context.cluster.is_some_and(|cluster| cluster.weighs_time);
         let incidents = || context.incidents.of_kind(kind);
         let width = incidents().map(|incident| incident.evidence.course.width()).max().unwrap_or(0);
         let mut courses = vec![Series::default(); nodes.len()];
@@ -35,13 +37,18 @@ impl<'a> NodeLoads<'a> {
             let mut course = incident.evidence.course.clone();
             course.widen_to(width);
             match incident.subject {
+                Subject::SlotOn(slot, _) if weighs_time => {
+                    let load = context.summary.slots.get(&nodes[node].name).and_then(|slots| slots.get(&slot.index()));
+                    let each = load.map_or(0.0, |load| share(load.server_ns, load.count) / 1000.0);
+                    busy_slots[node].insert(slot.index(), course.map(|&uses| (uses as f64 * each) as u64));
+                }
                 Subject::SlotOn(slot, _) => drop(busy_slots[node].insert(slot.index(), course)),
                 _ => courses[node] = course,
             }
         }
 
         let mut uses = BTreeMap::<Nanos, Vec<u64>>::new();
-        if nodes.iter().zip(&courses).all(|(node, course)| Some(total(course)) >= node.load.map(|load| load / 2)) {
+        if nodes.iter().zip(&courses).all(|(node, course)| Some(total(course)) >= node.uses.map(|uses| uses / 2)) {
             for (node, course) in courses.iter().enumerate() {
                 for &(start, count) in course.buckets() {
                     uses.entry(start).or_insert_with(|| vec![0; nodes.len()])[node] = count;
@@ -54,6 +61,11 @@ impl<'a> NodeLoads<'a> {
             let was_watched = |node: &&Node| {
                 let server = context.summary.servers.get(&node.name);
                 server.is_some_and(|it| it.watched.within(bounds).seconds() >= WATCHED_SHARE * time.seconds())
+            };
+            let uses = if weighs_time {
+                nodes.iter().map(|node| time_for_keys(node, bounds, context)).collect()
+            } else {
+                uses
             };
             nodes.iter().all(was_watched).then_some(Step { start, time, uses })
         };
@@ -88,6 +100,12 @@ impl<'a> NodeLoads<'a> {
         };
         self.nodes.iter().zip(&self.busy_slots).zip(self.sum(steps)).map(of_node).collect()
     }
+}
+
+/// In microseconds. Keys are taken to have had the same part of its time all along.
+fn time_for_keys(node: &Node, span: Span, context: &Context) -> u64 {
+    let Some(server) = context.summary.servers.get(&node.name) else { return 0 };
+    (server.busy.within(span) * share(node.load.unwrap_or(0), server.usage.counts.server_ns)) as u64
 }
 
 fn total(course: &Series<u64>) -> u64 {

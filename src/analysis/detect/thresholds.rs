@@ -27,3 +27,6 @@ pub fn is_hot(uses: u64, whole: u64, seconds: f64) -> bool {
     let share = crate::units::share(uses, whole);
     uses >= HOT_USES && (share >= HOT_SHARE || share >= HEAVY_SHARE && uses as f64 >= HEAVY_RATE * seconds)
 }
+
+/// The share of a server's time that one slot, or one node's keys, take.
+pub const BUSY_LEVELS: Levels = [0.25, 0.9];

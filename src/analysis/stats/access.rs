@@ -62,6 +62,12 @@ impl<'a> Access<'a> {
         self.mark.bytes()
     }
 
+    /// Its part of the server's time, or zero if that is unknown.
+    #[inline(always)]
+    pub fn server_ns(&self) -> u64 {
+        self.mark.server_ns
+    }
+
     /// The larger of those two.
     pub fn size(&self) -> u64 {
         self.mark.request_bytes.max(self.mark.reply_bytes)

@@ -4,7 +4,7 @@ use super::keys::{Detail, KeyTable};
 use super::patterns::Patterns;
 use super::peers::Peers;
 use super::route_names::RouteNames;
-use crate::analysis::summary::{Key, Keys, heavier};
+use crate::analysis::summary::{Key, Keys, RANKINGS, heavier};
 use crate::printable;
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -32,11 +32,11 @@ impl KeyTable {
         if count >= self.entries.len() {
             return (0..self.entries.len() as u32).collect();
         }
-        let mut rankings = [(); 3].map(|()| BinaryHeap::new());
-        let mut least = [0; 3];
+        let mut rankings = [(); RANKINGS].map(|()| BinaryHeap::new());
+        let mut least = [0; RANKINGS];
         for (entry, number) in self.entries.iter().zip(0..) {
             let weights = self.weights(entry);
-            for ranking in 0..3 {
+            for ranking in 0..RANKINGS {
                 if weights[ranking] < least[ranking] {
                     continue;
                 }
@@ -105,7 +105,7 @@ impl KeyTable {
             servers: names.servers.shares(&detail.routes),
             databases: detail.routes.keys().filter_map(|&id| *names.databases.get(usize::from(id))?).collect(),
         };
-        key.usage.counts.time_us = self.weights(entry)[2];
+        [_, _, key.usage.counts.time_us, key.usage.counts.server_ns] = self.weights(entry);
         (printable::text(self.name(entry)).into_owned(), key)
     }
 }

@@ -1,6 +1,6 @@
 //! The key table.
 //!
-//! Most keys are used a few times and never shown, so a use only adds to three weights and appends a sample to a
+//! Most keys are used a few times and never shown, so a use only adds to four weights and appends a sample to a
 //! log. Samples become histograms when a key gets busy or is reported. When memory runs out, the keys that lead no
 //! ranking are evicted, and the most that any of them weighed bounds the error of every key that comes later.
 
@@ -9,7 +9,7 @@ use super::index::Index;
 use super::patterns::{PatternId, Patterns};
 use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
-use crate::analysis::summary::{Weights, add_to, heavier};
+use crate::analysis::summary::{RANKINGS, Weights, add_to, heavier};
 use crate::decode::{key, prefetch, reserve};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -24,7 +24,7 @@ const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub struct Entry {
     /// Since they were last moved to the detail.
-    weights: [u32; 3],
+    weights: [u32; RANKINGS],
     name_start: u32,
     pub detail: u32,
     name_length: u16,
@@ -41,6 +41,7 @@ pub struct Sample {
     reply_bytes: u32,
     route: RouteId,
     class: Class,
+    is_metered: bool,
 }
 
 #[derive(Clone, Default)]
@@ -78,7 +79,7 @@ impl Default for KeyTable {
             next_sweep: LOG_SLACK,
             details: Vec::new(),
             detail_bytes: 0,
-            floors: vec![[0; 3]],
+            floors: vec![[0; RANKINGS]],
             evicted_by_slot: Vec::new(),
             look_ups: Vec::new(),
         }
@@ -144,7 +145,7 @@ impl KeyTable {
         let name_start = self.names.len() as u32;
         let name_length = name.len() as u16;
         let generation = (self.floors.len() - 1) as u16;
-        self.entries.push(Entry { weights: [0; 3], name_start, detail: NONE, name_length, generation, facts });
+        self.entries.push(Entry { weights: [0; RANKINGS], name_start, detail: NONE, name_length, generation, facts });
         reserve(&mut self.names, name.len());
         self.names.extend_from_slice(name);
         self.index.insert(hash, number);
@@ -156,10 +157,10 @@ impl KeyTable {
         let entry = &mut self.entries[number as usize];
         let mark = &access.mark;
         access.facts = entry.facts;
-        let [count, bytes, time_us] = entry.weights.map(u64::from);
-        let sums = [count + 1, bytes + mark.bytes(), time_us + mark.time_us];
+        let [count, bytes, time_us, server_ns] = entry.weights.map(u64::from);
+        let sums = [count + 1, bytes + mark.bytes(), time_us + mark.time_us, server_ns + mark.server_ns];
         let latency_us = mark.latency.micros();
-        if (sums[0] | sums[1] | sums[2] | latency_us.unwrap_or(0)) >> 31 != 0 {
+        if (sums[0] | sums[1] | sums[2] | sums[3] | latency_us.unwrap_or(0)) >> 31 != 0 {
             return self.record_large(number, sums, access);
         }
         entry.weights = sums.map(|sum| sum as u32);
@@ -170,13 +171,14 @@ impl KeyTable {
             reply_bytes: mark.reply_bytes as u32,
             route: access.route,
             class: mark.class,
+            is_metered: mark.server_ns > 0,
         });
     }
 
     /// For sums that do not fit an entry.
     #[cold]
     fn record_large(&mut self, number: u32, sums: Weights, access: &Access) {
-        self.entries[number as usize].weights = [0; 3];
+        self.entries[number as usize].weights = [0; RANKINGS];
         let detail = self.promote(number);
         detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
         detail.add(&access.mark, access.route);
@@ -193,7 +195,7 @@ impl KeyTable {
 
     #[inline]
     pub fn weights(&self, entry: &Entry) -> Weights {
-        let earlier = self.details.get(entry.detail as usize).map_or([0; 3], |detail| detail.weights);
+        let earlier = self.details.get(entry.detail as usize).map_or([0; RANKINGS], |detail| detail.weights);
         std::array::from_fn(|ranking| earlier[ranking] + u64::from(entry.weights[ranking]))
     }
 
@@ -208,7 +210,7 @@ impl KeyTable {
     /// The exact weights of each slot: work for each distinct key, instead of a cache miss for each use.
     pub fn by_slot(&self) -> Vec<Weights> {
         let mut slots = self.evicted_by_slot.clone();
-        slots.resize(key::SLOTS, [0; 3]);
+        slots.resize(key::SLOTS, [0; RANKINGS]);
         self.entries.iter().for_each(|entry| add_to(&mut slots[usize::from(entry.facts.slot)], self.weights(entry)));
         slots
     }
@@ -270,14 +272,14 @@ impl KeyTable {
         self.details.len() == limit
     }
 
-    /// Keeps the top sixth of each ranking.
+    /// Keeps the top eighth of each ranking.
     #[cold]
     fn evict(&mut self) {
         self.index = Index::default();
-        self.evicted_by_slot.resize(key::SLOTS, [0; 3]);
-        let quota = self.entries.len() / 6;
+        self.evicted_by_slot.resize(key::SLOTS, [0; RANKINGS]);
+        let quota = self.entries.len() / 8;
         let mut renumbered = vec![NONE; self.entries.len()];
-        for ranking in 0..3 {
+        for ranking in 0..RANKINGS {
             let mut weights: Vec<u64> = self.entries.iter().map(|entry| self.most(entry)[ranking]).collect();
             let (heavier, &mut cut, _) = weights.select_nth_unstable_by_key(quota, |&weight| Reverse(weight));
             let mut ties = if cut > 0 { heavier.iter().filter(|&&weight| weight == cut).count() } else { 0 };
@@ -363,12 +365,11 @@ impl Detail {
 
     #[inline]
     pub fn take(&mut self, sample: &Sample) {
-        let Sample { latency_us, request_bytes, reply_bytes, route, class, .. } = *sample;
+        let Sample { latency_us, request_bytes, reply_bytes, route, class, is_metered, .. } = *sample;
         let latency = Latency::new((latency_us != NONE).then_some(latency_us.into()));
-        self.add(
-            &Mark { request_bytes: request_bytes.into(), reply_bytes: reply_bytes.into(), time_us: 0, latency, class },
-            route,
-        );
+        let [request_bytes, reply_bytes] = [request_bytes, reply_bytes].map(u64::from);
+        // The two times are in the weights.
+        self.add(&Mark { request_bytes, reply_bytes, time_us: 0, server_ns: is_metered.into(), latency, class }, route);
     }
 
     fn footprint(&self) -> usize {

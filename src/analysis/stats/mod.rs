@@ -15,6 +15,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod workload;
 
 pub(crate) use access::Access;
 pub(crate) use chunk::Chunk;

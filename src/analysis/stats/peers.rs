@@ -1,6 +1,7 @@
 //! Servers and client hosts, and a short number for each way from a host to a database.
 
 use super::tally::{Mark, Tally};
+use super::workload::Workload;
 use crate::analysis::pattern::OTHER;
 use crate::analysis::summary::{Client, Counted, MOST_SERVERS, Server, Spans, Top};
 use crate::decode::command::Role;
@@ -43,6 +44,7 @@ struct ServerRow {
     commands: Vec<u64>,
     connections: u64,
     refused: u64,
+    workload: Workload,
 }
 
 #[derive(Default)]
@@ -128,7 +130,7 @@ impl Peers {
 
     /// About what the rows take at most, here and again in a summary.
     pub fn footprint(&self) -> usize {
-        self.servers.len() * (32 << 10) + self.clients.len() * (3 << 10)
+        self.servers.len() * (40 << 10) + self.clients.len() * (3 << 10)
     }
 
     pub fn server_name(&self, id: ServerId) -> &str {
@@ -157,6 +159,7 @@ impl Peers {
         let client = self.clients.row_near(&mut cached.client_place, &exchange.link.client.host);
         server.active.add(exchange.request.time);
         server.tally.add(mark);
+        server.workload.add(exchange.work);
         client.tally.add(mark);
         if let Some(lookups) = lookups {
             server.tally.add_lookups(lookups);
@@ -183,6 +186,7 @@ impl Peers {
                     commands,
                     connections: row.connections,
                     refused: row.refused,
+                    busy: row.workload.busy(),
                 },
             )
         };

@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::peers::{Peers, ServerId};
+use super::tally::Mark;
 use crate::analysis::summary::{Load, Tag, Top, Weights};
 use crate::decode::key::SLOTS;
 use crate::decode::session::Together;
@@ -84,11 +85,11 @@ impl Slots {
             totals[usize::from(slot)].iter_mut().zip(load.weights()).for_each(|(total, part)| *total -= part);
             servers.entry(server).or_default().insert(slot, load);
         }
-        for ((&server, slot), [count, bytes, time_us]) in
+        for ((&server, slot), [count, bytes, time_us, server_ns]) in
             self.first_server.iter().zip(0..).zip(totals).filter(|(_, rest)| rest[0] > 0)
         {
             *servers.entry(server).or_default().entry(slot).or_default() +=
-                Load { count, redirects: 0, bytes, time_us };
+                Load { count, redirects: 0, bytes, time_us, server_ns };
         }
         servers.into_iter().map(|(server, slots)| (peers.server_name(server).to_owned(), slots)).collect()
     }
@@ -96,5 +97,6 @@ impl Slots {
 
 #[inline]
 fn load_of(Access { mark, .. }: &Access) -> Load {
-    Load { count: 1, redirects: mark.class.is_redirect().into(), bytes: mark.bytes(), time_us: mark.time_us }
+    let Mark { class, time_us, server_ns, .. } = *mark;
+    Load { count: 1, redirects: class.is_redirect().into(), bytes: mark.bytes(), time_us, server_ns }
 }

@@ -244,6 +244,7 @@ fn key_mark(exchange: &Exchange, key: &KeyUse, whole: Mark) -> Mark {
         request_bytes: key.request_bytes,
         reply_bytes: key.reply_bytes.unwrap_or(0),
         time_us: key.time_us,
+        server_ns: key.server_ns,
         class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
         ..whole
     }

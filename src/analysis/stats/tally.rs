@@ -87,6 +87,8 @@ pub struct Mark {
     pub request_bytes: u64,
     pub reply_bytes: u64,
     pub time_us: u64,
+    /// Zero if it is unknown.
+    pub server_ns: u64,
     pub latency: Latency,
     pub class: Class,
 }
@@ -123,6 +125,7 @@ impl Mark {
             request_bytes: exchange.request.bytes,
             reply_bytes: exchange.answer.map_or(0, |answer| answer.bytes),
             time_us: latency.micros,
+            server_ns: exchange.server_ns(),
             latency,
             class: Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, writes),
         }
@@ -180,6 +183,8 @@ pub struct Tally<const DIGITS: u8> {
     request_bytes: u64,
     reply_bytes: u64,
     time_us: u64,
+    metered: u64,
+    server_ns: u64,
     largest_reply: u64,
     latency: Buckets<DIGITS>,
     /// The hits and misses of commands with several keys, which have no one outcome.
@@ -194,6 +199,8 @@ impl<const DIGITS: u8> Tally<DIGITS> {
         self.request_bytes += mark.request_bytes;
         self.reply_bytes += mark.reply_bytes;
         self.time_us += mark.time_us;
+        self.metered += u64::from(mark.server_ns > 0);
+        self.server_ns += mark.server_ns;
         self.largest_reply = self.largest_reply.max(mark.reply_bytes);
         self.latency.add(mark.latency);
     }
@@ -203,8 +210,9 @@ impl<const DIGITS: u8> Tally<DIGITS> {
     }
 
     pub fn usage(&self) -> Usage<Distribution<DIGITS>> {
-        let Tally { request_bytes, reply_bytes, time_us, lookups: [hits, misses], .. } = *self;
-        let mut counts = Counts { request_bytes, reply_bytes, time_us, hits, misses, ..Counts::default() };
+        let Tally { request_bytes, reply_bytes, time_us, metered, server_ns, lookups: [hits, misses], .. } = *self;
+        let mut counts =
+            Counts { request_bytes, reply_bytes, time_us, metered, server_ns, hits, misses, ..Counts::default() };
         self.classes.iter().zip(0..).for_each(|(&count, class)| counts += Class(class).counts(count));
         Usage { counts, largest_reply: self.largest_reply, latency: self.latency.distribution() }
     }
@@ -226,6 +234,8 @@ impl<const DIGITS: u8> Merge for Tally<DIGITS> {
         self.request_bytes += other.request_bytes;
         self.reply_bytes += other.reply_bytes;
         self.time_us += other.time_us;
+        self.metered += other.metered;
+        self.server_ns += other.server_ns;
         self.largest_reply = self.largest_reply.max(other.largest_reply);
         self.latency.absorb(&other.latency);
         self.add_lookups(other.lookups);

@@ -39,7 +39,7 @@ fn assert_bounds_hold(exact: &Summary, bounded: &Summary) {
     assert!(!exact.keys.are_bounded && bounded.keys.are_bounded && 3 * bounded.keys.rows.len() < exact.keys.rows.len());
     for (name, key) in &exact.keys.rows {
         let row = bounded.keys.rows.get(name).map(|row| (row.usage.weights(), row.missed));
-        let (least, missed) = row.unwrap_or(([0; 3], bounded.keys.unlisted));
+        let (least, missed) = row.unwrap_or(([0; 4], bounded.keys.unlisted));
         assert!((0..3).all(|it| (least[it]..=least[it] + missed[it]).contains(&key.usage.weights()[it])), "{name}");
     }
     for (name, ranking) in [("late", 0), ("huge", 1), ("slow", 2)] {

@@ -15,10 +15,11 @@ pub enum Ranking {
     Commands,
     Bytes,
     Time,
+    Cost,
 }
 
 impl Ranking {
-    pub const ALL: [Ranking; 3] = [Ranking::Commands, Ranking::Bytes, Ranking::Time];
+    pub const ALL: [Ranking; RANKINGS] = [Ranking::Commands, Ranking::Bytes, Ranking::Time, Ranking::Cost];
 }
 
 /// Every summary has at least the top so many keys of each ranking.
@@ -27,8 +28,9 @@ pub const CLIENTS_OF_A_KEY: usize = 32;
 /// The servers beyond so many share the row `(other)`.
 pub const MOST_SERVERS: usize = 1024;
 
-/// Commands, bytes and microseconds, indexed by [`Ranking`].
-pub type Weights = [u64; 3];
+pub const RANKINGS: usize = 4;
+/// Commands, bytes, microseconds of waiting and nanoseconds of server time, indexed by [`Ranking`].
+pub type Weights = [u64; RANKINGS];
 
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
@@ -61,7 +63,7 @@ pub struct Pattern {
 
 impl<Latency> Usage<Latency> {
     pub fn weights(&self) -> Weights {
-        [self.counts.count, self.counts.bytes(), self.counts.time_us]
+        [self.counts.count, self.counts.bytes(), self.counts.time_us, self.counts.server_ns]
     }
 }
 
@@ -92,7 +94,7 @@ impl Keys {
         let rows: Vec<_> = self.rows.iter().map(|(name, key)| (key.most(), key.footprint(name))).collect();
         let mut order: Vec<_> = (0..rows.len()).collect();
         let mut best_ranks = vec![usize::MAX; rows.len()];
-        for ranking in 0..3 {
+        for ranking in 0..RANKINGS {
             order.sort_unstable_by_key(|&row| (std::cmp::Reverse(rows[row].0[ranking]), row));
             order.iter().zip(0..).for_each(|(&row, rank)| best_ranks[row] = best_ranks[row].min(rank));
         }

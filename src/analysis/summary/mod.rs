@@ -1,5 +1,6 @@
 //! Everything that a report needs, as plain tables that merge.
 
+mod busy;
 mod distinct;
 mod distribution;
 mod keys;
@@ -14,10 +15,11 @@ mod tables;
 mod top;
 mod usage;
 
+pub(crate) use busy::{Busy, BusyShare, METERED_SHARE, METHOD_ERROR};
 pub(crate) use distinct::Distinct;
 pub(crate) use distribution::{Coarse, Distribution, Fine, LARGEST, kept_bits};
 pub use keys::Ranking;
-pub(crate) use keys::{Key, Keys, LEAST_KEYS, MOST_SERVERS, Pattern, Weights, add_to, heavier};
+pub(crate) use keys::{Key, Keys, LEAST_KEYS, MOST_SERVERS, Pattern, RANKINGS, Weights, add_to, heavier};
 pub(crate) use merge::Merge;
 pub(crate) use rows::{Channel, Client, Errors, Grades, Load, Moment, SLOWEST, Server, Sizes, Slow, Tag};
 pub(crate) use seconds::Seconds;

@@ -1,5 +1,6 @@
 //! The rows of the smaller tables.
 
+use super::busy::Busy;
 use super::distribution::{Coarse, Fine};
 use super::keys::Weights;
 use super::merge::Merge;
@@ -19,8 +20,8 @@ counters! {
 }
 
 counters! {
-    /// Uses of the keys in a slot or under a tag.
-    Load { count, redirects, bytes, time_us, }
+    /// Uses of the keys in a slot or under a tag. Its server time is zero only if it is unknown.
+    Load { count, redirects, bytes, time_us, server_ns, }
 }
 
 counters! {
@@ -35,6 +36,7 @@ pub struct Server {
     pub commands: BTreeMap<String, u64>,
     pub connections: u64,
     pub refused: u64,
+    pub busy: Busy,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -90,7 +92,7 @@ pub struct Slow {
 
 impl Load {
     pub fn weights(&self) -> Weights {
-        [self.count, self.bytes, self.time_us]
+        [self.count, self.bytes, self.time_us, self.server_ns]
     }
 
     /// The uses that were run here, and not sent elsewhere.
@@ -123,6 +125,7 @@ impl Merge for Server {
         self.commands.absorb(&other.commands);
         self.connections += other.connections;
         self.refused += other.refused;
+        self.busy.absorb(&other.busy);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Commands in each second. In a long run the busiest seconds stay, so that the peak stays that of one second.
+//! An amount in each second. In a long run the busiest seconds stay, so that the peak stays that of one second.
 
 use super::merge::Merge;
 use super::spans::Spans;
@@ -6,20 +6,21 @@ use crate::time::{Nanos, SECOND};
 use std::collections::BTreeMap;
 
 /// Nine hours.
-const KEPT: usize = 1 << 15;
+const MANY: usize = 1 << 15;
 
 /// By the start of the second.
 #[derive(Clone, Debug, Default)]
-pub struct Seconds(BTreeMap<Nanos, u64>);
+pub struct Seconds<const KEPT: usize = MANY>(BTreeMap<Nanos, u64>);
 
-impl Seconds {
+impl<const KEPT: usize> Seconds<KEPT> {
     pub fn add(&mut self, time: Nanos, commands: u64) {
-        if self.0.len() >= KEPT + KEPT / 4 {
+        let start = time - time.rem_euclid(SECOND);
+        if self.0.len() >= KEPT + KEPT / 4 && !self.0.contains_key(&start) {
             let mut seconds: Vec<_> = std::mem::take(&mut self.0).into_iter().collect();
             seconds.sort_by_key(|&(_, commands)| std::cmp::Reverse(commands));
             self.0 = seconds.into_iter().take(KEPT).collect();
         }
-        *self.0.entry(time - time.rem_euclid(SECOND)).or_default() += commands;
+        *self.0.entry(start).or_default() += commands;
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Nanos, u64)> {
@@ -37,8 +38,8 @@ impl Seconds {
     }
 }
 
-impl Merge for Seconds {
-    fn absorb(&mut self, other: &Seconds) {
+impl<const KEPT: usize> Merge for Seconds<KEPT> {
+    fn absorb(&mut self, other: &Self) {
         other.iter().for_each(|(start, commands)| self.add(start, commands));
     }
 }
@@ -49,8 +50,8 @@ mod tests {
 
     #[test]
     fn the_peak_of_a_week_is_still_one_second_s() {
-        let mut seconds = Seconds::default();
+        let mut seconds: Seconds = Seconds::default();
         (0..7 * 86_400).for_each(|second| seconds.add(second * SECOND, if second == 5 { 1000 } else { 10 }));
-        assert!(seconds.peak() == Some(1000) && seconds.iter().len() <= 2 * KEPT);
+        assert!(seconds.peak() == Some(1000) && seconds.iter().len() <= 2 * MANY);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::keys::MOST_SERVERS;
 use super::merge::Merge;
+use super::rows::Server;
 use super::tables::Summary;
 use super::top::{Counted, Top};
 use crate::analysis::pattern::OTHER;
@@ -20,10 +21,7 @@ const TABLES: [Table; 8] = [
     (|it| it.keys.footprint(), |it| it.keys.keep_within(it.keys.footprint() / 4 * 3)),
     (|it| 80 * slot_loads(it), shrink_slots),
     (|it| bytes(it.patterns.iter(), |row| 1500 + row.usage.latency.heap_bytes()), shrink_patterns),
-    (
-        |it| bytes(it.servers.iter(), |row| 800 + row.usage.latency.heap_bytes() + 90 * row.commands.len()),
-        |it| fold_servers(it, fewer(it.servers.len())),
-    ),
+    (|it| bytes(it.servers.iter(), server_bytes), |it| fold_servers(it, fewer(it.servers.len()))),
     (
         |it| bytes(it.clients.iter(), |row| 400 + row.usage.latency.heap_bytes() + 300 * row.names.len()),
         |it| shrink(&mut it.clients),
@@ -53,6 +51,10 @@ impl Summary {
 
 fn bytes<'a, Row: 'a>(rows: impl Iterator<Item = (&'a String, &'a Row)>, of_row: fn(&Row) -> usize) -> usize {
     rows.map(|(name, row)| name.len() + of_row(row)).sum()
+}
+
+fn server_bytes(row: &Server) -> usize {
+    1500 + row.usage.latency.heap_bytes() + 90 * row.commands.len() + 24 * row.busy.course.buckets().len()
 }
 
 fn fewer(rows: usize) -> usize {

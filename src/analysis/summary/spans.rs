@@ -1,7 +1,7 @@
 //! Stretches of time. Merging joins them, so time that two servers share counts once.
 
 use super::merge::Merge;
-use crate::time::{Nanos, Span, seconds};
+use crate::time::{Nanos, SECOND, Span, seconds};
 
 /// In order and apart.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +33,10 @@ impl Spans {
 
     pub fn seconds(&self) -> f64 {
         seconds(self.length())
+    }
+
+    pub fn has_whole_second(&self) -> bool {
+        self.iter().any(|span| span.end / SECOND > (span.start + SECOND - 1) / SECOND)
     }
 
     pub fn within(&self, bounds: Span) -> Spans {

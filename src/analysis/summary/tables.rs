@@ -1,7 +1,8 @@
 //! The summary as a whole.
 
+use super::busy::BusyShare;
 use super::distribution::{Coarse, Fine};
-use super::keys::{Keys, Pattern, add_to};
+use super::keys::{Keys, Pattern, Weights, add_to};
 use super::merge::Merge;
 use super::rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
 use super::seconds::Seconds;
@@ -9,9 +10,10 @@ use super::series::Series;
 use super::spans::Spans;
 use super::top::Top;
 use super::usage::Usage;
-use crate::analysis::pattern::Rules;
+use crate::analysis::pattern::{OTHER, Rules};
 use crate::capture::Quality;
 use crate::decode::key::Slot;
+use crate::decode::session::Doubt;
 use crate::time::Nanos;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -86,6 +88,23 @@ impl Summary {
         let mut totals = Usage::default();
         self.servers.values().for_each(|server| totals.absorb(&server.usage));
         totals
+    }
+
+    /// Whether the server time of any server is known.
+    pub fn knows_server_time(&self) -> bool {
+        self.busy_shares().any(|(_, share)| share.is_ok())
+    }
+
+    /// Of the servers that were sent commands.
+    pub fn busy_shares(&self) -> impl Iterator<Item = (&str, Result<BusyShare, &str>)> {
+        let used = self.servers.iter().filter(|(_, server)| server.usage.counts.count > 0);
+        used.map(|(name, _)| (name.as_str(), self.busy_share(name)))
+    }
+
+    /// The part of the watched time in which a server was working, or the word for why that is unknown.
+    pub fn busy_share(&self, name: &str) -> Result<BusyShare, &str> {
+        let server = self.servers.get(name).filter(|_| name != OTHER).ok_or(Doubt::TooManyServers.name())?;
+        server.busy.share(&server.usage.counts, &server.watched)
     }
 
     /// A command counts once for each key that it names.
@@ -175,7 +194,7 @@ fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
     let may_share_unlisted =
         !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
     ours.patterns.absorb(&theirs.patterns);
-    if other.unlisted != [0; 3] {
+    if other.unlisted != Weights::default() {
         let absent = keys.rows.iter_mut().filter(|(name, _)| !other.rows.contains_key(*name));
         absent.for_each(|(_, key)| add_to(&mut key.missed, other.unlisted));
     }

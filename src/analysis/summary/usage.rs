@@ -17,6 +17,9 @@ counters! {
         request_bytes,
         reply_bytes,
         time_us,
+        /// Those of `count` whose server time is known, and that time.
+        metered,
+        server_ns,
     }
 }
 
@@ -24,6 +27,11 @@ impl Counts {
     #[inline]
     pub fn bytes(&self) -> u64 {
         self.request_bytes + self.reply_bytes
+    }
+
+    /// None if it is known of too few. Where a proxy and its server were both captured, it is known of half.
+    pub fn known_server_ns(&self) -> Option<u64> {
+        (self.metered > 0 && 4 * self.metered >= self.count).then_some(self.server_ns)
     }
 }
 

@@ -36,10 +36,11 @@ impl Slicer {
 
     /// `totals` is asked, at the end of a slice, how many keys the totals should have, if any are wanted.
     pub fn add(&mut self, batch: &mut Batch, totals: impl FnOnce() -> Option<usize>) {
-        self.noted.extend(self.analyzer.add_beside(batch, Some(&mut self.current)));
+        let progress = self.analyzer.add_beside(batch, Some(&mut self.current));
+        self.noted.extend(progress.noted);
         // Live, there are two sets of tables and less to share, so full ones take from the connections.
         batch.bytes_wanted = self.analyzer.footprint();
-        let Some((_, now)) = batch.span.filter(|&(_, now)| now >= self.end) else { return };
+        let Some(now) = progress.until.filter(|&now| now >= self.end) else { return };
         if std::mem::replace(&mut self.end, now - now.rem_euclid(SECOND) + SECOND) > 0 {
             let analysis = self.cut();
             let slice = Slice { analysis, totals: totals().map(|keys| self.analyzer.snapshot(keys)) };
@@ -51,7 +52,7 @@ impl Slicer {
 
     /// The last slice, and everything since the start.
     pub fn finish(mut self, keys: usize) -> (Analysis, Analysis) {
-        self.noted.extend(self.analyzer.end());
+        self.noted.extend(self.analyzer.end(Some(&mut self.current)));
         (self.cut(), self.analyzer.snapshot(keys))
     }
 

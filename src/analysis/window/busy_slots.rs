@@ -1,4 +1,4 @@
-//! The slots that take an eighth of their server's second, and what lies in them.
+//! The slots that take an eighth of their server's uses or time in a second, and what lies in them.
 
 use super::senders::Senders;
 use super::traffic::ServerTraffic;
@@ -14,17 +14,22 @@ use std::sync::Arc;
 /// A slot is looked into once it has this many uses and this fraction of its server's.
 const WATCH_USES: u32 = 16;
 const WATCH_FRACTION: u64 = 8;
+/// Or this much server time, and that fraction.
+const WATCH_NS: f32 = 5e6;
 const MOST_WATCHED: usize = 128;
 
-/// All but `count` is of the uses since it was looked into.
+/// All but `count` and `server_ns` is of the uses since it was looked into.
 pub struct BusySlot {
     pub slot: u16,
     pub server: ServerId,
     pub count: u64,
+    pub server_ns: u64,
     pub uses: u64,
+    pub uses_ns: u64,
     pub span: Span,
     pub senders: Senders,
     pub keys: Top<Vec<u8>, u64>,
+    pub keys_by_time: Top<Vec<u8>, u64>,
     pub distinct_keys: Distinct,
     pub tags: Top<Vec<u8>, u64>,
     pub patterns: BTreeMap<Arc<str>, u64>,
@@ -32,31 +37,39 @@ pub struct BusySlot {
     pub narrowed: BTreeMap<u16, u64>,
     pub parted_commands: BTreeMap<&'static str, u64>,
     together: Together,
-    key_place: usize,
+    key_places: [usize; 2],
 }
 
 pub struct BusySlots {
     counters: Box<[SlotCounter; SLOTS]>,
     watched: Vec<BusySlot>,
     server_uses: Vec<u64>,
+    server_ns: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct SlotCounter {
     uses: u32,
+    nanos: f32,
     /// The number of its entry in `watched`, plus one.
     watched: u16,
 }
 
 impl Default for BusySlots {
     fn default() -> Self {
-        BusySlots { counters: Box::new([SlotCounter::default(); SLOTS]), watched: Vec::new(), server_uses: Vec::new() }
+        BusySlots {
+            counters: Box::new([SlotCounter::default(); SLOTS]),
+            watched: Vec::new(),
+            server_uses: Vec::new(),
+            server_ns: Vec::new(),
+        }
     }
 }
 
 impl BusySlots {
     pub fn add(&mut self, chunk: &Chunk, servers: &mut ServerTraffic) {
         servers.fit(&mut self.server_uses);
+        servers.fit(&mut self.server_ns);
         for access in chunk.accesses {
             if access.is_redirect() {
                 servers.note_redirect(access.server);
@@ -66,11 +79,12 @@ impl BusySlots {
             *server_uses += 1;
             let counter = &mut self.counters[usize::from(access.slot()) % SLOTS];
             counter.uses = counter.uses.saturating_add(1);
-            if counter.watched == 0
-                && counter.uses >= WATCH_USES
-                && u64::from(counter.uses) * WATCH_FRACTION >= *server_uses
-                && self.watched.len() < MOST_WATCHED
-            {
+            let server_ns = &mut self.server_ns[usize::from(access.server)];
+            *server_ns += access.server_ns();
+            counter.nanos += access.server_ns() as i64 as f32;
+            let is_busy = counter.uses >= WATCH_USES && u64::from(counter.uses) * WATCH_FRACTION >= *server_uses
+                || counter.nanos >= WATCH_NS && counter.nanos as u64 * WATCH_FRACTION >= *server_ns;
+            if counter.watched == 0 && is_busy && self.watched.len() < MOST_WATCHED {
                 self.watched.push(BusySlot::new(access.server, access.slot()));
                 counter.watched = self.watched.len() as u16;
             }
@@ -84,7 +98,12 @@ impl BusySlots {
         if std::mem::take(&mut self.server_uses).iter().all(|&uses| uses == 0) {
             return Default::default();
         }
-        self.watched.iter_mut().for_each(|slot| slot.count = self.counters[usize::from(slot.slot)].uses.into());
+        self.server_ns.clear();
+        for slot in &mut self.watched {
+            let SlotCounter { uses, nanos, .. } = self.counters[usize::from(slot.slot)];
+            slot.count = uses.into();
+            slot.server_ns = nanos as u64;
+        }
         self.counters.fill(SlotCounter::default());
         std::mem::take(&mut self.watched)
     }
@@ -96,17 +115,20 @@ impl BusySlot {
             slot,
             server,
             count: 0,
+            server_ns: 0,
             uses: 0,
+            uses_ns: 0,
             span: Span::default(),
             senders: Senders::default(),
             keys: Top::new(64),
+            keys_by_time: Top::new(16),
             distinct_keys: Distinct::estimate(),
             tags: Top::new(16),
             patterns: BTreeMap::new(),
             narrowed: BTreeMap::new(),
             parted_commands: BTreeMap::new(),
             together: Together::default(),
-            key_place: 0,
+            key_places: [0; 2],
         }
     }
 
@@ -114,11 +136,13 @@ impl BusySlot {
         self.uses += 1;
         self.span.add(access.time());
         self.senders.add(access.host());
-        let uses = self.keys.row_near(&mut self.key_place, access.name);
+        let uses = self.keys.row_near(&mut self.key_places[0], access.name);
         if *uses == 0 {
             self.distinct_keys.add(xxhash_rust::xxh3::xxh3_64(access.name));
         }
         *uses += 1;
+        self.uses_ns += access.server_ns();
+        *self.keys_by_time.row_near(&mut self.key_places[1], access.name) += access.server_ns();
         let pattern = &chunk.pattern(access).text;
         match self.patterns.get_mut(pattern) {
             Some(uses) => *uses += 1,

@@ -7,6 +7,7 @@ mod large_keys;
 mod pattern_writes;
 mod second;
 mod senders;
+mod spending;
 mod traffic;
 
 pub(crate) use busy_keys::BusyKey;
@@ -16,4 +17,5 @@ pub(crate) use large_keys::LargeKey;
 pub(crate) use pattern_writes::{STEP, Writes};
 pub(crate) use second::{OpenWindow, Window};
 pub(crate) use senders::Senders;
+pub(crate) use spending::{Request, ServerSpending, Spender};
 pub(crate) use traffic::Traffic;

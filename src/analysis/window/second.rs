@@ -5,6 +5,7 @@ use super::busy_slots::{BusySlot, BusySlots};
 use super::hosts::Hosts;
 use super::large_keys::LargeKeys;
 use super::pattern_writes::{PatternWrites, Writes};
+use super::spending::Spending;
 use super::traffic::{ServerTraffic, Traffic};
 use crate::analysis::stats::{Chunk, ServerId};
 use crate::time::{Nanos, SECOND, Span};
@@ -25,6 +26,7 @@ pub struct Window {
     pub busy_slots: Vec<BusySlot>,
     pub writes: Vec<Writes>,
     pub hosts: Hosts,
+    pub spending: Spending,
 }
 
 impl Window {
@@ -46,6 +48,7 @@ pub struct OpenWindow {
     slots: BusySlots,
     writes: PatternWrites,
     hosts: Hosts,
+    spending: Spending,
 }
 
 impl OpenWindow {
@@ -56,6 +59,7 @@ impl OpenWindow {
         self.slots.add(chunk, &mut self.servers);
         self.writes.add(chunk, span.end - SECOND);
         self.hosts.add(chunk, self.before);
+        self.spending.add(chunk);
     }
 
     /// Leaves it ready for the next second.
@@ -73,6 +77,7 @@ impl OpenWindow {
             busy_slots,
             writes: self.writes.take(),
             hosts: std::mem::take(&mut self.hosts),
+            spending: std::mem::take(&mut self.spending),
         }
     }
 }

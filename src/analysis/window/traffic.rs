@@ -1,7 +1,9 @@
 //! What each server did in all.
 
 use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::summary::METERED_SHARE;
 use crate::decode::session::Event;
+use crate::units::share;
 
 #[derive(Clone, Default)]
 pub struct Traffic {
@@ -11,11 +13,19 @@ pub struct Traffic {
     pub key_uses: u64,
     /// Those of `key_uses` that were sent elsewhere.
     pub redirected_uses: u64,
+    /// The commands whose server time is known, and that time.
+    pub metered: u64,
+    pub server_ns: u64,
 }
 
 impl Traffic {
     pub fn served_uses(&self) -> u64 {
         self.key_uses.saturating_sub(self.redirected_uses)
+    }
+
+    /// None unless it is known of nearly all commands.
+    pub fn known_server_ns(&self) -> Option<u64> {
+        (self.metered > 0 && share(self.metered, self.commands) >= METERED_SHARE).then_some(self.server_ns)
     }
 
     /// What a key's share is taken of: a command counts once for each key that it names.
@@ -41,6 +51,8 @@ impl ServerTraffic {
                 traffic.commands += 1;
                 traffic.bytes += exchange.request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
                 traffic.key_uses += u64::from(exchange.request.names.key_count());
+                traffic.metered += u64::from(exchange.work.is_ok());
+                traffic.server_ns += exchange.server_ns();
             }
         }
     }

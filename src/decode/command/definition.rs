@@ -19,6 +19,7 @@ pub struct Command {
     pub writes: bool,
     /// Its running time can dwarf its request and reply.
     pub can_be_slow: bool,
+    pub is_usually_quick: bool,
     /// The exact number of arguments or, negated, the least.
     pub(super) arity: i64,
     pub(super) blocking: bool,
@@ -36,6 +37,7 @@ impl Command {
             can_miss: roles::can_miss(&name),
             writes: false,
             can_be_slow: true,
+            is_usually_quick: roles::is_usually_quick(&name),
             arity: -1,
             blocking: false,
             keys: Vec::new(),

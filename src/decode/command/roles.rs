@@ -166,3 +166,9 @@ pub(super) fn costs_its_bytes(name: &str) -> bool {
     let housekeeping = matches!(name, "INFO" | "CONFIG GET" | "CLIENT SETNAME" | "CLIENT SETINFO");
     strings || pages || housekeeping || matches!(Role::of(name), Role::WholeCollection | Role::IndexRange)
 }
+
+/// Commands without the server's `fast` flag that are slow only on a large key or with many subscribers.
+pub(super) fn is_usually_quick(name: &str) -> bool {
+    let trims = matches!(name, "LTRIM" | "XTRIM" | "ZREMRANGEBYSCORE" | "ZREMRANGEBYRANK" | "ZREMRANGEBYLEX");
+    trims || matches!(name, "DEL" | "RENAME" | "RPOPLPUSH" | "LMOVE" | "SETBIT" | "SETRANGE" | "PUBLISH" | "SPUBLISH")
+}

@@ -106,6 +106,7 @@ impl ErrorCode {
     pub const MOVED: ErrorCode = ErrorCode::spelled(b"MOVED");
     pub const ASK: ErrorCode = ErrorCode::spelled(b"ASK");
     pub const REDIRECT: ErrorCode = ErrorCode::spelled(b"REDIRECT");
+    pub const BUSY: ErrorCode = ErrorCode::spelled(b"BUSY");
     pub const NOAUTH: ErrorCode = ErrorCode::spelled(b"NOAUTH");
     pub const NOPERM: ErrorCode = ErrorCode::spelled(b"NOPERM");
     pub const DENIED: ErrorCode = ErrorCode::spelled(b"DENIED");

@@ -271,6 +271,7 @@ impl Conversation {
     fn reply_data(&mut self, offset: u64, mut input: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let end = offset + input.len() as u64;
         self.reply_end = end;
+        self.pairing.note_place(stamp.is_near);
         self.replies_framed = self.replies_framed || resp::may_start_reply(input);
         while self.replies_framed && !input.is_empty() {
             if self.replies.is_idle() {

@@ -2,6 +2,7 @@
 
 use super::outcome::Outcome;
 use super::request::Request;
+use super::work::{Doubt, Work};
 use crate::capture::Quality;
 use crate::decode::command::Role;
 use crate::decode::endpoint::Endpoint;
@@ -15,6 +16,8 @@ pub struct Link {
     pub id: u32,
     pub client: Endpoint,
     pub server: Endpoint,
+    /// Whether it was captured on the server's host or on the client's, if the packets show that.
+    pub is_near_server: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +68,8 @@ pub struct Exchange {
     pub grade: Grade,
     /// Unknown after a late start or lost requests.
     pub db: Option<u32>,
+    /// Left for the analysis to fill in.
+    pub work: Result<Work, Doubt>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,6 +100,8 @@ pub struct KeyUse<'a> {
     pub outcome: Option<Outcome>,
     /// Its share of the latency in microseconds, so that rankings by time add up.
     pub time_us: u64,
+    /// Its share of the server's time, or zero if that is unknown.
+    pub server_ns: u64,
 }
 
 impl Event {
@@ -149,6 +156,12 @@ impl Exchange {
         self.latency_us().filter(|_| !self.request.blocking)
     }
 
+    /// At least one if it is known, and otherwise zero.
+    #[inline]
+    pub fn server_ns(&self) -> u64 {
+        self.work.map_or(0, Work::nanos)
+    }
+
     #[inline]
     pub fn error(&self) -> Option<ErrorCode> {
         self.answer?.outcome.error()
@@ -157,6 +170,7 @@ impl Exchange {
     pub fn forget_answer(&mut self) {
         self.answer = None;
         self.grade = Grade::Unpaired;
+        self.work = Err(Doubt::Unpaired);
         self.request.names.forget_replies();
     }
 
@@ -176,6 +190,7 @@ impl Exchange {
         let request_rest = self.request.bytes.saturating_sub(own_request);
         let reply_rest = self.answer.map(|answer| answer.bytes.saturating_sub(own_reply));
         let time = self.prompt_latency_us().unwrap_or(0);
+        let server_ns = self.server_ns();
         names.keys().zip(0..).filter(|(key, _)| !key.hidden).map(move |(key, index)| {
             let share = |total: u64| if count == 1 { total } else { total / count + u64::from(index < total % count) };
             KeyUse {
@@ -185,6 +200,7 @@ impl Exchange {
                 reply_bytes: reply_rest.map(|rest| key.reply_bytes + share(rest)),
                 outcome: self.answer.map(|answer| key.outcome.unwrap_or(answer.outcome)),
                 time_us: share(time),
+                server_ns: share(server_ns).max(server_ns.min(1)),
             }
         })
     }

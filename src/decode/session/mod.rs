@@ -15,12 +15,14 @@ mod sides;
 #[cfg(test)]
 mod testing;
 mod together;
+mod work;
 
 #[cfg(test)]
 pub(crate) use event::Output;
+pub(crate) use event::{Answer, KeyUse, Link};
 pub use event::{Event, Exchange, Grade};
-pub(crate) use event::{KeyUse, Link};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;
 pub(crate) use redis::Redis;
 pub(crate) use together::Together;
+pub use work::{Doubt, Work};

@@ -3,6 +3,7 @@
 use super::event::{Answer, Event, Exchange, Grade, Link, Output};
 use super::outcome::Outcome;
 use super::request::{Request, Setting};
+use super::work::Doubt;
 use crate::capture::Limit;
 use crate::decode::command::{Command, Role, Topic};
 use crate::decode::resp::{Detail, Kind, Notice, Reply, Value};
@@ -172,7 +173,8 @@ impl Modes {
 
     #[inline(always)]
     fn exchange(&self, request: Request, answer: Option<Answer>) -> Exchange {
-        Exchange { link: self.link, unit: self.commands as u32, request, answer, grade: self.grade, db: self.db }
+        let unit = self.commands as u32;
+        Exchange { link: self.link, unit, request, answer, grade: self.grade, db: self.db, work: Err(Doubt::Unpaired) }
     }
 
     #[inline(always)]

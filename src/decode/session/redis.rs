@@ -69,7 +69,7 @@ impl Redis {
                 self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
-                let link = Link { id: self.next_link, client, server };
+                let link = Link { id: self.next_link, client, server, is_near_server: None };
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }

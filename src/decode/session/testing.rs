@@ -92,7 +92,7 @@ impl Dialogue {
         self.time += 10_000;
         let offset = self.sent[side];
         let length = bytes.len() as u64;
-        let stamp = Stamp { time: self.time, ack: self.received[side], goes_on: false };
+        let stamp = Stamp { time: self.time, ack: self.received[side], ..Stamp::default() };
         let is_lost = verb.starts_with('x');
         self.sent[side] += length;
         self.path.heard[side] |= !is_lost;

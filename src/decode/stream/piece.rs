@@ -13,6 +13,8 @@ pub struct Stamp {
     pub ack: u64,
     /// The sender's write goes on after these bytes.
     pub goes_on: bool,
+    /// Whether they were captured on the sender's host, if that shows.
+    pub is_near: Option<bool>,
 }
 
 /// The next part of one side's stream. Offsets count its bytes from any origin.

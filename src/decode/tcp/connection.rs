@@ -76,7 +76,7 @@ impl Connection {
         Some(Piece::Data {
             offset,
             bytes: segment.payload,
-            stamp: stamp(segment, peer_next - u64::from(unacknowledged)),
+            stamp: self.stamp(side, segment, peer_next - u64::from(unacknowledged)),
         })
     }
 
@@ -93,7 +93,7 @@ impl Connection {
             self.reset.get_or_insert((side, segment.time));
             self.path.ended = true;
         } else if end > offset {
-            let payload = Payload { offset, bytes: segment.payload, end, stamp: stamp(segment, ack) };
+            let payload = Payload { offset, bytes: segment.payload, end, stamp: self.stamp(side, segment, ack) };
             arrival = self.add_data(side, payload, segment.ip_id, out);
         }
         if segment.fin {
@@ -279,10 +279,11 @@ impl Connection {
     pub fn held_bytes(&self) -> usize {
         self.directions[0].held_bytes + self.directions[1].held_bytes
     }
-}
 
-#[inline(always)]
-fn stamp(segment: &Segment, ack: u64) -> Stamp {
-    // A write ends with PSH. A short segment ends one too, for the sake of tools that do not set it.
-    Stamp { time: segment.time, ack, goes_on: !segment.psh && segment.payload.len() + segment.cut >= 1000 }
+    #[inline(always)]
+    fn stamp(&self, side: Side, segment: &Segment, ack: u64) -> Stamp {
+        // A write ends with PSH. A short segment ends one too, for the sake of tools that do not set it.
+        let goes_on = !segment.psh && segment.payload.len() + segment.cut >= 1000;
+        Stamp { time: segment.time, ack, goes_on, is_near: self.path.near.map(|near| near == side) }
+    }
 }

@@ -111,7 +111,7 @@ function table(title, rows, columns, detail) {
   const oninput = event => { filter = event.target.value.toLowerCase(); draw(); };
   const headings = columns.map(([heading, value, format]) => html("th", { class: format ? null : "left" }, html("button", { onclick: sortBy(value) }, heading)));
   draw();
-  return html("section", { id: title.toLowerCase() },
+  return html("section", { id: title.toLowerCase().replaceAll(" ", "-") },
     html("div", { class: "tools" }, html("h2", null, title, tally), rows.length > 5 && html("input", { type: "search", placeholder: "Filter", "aria-label": `Filter ${title}`, oninput })),
     html("div", { class: "scroll" }, html("table", null, html("thead", null, html("tr", null, headings)), body)), more);
 }

@@ -3,6 +3,7 @@ const measures = [
   ["rate", "rate", side => side.rate ?? side.rate_below, (value, side) => (side.rate == null ? "below " : "") + rate(value)],
   ["share", null, side => side.share, percent],
   ["bytes", "size", side => side.bytes_per_second, value => `${bytes(value)}/s`],
+  ["busy", "server_time", side => side.server_time_per_second, percent],
   ["p50", "p50", side => side.latency_us?.p50, micros],
   ["p99", "p99", side => side.latency_us?.p99, micros],
   ["misses", "miss_rate", side => side.miss_rate, percent],

@@ -10,6 +10,8 @@ const timeAxis = y => [0, 0.25, 0.5, 0.75, 1].map(part =>
 
 function timeline() {
   const lanes = report.findings.slice(0, 6);
+  const isBusyKnown = points.some(point => point.busy_share != null);
+  const height = isBusyKnown ? 310 : 200;
   const top = 18 * lanes.length + 10;
   const marks = lanes.map((finding, lane) => {
     const x = Math.max(left, xOf(Date.parse(finding.start)));
@@ -17,20 +19,20 @@ function timeline() {
     const isLate = x > left + plotWidth * 0.7;
     return svg("g", { class: finding.severity },
       svg("rect", { x, width, y: 18 * lane + 13, height: 3, fill: "var(--tone)" }),
-      svg("rect", { x, width, y: top, height: 200, fill: "var(--tone)", opacity: 0.06 }),
+      svg("rect", { x, width, y: top, height, fill: "var(--tone)", opacity: 0.06 }),
       svg("text", { x: isLate ? x + width : x, y: 18 * lane + 10, "text-anchor": isLate ? "end" : "start" }, `${finding.kind} ${finding.subject.slice(0, 50)}`));
   });
-  const chart = (label, values, format, y, fill) => {
-    const most = largest(values);
+  const chart = (label, values, format, y, fill, most = largest(values)) => {
     const bar = (value, index) => value > 0 && svg("rect", { x: left + index * column, width: column * 0.85, y: y + 90 - (90 * value) / most, height: (90 * value) / most, fill },
       svg("title", null, `${clock(points[index].time)}: ${format(value)}`));
     const text = (words, at) => svg("text", { x: left - 8, y: y + at, "text-anchor": "end" }, words);
     return [text(most ? format(most) : "–", 10), text(label, 88), svg("rect", { x: left, y: y + 90, width: plotWidth, height: 1, fill: "var(--line)" }), values.map(bar)];
   };
-  return svg("svg", { viewBox: `0 0 1150 ${top + 222}`, role: "img", "aria-label": "rate and p99 over time" }, marks,
+  return svg("svg", { viewBox: `0 0 1150 ${top + height + 22}`, role: "img", "aria-label": "rate, p99 and busy share over time" }, marks,
     chart("rate", points.map(point => (point.watched_s >= step / 2 ? point.commands / point.watched_s : null)), rate, top, "var(--accent)"),
     chart("p99", points.map(point => point.latency_us?.p99), micros, top + 110, "var(--second)"),
-    timeAxis(top + 217));
+    isBusyKnown && chart("~busy", points.map(point => point.busy_share), percent, top + 220, "var(--soft)", 1),
+    timeAxis(top + height + 17));
 }
 
 function heatMap() {
@@ -75,9 +77,10 @@ const load = [
 ];
 const figures = [
   ...load,
+  ["~server time", row => row.server_time_share, percent],
   ["in", row => row.request_bytes, bytes],
   ["out", row => row.reply_bytes, bytes],
-  ["time", row => row.time_us, micros],
+  ["waited", row => row.time_us, micros],
   ["p50", row => row.latency_us?.p50, micros],
   ["p99", row => row.latency_us?.p99, micros],
   ["misses", missRate, percent],
@@ -88,6 +91,7 @@ const detail = row => pair(
   facts([
     ["Reads, writes", `${count(row.reads)}, ${count(row.writes)}`],
     ["Hits, misses", row.hits + row.misses > 0 && `${count(row.hits)}, ${count(row.misses)}`],
+    ["Server time", row.server_time_us != null && `about ${micros(row.server_time_us)}, ${micros(row.server_time_per_call_us)} each`],
     ["Largest reply", known(row.largest_reply_bytes, bytes)],
     ["Slowest", known(row.latency_us?.max, micros)],
     ["Unpaired", row.unpaired > 0 && count(row.unpaired)],
@@ -111,6 +115,14 @@ show(
   points.length > 0 && card("Timeline (UTC)", timeline()),
   points.some(point => point.latency_us) && card("Latency heat map", heatMap()),
   pair(sizes.map(([title, field, format]) => report.sizes?.[field] && card(title, histogram([report.sizes[field]], format)))),
+  table("Server time", report.server_time?.costliest ?? [], [
+    ["name", row => row.name],
+    ["kind", row => row.kind],
+    [`share ±${Math.round(100 * report.server_time?.share_error)}`, row => row.server_time_share, percent],
+    ["count", row => row.count, count],
+    ["~total", row => row.server_time_us, micros],
+    ["~each", row => row.server_time_per_call_us, micros],
+  ]),
   table("Keys", [...report.keys, ...report.more_keys], [["key", row => row.key], ...figures], detail),
   table("Patterns", report.patterns, [
     ["pattern", row => row.pattern],
@@ -122,10 +134,10 @@ show(
   table("Scripts", report.scripts, [["script or function", row => row.script], ...figures], detail),
   table("Channels", report.channels, [["channel", row => row.channel], ["publishes", row => row.publishes, count], ["bytes", row => row.published_bytes, bytes], ["subscribes", row => row.subscribes, count]]),
   table("Clients", report.clients, [["host", row => row.host], ["name and library", row => [...row.names, ...row.libraries, ...row.library_versions].join(" ") || null], ...figures], detail),
-  table("Servers", report.servers, [["server", row => row.address], ...figures], detail),
+  table("Servers", report.servers, [["server", row => row.address], ["~busy", row => row.busy_share, percent], ...figures], detail),
   report.slots.length > 0 && data.slot_map.length > 0 && slotMap(),
   pair(
-    table("Slots", report.slots.filter(row => row.slot != null), [["slot", row => row.slot, String], ...load, ["server", row => row.server]]),
+    table("Slots", report.slots.filter(row => row.slot != null), [["slot", row => row.slot, String], ...load, ["~server time", row => row.server_time_share, percent], ["server", row => row.server]]),
     table("Tags", report.tags, [["hash tag", row => row.tag], ...load, ["slot", row => row.slot, String]])),
   table("Would fail across slots", Object.entries(report.cluster?.cross_slot_commands ?? {}), [["command", row => row[0]], ["count", row => row[1], count]]),
   table("Errors", report.errors, [["code", row => row.code], ["count", row => row.count, count], ["commands", row => Object.keys(row.commands).join(", ")]]),

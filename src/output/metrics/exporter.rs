@@ -1,6 +1,7 @@
 //! Keeps the metrics up to date. Counters only ever add slices up, and every label has a bounded number of values.
 
 use super::families::{Families, Labels};
+use crate::analysis::Analysis;
 use crate::analysis::detect::{Finding, Severity, kinds};
 use crate::analysis::pattern::{Divided, OTHER, is_public_code};
 use crate::analysis::summary::{Counted, Summary};
@@ -55,13 +56,13 @@ impl Metrics {
         let mut metrics = Metrics { families: Families::default(), patterns, codes, servers, top_keys };
         metrics.families.errors.get_or_create(&label("code", "ERR")).inc_by(0);
         metrics.count(&Summary::default(), &Summary::default());
-        metrics.observe(&Summary::default(), &[]);
+        metrics.observe(&Analysis::default(), &[]);
         metrics
     }
 
     /// Adds a slice. `minute`, with its patterns folded, tells which of them deserve a label.
     pub fn count(&mut self, slice: &Summary, minute: &Summary) {
-        self.count_commands(slice);
+        self.count_commands(slice, minute);
         self.count_patterns(slice, minute);
         let families = &self.families;
         let counters = &slice.quality.counters;
@@ -74,7 +75,7 @@ impl Metrics {
         families.sample_ratio.set(minute.quality.sample.map_or(1.0, |sample| sample.share));
     }
 
-    fn count_commands(&mut self, slice: &Summary) {
+    fn count_commands(&mut self, slice: &Summary, minute: &Summary) {
         let families = &self.families;
         for (name, server) in &slice.servers {
             let labels = label("server", self.servers.label(name, true));
@@ -85,9 +86,17 @@ impl Metrics {
             families.request_bytes.get_or_create(&labels).inc_by(server.usage.counts.request_bytes);
             families.reply_bytes.get_or_create(&labels).inc_by(server.usage.counts.reply_bytes);
             families.latency_seconds.get_or_create(&labels).add(&server.usage.latency);
+            if minute.busy_share(name).is_ok() {
+                families.server_time_seconds.get_or_create(&labels).inc_by(server.usage.counts.server_ns as f64 / 1e9);
+            }
         }
+        let knows_server_time = minute.knows_server_time();
         for (name, usage) in &slice.commands {
-            families.command_latency_seconds.get_or_create(&label("command", command_label(name))).add(&usage.latency);
+            let labels = label("command", command_label(name));
+            families.command_latency_seconds.get_or_create(&labels).add(&usage.latency);
+            if knows_server_time && usage.counts.metered > 0 {
+                families.command_server_time_seconds.get_or_create(&labels).inc_by(usage.counts.server_ns as f64 / 1e9);
+            }
         }
         for (code, errors, _) in slice.errors.ranked() {
             let code = self.codes.label(code, is_public_code(code));
@@ -105,6 +114,7 @@ impl Metrics {
         let mut patterns: Vec<_> =
             slice.patterns.iter().map(|(name, pattern)| (outline(name), &pattern.usage)).collect();
         patterns.sort_by_key(|(name, _)| std::cmp::Reverse(recent_uses.get(name)));
+        let knows_server_time = minute.knows_server_time();
         for (name, usage) in &patterns {
             let is_worthy = recent_uses.get(name) >= Some(&LEAST_USES_OF_A_LABEL) || minute.rules.is_fixed(name);
             let labels = label("pattern", self.patterns.label(name, is_worthy && name != OTHER));
@@ -113,12 +123,22 @@ impl Metrics {
             families.pattern_hits.get_or_create(&labels).inc_by(usage.counts.hits);
             families.pattern_misses.get_or_create(&labels).inc_by(usage.counts.misses);
             families.pattern_latency_seconds.get_or_create(&labels).add(&usage.latency);
+            if knows_server_time && usage.counts.metered > 0 {
+                families.pattern_server_time_seconds.get_or_create(&labels).inc_by(usage.counts.server_ns as f64 / 1e9);
+            }
         }
     }
 
     /// Sets the gauges, from the last seconds and the active findings.
-    pub fn observe(&mut self, seconds: &Summary, findings: &[Finding]) {
+    pub fn observe(&mut self, analysis: &Analysis, findings: &[Finding]) {
         let families = &self.families;
+        families.busy_share.clear();
+        for (name, share) in analysis.whole.busy_shares().filter(|(name, _)| self.servers.values.contains(*name)) {
+            if let Ok(share) = share {
+                families.busy_share.get_or_create(&label("server", name)).set(share.mean);
+            }
+        }
+        let seconds = analysis.shown();
         let whole = seconds.key_uses().max(seconds.totals().counts.count);
         let mut keys: Vec<_> = seconds.keys.rows.iter().map(|(name, key)| (name, key.usage.counts.count)).collect();
         keys.sort_by_key(|&(_, count)| std::cmp::Reverse(count));

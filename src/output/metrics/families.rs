@@ -14,6 +14,7 @@ const BOUNDS_US: [u64; 14] =
 
 pub type Labels = Vec<(&'static str, String)>;
 type Labelled<Metric> = Family<Labels, Metric>;
+type Seconds = Counter<f64, AtomicU64>;
 type Gauge = gauge::Gauge<f64, AtomicU64>;
 
 macro_rules! families {
@@ -44,6 +45,10 @@ families! {
     pattern_hits: Labelled<Counter> = "Reads of a pattern that found a value",
     pattern_misses: Labelled<Counter> = "Reads of a pattern that found none",
     pattern_latency_seconds: Labelled<Latency> = "Latency of the uses of a pattern",
+    busy_share: Labelled<Gauge> = "An estimate of the part of the last five seconds in which the server worked",
+    server_time_seconds: Labelled<Seconds> = "An estimate of the time that the server worked, where that is known",
+    command_server_time_seconds: Labelled<Seconds> = "The same by command",
+    pattern_server_time_seconds: Labelled<Seconds> = "The same by pattern",
     top_key_share: Gauge = "The busiest key's share of the last five seconds",
     top_slot_share: Gauge = "The busiest slot's share of the last five seconds",
     top_key_rate: Labelled<Gauge> = "Uses a second of the busiest keys, with --export-top-keys",

@@ -4,7 +4,7 @@ use super::state::{Order, Tab, View};
 use crate::analysis::detect::Finding;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
-use crate::report::{Figures, Report};
+use crate::report::{Figures, Report, ServerTime};
 use crate::units::{self, bandwidth, bytes, count, counted, micros, percent, rate};
 
 struct Item<'a> {
@@ -66,7 +66,9 @@ impl View {
                 .iter()
                 .map(|row| plain(&row.host, &row.figures, [&row.names[..], &row.libraries].concat().join(" ")))
                 .collect(),
-            Tab::Cluster => report.servers.iter().map(|row| plain(&row.address, &row.figures, String::new())).collect(),
+            Tab::Cluster => (report.servers.iter())
+                .map(|row| plain(&row.address, &row.figures, row.busy.busy_share.map(percent).unwrap_or_default()))
+                .collect(),
             Tab::Findings => Vec::new(),
         };
         items.retain(|item| self.passes(item.name));
@@ -76,6 +78,7 @@ impl View {
                 Order::Bytes => Some(figures.weights[1]),
                 Order::Latency => figures.latency_us.as_ref().map(|latency| latency.p99),
                 Order::Misses => figures.misses,
+                Order::Cost => figures.server_time.total_us,
             })
         });
         items
@@ -105,7 +108,7 @@ impl View {
         let items = self.items(report);
         let marked = |heading: &str, order| format!("{heading}{}", if self.order == order { "▼" } else { "" });
         let (title, aside) =
-            [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", "")]
+            [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", charts::BUSY)]
                 [self.tab as usize];
         SheetOf::new(&items)
             .name(title, |item| item.name.to_owned())
@@ -122,7 +125,12 @@ impl View {
                 item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))
             })
             .number(&marked("misses", Order::Misses), |item| item.figures.miss_rate().map_or("-".into(), percent))
+            // A narrow screen drops the last column.
+            .number("~time▼", |item| {
+                item.figures.server_time.share.filter(|_| self.order == Order::Cost).map(percent)
+            })
             .name(aside, |item| Some(item.aside.clone()).filter(|aside| !aside.is_empty()))
+            .number("~time", |item| item.figures.server_time.share.filter(|_| self.order != Order::Cost).map(percent))
             .done()
     }
 
@@ -169,7 +177,11 @@ impl View {
             ),
         ];
         let histogram = figures.latency_us.as_ref().and_then(|latency| charts::histogram(latency, width));
-        let text = lines.iter().chain(&facts).flat_map(|line| wrap(line, width));
+        let ServerTime { total_us, per_call_us, .. } = figures.server_time;
+        let cost = total_us
+            .zip(per_call_us)
+            .map(|(total, each)| format!("About {} of server time, {} each", micros(total), units::fine_micros(each)));
+        let text = lines.iter().chain(&cost).chain(&facts).flat_map(|line| wrap(line, width));
         text.chain(histogram.iter().flat_map(|sheet| sheet.lines(width))).collect()
     }
 }

@@ -3,19 +3,19 @@
 use super::rows;
 use super::state::{Mode, TABS, Tab, View};
 use crate::analysis::detect::Severity;
-use crate::output::charts::sparkline;
+use crate::output::charts::{BUSY, sparkline, sparkline_up_to};
 use crate::output::sheet::{shorten, visible, wrap};
 use crate::units::{self, bandwidth, count, micros, percent, rate};
 use ratatui::Frame;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span, Text};
 
-const KEYS: &str = "1-6 tab  r b l m sort  / filter  Enter detail  t totals  p pause  ? help  q quit";
-const HELP: [&str; 11] = [
+const KEYS: &str = "1-6 tab  r b l m c sort  / filter  Enter open  t totals  p pause  ? help  q quit";
+const HELP: [&str; 12] = [
     "KEYS",
     "1 to 6, Tab, ← →   choose a tab",
     "↑ ↓ j k PgUp PgDn  choose a row",
-    "r  b  l  m         sort by rate, bytes, latency (p99) or misses",
+    "r  b  l  m  c      sort by rate, bytes, latency (p99), misses or cost",
     "/                  filter by name; Enter keeps the filter, Esc clears it",
     "Enter              open or close a row's detail and histogram",
     "t                  totals since the start, or the last five seconds",
@@ -23,6 +23,7 @@ const HELP: [&str; 11] = [
     "s                  save a summary of everything so far in this folder",
     "q, Ctrl-C          leave, and print the report",
     "Keys are sorted among the top few hundred by commands, bytes and time.",
+    "~ marks an estimate: the busiest server's busy share, a row's part of it.",
 ];
 
 impl View {
@@ -63,7 +64,8 @@ impl View {
         ])];
 
         type Unit = fn(f64) -> String;
-        let gauges: [(_, Unit); 3] = [("rate", rate), ("bytes", bandwidth), ("p99", |p99| micros(p99 as u64))];
+        let gauges: [(_, Unit); 4] =
+            [("rate", rate), ("bytes", bandwidth), ("p99", |p99| micros(p99 as u64)), (BUSY, percent)];
         for (index, (label, unit)) in gauges.into_iter().enumerate() {
             let history =
                 self.pulse.history.iter().skip(self.pulse.history.len().saturating_sub(width.saturating_sub(17)));
@@ -72,7 +74,7 @@ impl View {
             lines.push(Line::from(vec![
                 format!("{label:6}").into(),
                 format!("{latest:>9}  ").bold(),
-                sparkline(&values).cyan(),
+                if label == BUSY { sparkline_up_to(1.0, &values) } else { sparkline(&values) }.cyan(),
             ]));
         }
         lines.extend([self.trust(), self.alarms()]);

@@ -1,7 +1,8 @@
 //! The view's state, and what keys do to it.
 
+use crate::analysis::Analysis;
 use crate::analysis::detect::Finding;
-use crate::analysis::summary::{Grades, Summary};
+use crate::analysis::summary::Grades;
 use crate::capture::Quality;
 use crate::report::Report;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -37,6 +38,7 @@ pub enum Order {
     Bytes,
     Latency,
     Misses,
+    Cost,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -59,15 +61,17 @@ pub enum Request {
 /// What changes each second.
 #[derive(Clone, Default)]
 pub struct Pulse {
-    /// Rate, bandwidth and p99.
-    pub(super) history: VecDeque<[Option<f64>; 3]>,
+    /// Rate, bandwidth, p99 and the highest busy share.
+    pub(super) history: VecDeque<[Option<f64>; 4]>,
     pub(super) quality: Quality,
     pub(super) grades: Grades,
     pub findings: Vec<Finding>,
 }
 
 impl Pulse {
-    pub fn add(&mut self, slice: &Summary) {
+    pub fn add(&mut self, analysis: &Analysis) {
+        let slice = analysis.shown();
+        let shares = analysis.whole.busy_shares().filter(|(name, _)| slice.servers.contains_key(*name));
         let totals = slice.totals();
         let seconds = slice.duration();
         let per_second = |amount: u64| Some(amount as f64 / seconds);
@@ -76,6 +80,7 @@ impl Pulse {
                 per_second(totals.counts.count),
                 per_second(totals.counts.bytes()),
                 totals.latency.quantiles([0.99]).map(|[p99]| p99 as f64),
+                shares.filter_map(|(_, share)| share.ok()).map(|share| share.mean).reduce(f64::max),
             ]);
             self.history.drain(..self.history.len().saturating_sub(HISTORY));
         }
@@ -142,6 +147,7 @@ impl View {
             (_, KeyCode::Char('b')) => self.order = Order::Bytes,
             (_, KeyCode::Char('l')) => self.order = Order::Latency,
             (_, KeyCode::Char('m')) => self.order = Order::Misses,
+            (_, KeyCode::Char('c')) => self.order = Order::Cost,
             (_, KeyCode::Down | KeyCode::Char('j')) => self.selected = last.min(self.selected + 1),
             (_, KeyCode::Up | KeyCode::Char('k')) => self.selected = self.selected.min(last).saturating_sub(1),
             (_, KeyCode::PageDown) => self.selected = last.min(self.selected + PAGE),

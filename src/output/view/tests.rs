@@ -19,7 +19,7 @@ fn view_after(frames: &[Frame]) -> View {
     let mut pulse = Pulse::default();
     let mut view = View::new("any, port 6379".into());
     for slice in slices.into_iter().map(|slice| slice.analysis).chain([last]) {
-        pulse.add(&slice.whole);
+        pulse.add(&slice);
         recent.add(slice);
     }
     let mut alarms = Alarms::default();

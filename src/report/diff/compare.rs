@@ -20,7 +20,7 @@ impl Diff {
         fold_alike(&mut before, &mut after);
         let [old, new] =
             [&mut before, &mut after].map(|side| Report::new(side, topology, report::Options { top: 1, ..options }));
-        let sides = Sides::new(before.shown(), after.shown(), limits);
+        let sides = Sides::new([&before, &after], limits);
         // What one side cannot judge is neither new nor resolved.
         let unjudged = &old.quality.unjudged | &new.quality.unjudged;
         let [earlier, later] = [old.findings, new.findings]

@@ -1,6 +1,7 @@
 //! The rows of a diff.
 
 use super::significance::{self, LatencyChange, Limits, Rate, Trend, VERDICT_SIGMAS};
+use crate::analysis::Analysis;
 use crate::analysis::summary::{Coarse, Counted, Counts, Distribution, Load, Ranking, Summary, Top, Usage};
 use crate::report::figures::Spread;
 use crate::report::ranking::Options;
@@ -11,6 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Miss rates must differ by two points, and mean sizes by half, to be worth a look.
 const LEAST_MISS_CHANGE: f64 = 0.02;
 const LEAST_SIZE_FACTOR: f64 = 1.5;
+/// Server time must differ by five points of one server, and by a quarter.
+const LEAST_BUSY_CHANGE: f64 = 0.05;
+const LEAST_BUSY_FACTOR: f64 = 1.25;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
@@ -29,6 +33,7 @@ pub enum Measure {
     P50,
     P99,
     Rate,
+    ServerTime,
     /// Bytes for each command.
     Size,
 }
@@ -43,6 +48,9 @@ pub struct SideFigures {
     pub miss_rate: Option<f64>,
     pub error_rate: Option<f64>,
     pub latency_us: Option<Spread>,
+    /// Seconds of it in a second, so 1 is all of one server.
+    pub server_time_per_second: Option<f64>,
+    pub server_time_per_call_us: Option<f64>,
     #[serde(skip)]
     time_per_second: f64,
 }
@@ -56,16 +64,19 @@ pub(super) struct Sides<'a> {
     limits: &'a Limits,
     /// Whether a side's higher p99 is only one hiccup, which would show in every row.
     has_hiccup: [bool; 2],
+    knows_server_time: [bool; 2],
 }
 
 impl<'a> Sides<'a> {
-    pub fn new(before: &'a Summary, after: &'a Summary, limits: &'a Limits) -> Self {
+    pub fn new(analyses: [&'a Analysis; 2], limits: &'a Limits) -> Self {
+        let [before, after] = analyses.map(Analysis::shown);
+        let knows_server_time = analyses.map(|analysis| analysis.whole.knows_server_time());
         let summaries = [before, after];
         let totals = [before.totals(), after.totals()];
         let p99 = [0, 1].map(|side| totals[side].latency.quantiles([0.99]).map_or(0, |[p99]| p99));
         let has_hiccup =
             [0, 1].map(|side| p99[side] > p99[1 - side] && limits.latency.has_hiccup(summaries[side], p99[1 - side]));
-        Sides { summaries, commands: totals.map(|totals| totals.counts.count), limits, has_hiccup }
+        Sides { summaries, commands: totals.map(|totals| totals.counts.count), limits, has_hiccup, knows_server_time }
     }
 
     pub fn totals(&self) -> Row {
@@ -118,12 +129,11 @@ impl<'a> Sides<'a> {
     pub fn slots(&self) -> Vec<Row> {
         let [before, after] = self.summaries.map(Summary::slot_totals);
         let whole = self.key_uses();
-        let usage = |&(Load { count, bytes, time_us, .. }, _): &(Load, _)| {
+        let usage = |&(Load { count, bytes, time_us, server_ns, .. }, _): &(Load, _)| {
+            let metered = if server_ns > 0 { count } else { 0 };
             // A slot has no outcomes of its own.
-            Usage::<Coarse> {
-                counts: Counts { count, unpaired: count, request_bytes: bytes, time_us, ..Counts::default() },
-                ..Usage::default()
-            }
+            let counts = Counts { count, unpaired: count, request_bytes: bytes, time_us, ..Counts::default() };
+            Usage::<Coarse> { counts: Counts { metered, server_ns, ..counts }, ..Usage::default() }
         };
         let row = |slot: &u16| {
             self.row(
@@ -174,7 +184,10 @@ impl<'a> Sides<'a> {
         let size_trend = [(size(new), size(old), Trend::Rose), (size(old), size(new), Trend::Fell)]
             .into_iter()
             .find(|&(high, low, _)| is_sized && high >= LEAST_SIZE_FACTOR * low);
+        let [before, after] =
+            [0, 1].map(|side| SideFigures::new(found[side], whole[side], seconds[side], self.knows_server_time[side]));
         let changes = [
+            (Measure::ServerTime, busy_trend(before.server_time_per_second, after.server_time_per_second)),
             (Measure::Rate, significance::of_rates(rate(0, old.count), rate(1, new.count))),
             (Measure::Size, size_trend.map(|(.., trend)| trend)),
             (
@@ -198,7 +211,6 @@ impl<'a> Sides<'a> {
             (Measure::P50, latency(0.5)),
             (Measure::P99, latency(0.99).filter(|&trend| !self.has_hiccup[usize::from(trend == Trend::Rose)])),
         ];
-        let [before, after] = [0, 1].map(|side| SideFigures::new(found[side], whole[side], seconds[side]));
         Row {
             name: name.to_owned(),
             before,
@@ -208,19 +220,37 @@ impl<'a> Sides<'a> {
     }
 }
 
+fn busy_trend(before: Option<f64>, after: Option<f64>) -> Option<Trend> {
+    let [low, high] = [before?.min(after?), before?.max(after?)];
+    (high - low >= LEAST_BUSY_CHANGE && high >= LEAST_BUSY_FACTOR * low).then_some(if after > before {
+        Trend::Rose
+    } else {
+        Trend::Fell
+    })
+}
+
 fn names<Row: Counted + Default>(table: &Top<String, Row>) -> Vec<&String> {
     table.ranked().into_iter().map(|(name, ..)| name).collect()
 }
 
 impl SideFigures {
-    fn new<const DIGITS: u8>((usage, missed): Found<DIGITS>, whole: u64, seconds: f64) -> SideFigures {
+    fn new<const DIGITS: u8>(
+        (usage, missed): Found<DIGITS>,
+        whole: u64,
+        seconds: f64,
+        knows_server_time: bool,
+    ) -> SideFigures {
         let per_second = |count: u64| (seconds > 0.0).then(|| count as f64 / seconds);
         let counts = match usage {
             None if missed > 0 => return SideFigures { rate_below: per_second(missed), ..SideFigures::default() },
             _ => usage.map_or_else(Counts::default, |usage| usage.counts),
         };
         let part = |part, whole| (whole > 0).then(|| share(part, whole));
+        // What was not used took no time.
+        let server_ns = counts.known_server_ns().or((counts.count == 0).then_some(0)).filter(|_| knows_server_time);
         SideFigures {
+            server_time_per_second: server_ns.and_then(per_second).map(|nanos| nanos / 1e9),
+            server_time_per_call_us: server_ns.and_then(|nanos| part(nanos, counts.metered)).map(|it| it.round() / 1e3),
             rate: per_second(counts.count),
             rate_below: per_second(counts.count + missed).filter(|_| missed > 0),
             share: part(counts.count, whole),
@@ -249,6 +279,9 @@ pub(super) fn largest_changes(mut rows: Vec<Row>, options: Options) -> Vec<Row> 
             (row.after.bytes_per_second.unwrap_or(0.0) - row.before.bytes_per_second.unwrap_or(0.0)).abs()
         }
         Ranking::Time => (row.after.time_per_second - row.before.time_per_second).abs(),
+        Ranking::Cost => {
+            (row.after.server_time_per_second.unwrap_or(0.0) - row.before.server_time_per_second.unwrap_or(0.0)).abs()
+        }
     };
     rows.sort_by(|a, b| a.changes.is_empty().cmp(&b.changes.is_empty()).then(size(b).total_cmp(&size(a))));
     rows.truncate(options.top);

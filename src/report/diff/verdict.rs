@@ -64,10 +64,12 @@ fn describe(measure: Measure, trend: Trend, totals: &Row) -> Option<String> {
             Measure::P50 => ("p50", micros(side.latency_us.as_ref()?.p50)),
             Measure::P99 => ("p99", micros(side.latency_us.as_ref()?.p99)),
             Measure::Rate => ("rate", rate(side.rate?)),
+            Measure::ServerTime => ("server time", format!("~{} of a server", percent(side.server_time_per_second?))),
             Measure::Size => ("bytes a command", units::bytes((side.bytes_per_second? / side.rate?) as u64)),
         })
     };
     let (label, old) = read(&totals.before)?;
+    let old = old.trim_end_matches(" of a server");
     let (_, new) = read(&totals.after)?;
     Some(format!("{label} {} from {old} to {new}", if trend == Trend::Rose { "rose" } else { "fell" }))
 }

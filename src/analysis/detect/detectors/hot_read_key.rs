@@ -1,6 +1,6 @@
 //! `hot-read-key`: one key, mostly read, takes a large share of a server's commands.
 
-use super::stampede;
+use super::{costly_command, stampede};
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
@@ -36,7 +36,8 @@ impl Detector for HotReadKeys {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let heat = KeyHeat::of(incident, context).filter(|_| !stampede::explains(incident, context))?;
+        let is_effect = stampede::explains(incident, context) || costly_command::explains(incident, context);
+        let heat = KeyHeat::of(incident, context).filter(|_| !is_effect)?;
         let [reads, cached_100ms, cached_1s] = context.needed(incident, [READS, CACHED_100MS, CACHED_1S])?;
         let [brief, long] = [cached_100ms, cached_1s].map(|cached| share(cached, reads));
         let [one, two] = [1.0, 2.0].map(|replicas| 1.0 - heat.share * heat.read_share * replicas / (replicas + 1.0));

@@ -6,7 +6,6 @@ use crate::analysis::detect::evidence::{KEYS, PATTERNS};
 use crate::analysis::detect::heat::{self, SlotHeat};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::LOAD_LEVELS;
 use crate::analysis::window::{BusySlot, Window};
 use crate::units::{count, percent, rate, share, some_of};
 use serde_json::json;
@@ -40,12 +39,14 @@ impl Detector for HotSlots {
         });
         let top_share =
             share(incident.evidence.busiest(KEYS).iter().take(3).map(|(_, uses)| uses).sum(), incident.amount);
+        let left = 1.0 - heat.time_share().unwrap_or(heat.share);
+        let (measure, levels) = heat.measure(incident);
         Some(Verdict {
-            measure: incident.rate(),
-            levels: LOAD_LEVELS,
+            measure,
+            levels,
             evidence: format!(
-                "It took {} of the commands on {server} ({}), over about {} keys of {}. The busiest are {}.",
-                percent(heat.share),
+                "It took {} on {server} ({}), over about {} keys of {}. The busiest are {}.",
+                heat.part(),
                 rate(incident.rate()),
                 count(heat.keys),
                 some_of(&top_patterns, 3),
@@ -55,10 +56,10 @@ impl Detector for HotSlots {
                 "Rename or retag the busiest keys so that they hash elsewhere, which takes at least {} of the load off the slot. \
              Or move the slot to a quiet node, which leaves this one {} of its load.",
                 percent(top_share),
-                percent(1.0 - heat.share)
+                percent(left)
             ),
-            figures: json!({"count": incident.amount, "share": heat.share, "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
-            prediction: json!({"slot_share_of_top_keys": top_share, "node_load_after_move": 1.0 - heat.share}),
+            figures: json!({"count": incident.amount, "share": heat.share, "server_time_share": heat.time_share(), "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
+            prediction: json!({"slot_share_of_top_keys": top_share, "node_load_after_move": left}),
             options: option("slot", &incident.subject),
         })
     }
@@ -67,7 +68,8 @@ impl Detector for HotSlots {
 #[cfg(test)]
 mod tests {
     use crate::analysis::detect::testing::{findings_in, only_finding};
-    use crate::decode::testing::Scene;
+    use crate::analysis::server_time::simulation::{Call, Clients, Simulation};
+    use crate::decode::testing::{Conn, Scene};
 
     /// Keys of one slot get a command every so many milliseconds, beside 300 a second on their node.
     fn sharing_a_slot(keys: usize, millis: usize) -> Scene {
@@ -78,6 +80,29 @@ mod tests {
             scene.call_owner(time, 2, &format!("GET {name}"), "$-1\r\n");
         }
         scene
+    }
+
+    /// Under one of three names, so that no command leads.
+    fn on_set(key: String, micros: i64, random: &mut fastrand::Rng) -> (String, i64) {
+        (format!("{} {key}", ["SINTER", "SUNION", "SDIFF"][random.usize(..3)]), micros)
+    }
+
+    /// On a node that other keys keep a fifth busy.
+    fn on_node(call: Call, rate: f64) -> Scene {
+        let others: Call = |random| on_set(format!("set:{}", random.u16(..)), 20, random);
+        let hosts = [Clients { connections: 32, rate: 8000.0, call: others }, Clients { connections: 4, rate, call }];
+        let mut scene = Simulation::of(&hosts).scene();
+        scene.call(0, Conn::from(3), "CLUSTER SLOTS", "*0\r\n");
+        scene
+    }
+
+    #[test]
+    fn on_a_busy_server_a_slot_is_weighed_by_its_time() {
+        let costly = on_node(|random| on_set(format!("{{a}}:{}", random.u8(..5)), 1000, random), 300.0);
+        let found = only_finding(costly, "hot-slot 15495");
+        assert!(found["figures"]["share"].as_f64() < Some(0.05), "{found}");
+        assert!((found["figures"]["server_time_share"].as_f64().unwrap() - 0.5).abs() < 0.1, "{found}");
+        assert_eq!(findings_in(on_node(|random| (format!("GET {{a}}:{}", random.u8(..5)), 0), 4000.0)), [""; 0]);
     }
 
     #[test]

@@ -7,11 +7,10 @@ use crate::analysis::detect::evidence::{COMMANDS, List};
 use crate::analysis::detect::heat::{self, SlotHeat};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::LOAD_LEVELS;
 use crate::analysis::pattern::narrowed_pattern;
 use crate::analysis::window::{BusySlot, Window};
 use crate::printable;
-use crate::units::{count, percent, rate, share_list, some_of};
+use crate::units::{count, rate, share_list, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -72,20 +71,22 @@ impl Detector for HotTags {
                 }
             ),
         };
+        let (measure, levels) = heat.measure(incident);
         Some(Verdict {
-            measure: incident.rate(),
-            levels: LOAD_LEVELS,
+            measure,
+            levels,
             evidence: format!(
-                "It pins about {} keys to slot {}, which took {} of the commands on {server} ({}).",
+                "It pins about {} keys to slot {}, which took {} on {server} ({}).",
                 count(heat.keys),
                 heat.slot,
-                percent(heat.share),
+                heat.part(),
                 rate(incident.rate())
             ),
             remedy: format!("Name the keys {narrower}. {effect} {needs}"),
             figures: json!({
                 "count": incident.amount,
                 "share": heat.share,
+                "server_time_share": heat.time_share(),
                 "rate": incident.rate(),
                 "slot": heat.slot,
                 "keys": heat.keys,

@@ -1,6 +1,6 @@
 //! `hot-write-key`: one key, mostly written, takes a large share of a server's commands.
 
-use super::stampede;
+use super::{costly_command, stampede};
 use crate::analysis::cluster::shares;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
@@ -38,7 +38,8 @@ impl Detector for HotWriteKeys {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let heat = KeyHeat::of(incident, context).filter(|_| !stampede::explains(incident, context))?;
+        let is_effect = stampede::explains(incident, context) || costly_command::explains(incident, context);
+        let heat = KeyHeat::of(incident, context).filter(|_| !is_effect)?;
         let [writes, batched] = context.needed(incident, [WRITES, BATCHED])?;
         let batched = share(batched, writes);
         let batching = format!(

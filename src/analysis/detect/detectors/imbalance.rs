@@ -1,27 +1,30 @@
 //! `node-imbalance`: a node carries several times the mean load of the others.
 
-use crate::analysis::cluster::{ceiling, shares};
+use crate::analysis::cluster::{Cluster, WEIGHED_BUSY, ceiling, shares};
+use crate::analysis::detect::busy;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict, option};
 use crate::analysis::detect::evidence::List;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::node_loads::{NodeLoads, Step};
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::{HOT_USES, LOAD_LEVELS};
+use crate::analysis::detect::thresholds::{BUSY_LEVELS, HOT_USES, LOAD_LEVELS};
 use crate::analysis::summary::{Series, Spans};
 use crate::analysis::window::{Traffic, Window};
 use crate::decode::key::Slot;
 use crate::time::SECOND;
-use crate::units::{counted, percent, rate, share_list, some_of};
+use crate::units::{counted, percent, rate, share, share_list, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const KIND: &str = "node-imbalance";
-/// The uses of each slot on each server.
+/// The load of each slot on each server.
 const LOADS: List = List("loads");
 
+/// Against the mean of the others. A busy node needs less time for each command, so time differs less than uses do.
 const IMBALANCE: f64 = 3.0;
+const TIME_IMBALANCE: f64 = 2.0;
 /// Slots are moved until the busiest node is within this factor of the mean. The last tenth takes hundreds of moves.
 const EVEN: f64 = 1.1;
 
@@ -73,7 +76,7 @@ impl Detector for Imbalance {
 
         let mut spells = BTreeMap::<usize, Vec<&Step>>::new();
         for step in &loads.steps {
-            overloaded(&step.uses, step.time.seconds())
+            overloaded(&step.uses, step.time.seconds(), cluster)
                 .into_iter()
                 .for_each(|node| spells.entry(node).or_default().push(step));
         }
@@ -82,19 +85,19 @@ impl Detector for Imbalance {
         let time = |steps: &[&Step]| steps.iter().flat_map(|step| step.time.iter()).collect::<Spans>();
         let noted =
             spells.iter().take(NODES_NOTED).filter_map(|(node, steps)| note(*node, time(steps), loads.slots(steps)));
-        let lasting: Vec<_> = noted.filter(|incident| context.has_lasted(incident)).collect();
+        let lasting: Vec<_> = noted.filter(|incident| has_lasted(incident, context)).collect();
 
         // Otherwise the totals decide, if the time that all nodes were watched bears them out.
         let all: Vec<_> = loads.steps.iter().collect();
         let is_uneven = match all.is_empty() {
             true => nodes.iter().all(|node| node.watched == 1.0),
-            false => overloaded(&loads.sum(&all), 1.0).is_some(),
+            false => overloaded(&loads.sum(&all), 1.0, cluster).is_some(),
         };
         let busiest = (0..nodes.len()).max_by_key(|&node| nodes[node].load).filter(|_| lasting.is_empty() && is_uneven);
         let overall = busiest.and_then(|node| {
             note(node, context.summary.spans.clone(), nodes.iter().map(|node| node.slots.clone()).collect())
         });
-        lasting.into_iter().chain(overall.filter(|incident| incident.rate() >= 2.0 * HOT_USES as f64)).collect()
+        lasting.into_iter().chain(overall.filter(|incident| incident.rate() >= least_load(cluster))).collect()
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -110,8 +113,8 @@ impl Detector for Imbalance {
             }
         }
         let mut loads: Vec<u64> = nodes.iter().map(|slots| slots.values().sum()).collect();
-        let node = overloaded(&loads, 1.0)
-            .filter(|&node| Some(names[node]) == incident.server.as_deref() && context.has_lasted(incident))?;
+        let node = overloaded(&loads, 1.0, cluster)
+            .filter(|&node| Some(names[node]) == incident.server.as_deref() && has_lasted(incident, context))?;
         let as_shares = |loads: &[u64]| shares(&loads.iter().map(|&load| load as f64).collect::<Vec<_>>());
         let before = as_shares(&loads);
         let total = loads.iter().sum::<u64>();
@@ -135,18 +138,25 @@ impl Detector for Imbalance {
             ),
         };
         let by_name = |shares: &[f64]| names.iter().copied().zip(shares.iter().copied()).collect::<BTreeMap<_, _>>();
+        let busy = cluster.weighs_time.then(|| busy::share_during(incident.amount, incident));
+        let uses_a_load = cluster
+            .nodes
+            .iter()
+            .find(|it| it.name == names[node])
+            .map(|it| share(it.uses.unwrap_or(0), it.load.unwrap_or(0)))?;
         Some(Verdict {
-            measure: incident.rate(),
-            levels: LOAD_LEVELS,
+            measure: busy.unwrap_or(incident.rate()),
+            levels: if cluster.weighs_time { BUSY_LEVELS } else { LOAD_LEVELS },
             evidence: format!(
-                "It carried {} of the load on {} nodes ({}), so the cluster tops out at {:.2} nodes' worth.",
+                "It carried {} of the {} on {} nodes ({}), so the cluster tops out at {:.2} nodes' worth.",
                 percent(before[node]),
+                if cluster.weighs_time { "server time" } else { "load" },
                 nodes.len(),
-                rate(incident.rate()),
+                busy.map_or(rate(incident.rate()), |busy| format!("about {} busy", percent(busy))),
                 ceiling(&before)
             ),
             remedy,
-            figures: json!({"share": before[node], "rate": incident.rate(), "ceiling_nodes": ceiling(&before), "hottest_slot": hottest, "hottest_slot_share": slot_share}),
+            figures: json!({"share": before[node], "rate": incident.rate() * uses_a_load, "busy_share": busy, "ceiling_nodes": ceiling(&before), "hottest_slot": hottest, "hottest_slot_share": slot_share}),
             prediction: json!({
                 "moves": moves.iter().map(|&(slot, from, to)| json!({"slot": slot, "from": names[from], "to": names[to]})).collect::<Vec<_>>(),
                 "node_shares_before": by_name(&before),
@@ -158,11 +168,24 @@ impl Detector for Imbalance {
 }
 
 /// The busiest of several loads in so many seconds, if it is out of balance.
-fn overloaded(loads: &[u64], seconds: f64) -> Option<usize> {
+fn overloaded(loads: &[u64], seconds: f64, cluster: &Cluster) -> Option<usize> {
     let (node, &most) = loads.iter().enumerate().max_by_key(|(_, load)| **load)?;
     let others = (loads.iter().sum::<u64>() - most) as f64 / (loads.len() - 1) as f64;
-    (loads.len() > 1 && most as f64 >= 2.0 * HOT_USES as f64 * seconds.max(1.0) && most as f64 >= IMBALANCE * others)
+    let factor = if cluster.weighs_time { TIME_IMBALANCE } else { IMBALANCE };
+    (loads.len() > 1 && most as f64 >= least_load(cluster) * seconds.max(1.0) && most as f64 >= factor * others)
         .then_some(node)
+}
+
+/// In a second.
+fn least_load(cluster: &Cluster) -> f64 {
+    if cluster.weighs_time { WEIGHED_BUSY * 1e6 } else { 2.0 * HOT_USES as f64 }
+}
+
+fn has_lasted(incident: &Incident, context: &Context) -> bool {
+    match context.cluster.is_some_and(|cluster| cluster.weighs_time) {
+        true => busy::has_lasted(incident, context),
+        false => context.has_lasted(incident),
+    }
 }
 
 /// Moves slots from the busiest node to the quietest, each time the one that closes their gap the most.
@@ -195,7 +218,9 @@ fn even_out(nodes: &[BTreeMap<Slot, u64>], loads: &mut [u64]) -> Vec<(Slot, usiz
 #[cfg(test)]
 mod tests {
     use crate::analysis::detect::testing::{findings_in, only_finding};
-    use crate::decode::testing::Scene;
+    use crate::analysis::server_time::simulation::{Call, Clients, Simulation};
+    use crate::decode::Endpoint;
+    use crate::decode::testing::{Conn, Scene};
 
     /// So many slots of the first node get an extra command every so many milliseconds in all.
     fn loaded(slots: usize, millis: usize) -> Scene {
@@ -215,6 +240,36 @@ mod tests {
         assert_eq!(found["prediction"]["moves"].as_array().unwrap().len(), 6);
         let after = found["prediction"]["node_shares_after"].as_object().unwrap();
         assert!(after.values().all(|share| share.as_f64().unwrap() < 0.37), "{after:?}");
+    }
+
+    /// Three nodes with so many calls a second.
+    fn weighed(nodes: [(f64, Call); 3]) -> Scene {
+        let mut scene = Scene::default();
+        for ((rate, call), port) in nodes.into_iter().zip(7001..) {
+            let server = Endpoint { port, ..Conn::from(1).server };
+            Simulation { server, ..Simulation::of(&[Clients { connections: 4, rate: rate / 2.0, call }; 2]) }
+                .play(&mut scene);
+        }
+        scene
+    }
+
+    /// Under one of three names, so that no command leads.
+    fn call<const NODE: u16, const MICROS: i64>(random: &mut fastrand::Rng) -> (String, i64) {
+        let mut keys = std::iter::repeat_with(|| format!("set:{}", random.u16(..900)));
+        let key = keys.find(|key| crate::decode::key::slot(key.as_bytes()) / 5462 == NODE).unwrap();
+        (format!("{} {key}", ["SINTER", "SUNION", "SDIFF"][random.usize(..3)]), MICROS)
+    }
+
+    #[test]
+    fn busy_nodes_are_weighed_by_their_time() {
+        let even_calls = weighed([(2000.0, call::<0, 200>), (2000.0, call::<1, 20>), (2000.0, call::<2, 20>)]);
+        let found = only_finding(even_calls, "node-imbalance 10.0.0.1:7001");
+        assert!((found["figures"]["ceiling_nodes"].as_f64().unwrap() - 1.45).abs() < 0.05, "{found}");
+        let after = found["prediction"]["node_shares_after"].as_object().unwrap();
+        assert!(after.values().all(|share| share.as_f64().unwrap() < 0.37), "{after:?}");
+
+        let even_time = weighed([(8000.0, call::<0, 22>), (1000.0, call::<1, 240>), (1000.0, call::<2, 240>)]);
+        assert_eq!(findings_in(even_time), [""; 0]);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod big_value;
 mod churn;
+mod costly_command;
 mod expiry;
 mod hot_read_key;
 mod hot_slot;
@@ -10,6 +11,7 @@ mod hot_write_key;
 mod imbalance;
 mod redirects;
 mod retry_storm;
+mod saturation;
 mod stall;
 mod stampede;
 mod write_burst;
@@ -20,6 +22,8 @@ use super::detector::Detector;
 pub fn all() -> Vec<Box<dyn Detector>> {
     vec![
         Box::<stall::Stalls>::default(),
+        Box::new(costly_command::CostlyCommands),
+        Box::new(saturation::Saturation),
         Box::<retry_storm::RetryStorms>::default(),
         Box::new(hot_read_key::HotReadKeys),
         Box::new(hot_write_key::HotWriteKeys),

@@ -101,7 +101,7 @@ mod tests {
         let found = only_finding(redirected(10, MOVED), "redirects 10.0.1.2");
         assert_eq!(
             (&found["figures"]["moved"], &found["prediction"]["waiting_removed_us"]),
-            (&300.into(), &30_000.into())
+            (&300.into(), &6000.into())
         );
         assert!((found["figures"]["share"].as_f64().unwrap() - 0.1).abs() < 0.001);
     }

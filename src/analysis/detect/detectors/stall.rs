@@ -2,7 +2,7 @@
 
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict, option};
-use crate::analysis::detect::evidence::{Figure, KEYS, List};
+use crate::analysis::detect::evidence::{Figure, KEYS, SCRIPTS};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::{HUGE_BYTES, Levels};
@@ -22,7 +22,6 @@ const VICTIMS: Figure = Figure::Sum("victims");
 const LOST_US: Figure = Figure::Sum("lost_us");
 const LONGEST_US: Figure = Figure::Peak("longest_us");
 const MOST_CONNECTIONS: Figure = Figure::Peak("most_connections");
-const SCRIPTS: List = List("scripts");
 
 /// Two and a half times Redis's own default for a slow command, and beyond a scheduler's hiccup.
 const STALL: Nanos = 25 * MILLISECOND;

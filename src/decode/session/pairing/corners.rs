@@ -14,7 +14,7 @@ use crate::time::{MILLISECOND, SECOND};
 
 fn pairing(from_start: bool) -> Pairing {
     let end = Endpoint::parse("10.0.0.1:1").unwrap();
-    Pairing::new(Link { id: 1, client: end, server: end }, from_start)
+    Pairing::new(Link { id: 1, client: end, server: end, is_near_server: None }, from_start)
 }
 
 impl Pairing {
@@ -33,7 +33,8 @@ impl Pairing {
 
     fn collect(&mut self, reply: &Reply, start: u64, ack: u64) -> Result<i64, usize> {
         let search = self.phase.search_mut().unwrap();
-        let arrival = Arrival { start, stamp: Stamp { time: SECOND, ack, goes_on: true }, ends_write: false };
+        let arrival =
+            Arrival { start, stamp: Stamp { time: SECOND, ack, goes_on: true, is_near: None }, ends_write: false };
         search.add(&self.pending, reply, arrival).map(|()| search.reach())
     }
 }
@@ -157,7 +158,7 @@ fn impatience_or_a_correction_ends_the_trust_in_one_round() {
         event(&mut pairing);
         pairing.get(0);
         let mut search = Search::new(true);
-        let arrival = Arrival { start: 1, stamp: Stamp { time: 0, ack: 10, goes_on: false }, ends_write: true };
+        let arrival = Arrival { start: 1, stamp: Stamp { time: 0, ack: 10, ..Stamp::default() }, ends_write: true };
         search.add(&pairing.pending, &reply(Kind::String), arrival).unwrap();
         search.decide(&pairing.pending, &pairing.history, Occasion::Last).is_some()
     };

@@ -54,6 +54,11 @@ impl Pairing {
         self.modes.link
     }
 
+    #[inline]
+    pub fn note_place(&mut self, is_near_server: Option<bool>) {
+        self.modes.link.is_near_server = is_near_server;
+    }
+
     pub fn is_exact(&self) -> bool {
         self.modes.grade == Grade::Exact && self.pending.open_gap().is_none()
     }

@@ -1,0 +1,186 @@
+//! How a round's time is split.
+//!
+//! A round takes longer or shorter than its jobs' usual costs add up to. The difference goes to each job in proportion
+//! to how uncertain its cost is. So a `GET` takes none of the time of a script beside it.
+
+use super::families::Families;
+use super::job::Job;
+use super::members::{Member, Members};
+use super::round::Round;
+
+/// All in nanoseconds. The keys of a family get costs of their own from this mean on.
+const NOTABLE: f64 = 20e3;
+/// Copying a byte into a socket, as measured with replies of 500 kB.
+pub const PER_BYTE: f64 = 0.33;
+/// A small command in a pipeline, in round trips.
+const PER_COMMAND: f64 = 0.05;
+/// The host's speed varies by this much from round to round, for all jobs alike.
+const UNSTEADINESS: f64 = 0.1;
+/// Beside a command that can be slow, small ones take at most this many times their cost.
+const MOST_STRETCH: f64 = 4.0;
+/// A family's cost is known after so many uses.
+const ROUTINE: u32 = 20;
+/// A family that is far too slow twice within so many uses is to blame.
+const PROBATION: u32 = 1000;
+/// A round is far too slow if it is over by this much, by three times its cost, and by six deviations.
+const EXCESS: f64 = 1e6;
+
+/// A job with a class.
+struct Suspect {
+    index: usize,
+    /// Its family's place, and its member's id.
+    family: usize,
+    id: u64,
+    member: Member,
+    /// The jobs of the round that are of that member, whose error is therefore the same.
+    alike: f64,
+}
+
+impl Suspect {
+    fn variance(&self) -> f64 {
+        self.alike * self.member.doubt + self.member.spread
+    }
+}
+
+/// One job's part of a round, before all are scaled to add up.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub total: f64,
+    pub overhead: f64,
+    /// How much of it may belong to another command of the round.
+    pub unsure: f64,
+    pub opens_trip: bool,
+}
+
+#[derive(Default)]
+pub struct Costs {
+    members: Members,
+    suspects: Vec<Suspect>,
+    /// Of the round at hand.
+    pub parts: Vec<Part>,
+    /// What its jobs cost if none has a class, and what their classes add.
+    plain: f64,
+    special: f64,
+    variance: f64,
+}
+
+impl Costs {
+    /// Takes up a round, on a server that needs `trip` to read and write a socket and `waking` to begin.
+    /// Returns what it usually costs.
+    #[inline(always)]
+    pub fn expect(&mut self, round: &Round, families: &mut Families, trip: f64, waking: f64) -> f64 {
+        self.parts.clear();
+        self.suspects.clear();
+        let waking = if waking > 0.0 { waking / round.trips().count() as f64 } else { 0.0 };
+        for jobs in round.trips() {
+            let overhead = (trip + waking) / jobs.len() as f64;
+            let total = |job: &Job| overhead + trip * PER_COMMAND + f64::from(job.bytes) * PER_BYTE;
+            let first = self.parts.len();
+            self.parts.extend(jobs.iter().map(|job| Part {
+                total: total(job),
+                overhead,
+                unsure: 0.0,
+                opens_trip: false,
+            }));
+            self.parts[first].opens_trip = true;
+        }
+        self.plain = self.parts.iter().map(|part| part.total).sum();
+        self.special = 0.0;
+        if round.jobs.iter().any(|job| job.class.is_some()) {
+            self.find_suspects(round, families, trip);
+        }
+        self.plain + self.special.max(0.0)
+    }
+
+    fn find_suspects(&mut self, round: &Round, families: &mut Families, trip: f64) {
+        families.begin_round();
+        for (index, class) in round.jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class?))) {
+            let Some(family) = families.add(class, trip) else { continue };
+            let member = self.members.get(class.member, &families.all[family]);
+            self.special += families.all[family].mean + member.offset;
+            self.suspects.push(Suspect { index, family, id: class.member, member, alike: 1.0 });
+        }
+        self.suspects.sort_unstable_by_key(|suspect| (suspect.id, suspect.index));
+        for alike in self.suspects.chunk_by_mut(|a, b| a.id == b.id) {
+            let count = alike.len() as f64;
+            alike.iter_mut().for_each(|suspect| suspect.alike = count);
+        }
+        let of_members: f64 = self.suspects.iter().map(Suspect::variance).sum();
+        let of_host = (UNSTEADINESS * (self.plain + self.special)).powi(2);
+        self.variance = self.plain_variance() + families.end_round() + of_members + of_host;
+    }
+
+    /// Small commands cost what they are expected to, give or take half.
+    fn plain_variance(&self) -> f64 {
+        (self.plain / 2.0).powi(2)
+    }
+
+    /// Whether the round took so long that the host, and none of its commands, must have held it up.
+    #[inline(always)]
+    pub fn is_pause(&self, round: &Round, families: &mut Families, time: f64) -> bool {
+        let usual = self.plain + self.special;
+        time - usual > EXCESS.max(3.0 * usual) && self.has_no_culprit(round, families, time - usual)
+    }
+
+    #[cold]
+    fn has_no_culprit(&self, round: &Round, families: &mut Families, excess: f64) -> bool {
+        if self.suspects.is_empty() || round.follows_sleep() {
+            return true;
+        }
+        if excess.powi(2) < 36.0 * self.variance {
+            return false;
+        }
+        let has_victims = round.has_victims();
+        let is_cleared = self.suspects.iter().all(|suspect| {
+            let family = &families.all[suspect.family];
+            // A quick command can meet a large key, and then it leaves the others waiting.
+            let uses = if has_victims { suspect.member.uses } else { family.uses };
+            uses >= ROUTINE && family.probation == 0
+        });
+        self.suspects.iter().for_each(|suspect| families.all[suspect.family].probation = PROBATION);
+        is_cleared
+    }
+
+    /// Leaves each job its usual cost.
+    pub fn assume(&mut self, families: &Families) {
+        for Suspect { index, family, member, .. } in &self.suspects {
+            self.parts[*index].total += (families.all[*family].mean + member.offset).max(0.0);
+        }
+    }
+
+    /// Splits the time that the round took, and learns from it.
+    #[inline(always)]
+    pub fn split(&mut self, families: &mut Families, time: f64, trip: f64) {
+        if !self.suspects.is_empty() {
+            self.split_among_suspects(families, time, trip);
+        }
+    }
+
+    fn split_among_suspects(&mut self, families: &mut Families, time: f64, trip: f64) {
+        let surprise = (time - self.plain - self.special) / self.variance;
+        let stretch = (1.0 + surprise * self.plain_variance() / self.plain).clamp(0.2, MOST_STRETCH);
+        for part in &mut self.parts {
+            part.total *= stretch;
+            part.overhead *= stretch;
+        }
+        families.learn(surprise, self.variance, trip);
+        for suspect in &self.suspects {
+            let own = suspect.variance();
+            let unsure = 2.0 * families.confusion(suspect.family);
+            let family = &mut families.all[suspect.family];
+            let deviation = suspect.member.offset + surprise * own;
+            let cost = (family.mean + deviation).max(0.0);
+            self.parts[suspect.index].total += cost;
+            self.parts[suspect.index].unsure = unsure.min(cost);
+            family.add_use(deviation, own * (1.0 - own / self.variance));
+            if family.mean.max(cost / 4.0) >= NOTABLE || suspect.member.uses > 0 {
+                self.members.set(suspect.id, suspect.member.after_round(suspect.alike, surprise, self.variance));
+            }
+        }
+    }
+
+    /// The part of the round that its classes explain.
+    pub fn special_share(&self) -> f64 {
+        self.special.max(0.0) / (self.plain + self.special.max(0.0))
+    }
+}

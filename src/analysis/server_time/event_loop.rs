@@ -1,0 +1,221 @@
+//! One server's time, as its rounds use it up.
+
+use super::costs::{Costs, PER_BYTE};
+use super::families::Families;
+use super::job::{Job, Jobs, Place, Wait};
+use super::round::{LULL, Round, writes};
+use super::witness::Witness;
+use crate::decode::resp::ErrorCode;
+use crate::decode::session::{Doubt, Exchange, Work};
+use crate::time::{MICROSECOND, MILLISECOND, Nanos, SECOND, Span};
+use std::collections::VecDeque;
+
+/// Until a server's own is known: the time from one write to the next, and that of a small command when it is idle.
+const FIRST_PACE: f64 = 7e3;
+const FIRST_LONE: f64 = 30e3;
+const LONGEST_PACE: Nanos = 25 * MICROSECOND;
+/// In such writes: reading a socket and writing it, a whole turn of the loop for one request, and one without a reply.
+const TRIP: f64 = 1.3;
+const TURN: f64 = 2.0;
+const SILENT_TURN: f64 = 1.0;
+/// So many of the latest long stretches that were nobody's are kept, for jobs that become known late.
+const MOST_SPARE: usize = 128;
+/// No exchange is held back for this long, so the clock has stepped back.
+const CLOCK_STEP: Nanos = 15 * SECOND;
+
+#[derive(Default)]
+pub struct EventLoop {
+    pub jobs: Jobs,
+    pub witness: Witness,
+    /// In the order of their replies.
+    waiting: Vec<Job>,
+    /// Those whose rounds had been settled when they became known.
+    late: Vec<Job>,
+    clock: Clock,
+    /// When the server last said that a script was running.
+    refused: Nanos,
+}
+
+struct Clock {
+    /// The last reply of the settled rounds.
+    last_reply: Nanos,
+    /// When their work ends, with the part that no packet marks.
+    busy_until: Nanos,
+    spare: VecDeque<Span>,
+    pace: f64,
+    lone: f64,
+    families: Families,
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Clock {
+            last_reply: 0,
+            busy_until: 0,
+            spare: VecDeque::new(),
+            pace: FIRST_PACE,
+            lone: FIRST_LONE,
+            families: Families::default(),
+        }
+    }
+}
+
+impl EventLoop {
+    pub fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.late.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, job: Job) {
+        if job.answered < self.clock.last_reply {
+            self.late.push(job);
+        } else {
+            self.waiting.push(job);
+        }
+    }
+
+    /// A script that runs for seconds lets the server answer `BUSY` meanwhile. Gives the work of such a script.
+    #[inline(always)]
+    pub fn overlong_script(&mut self, exchange: &Exchange, waited: Span) -> Option<Work> {
+        if exchange.error() == Some(ErrorCode::BUSY) {
+            self.refused = waited.end;
+        } else if waited.start < self.refused - LULL && exchange.request.script().is_some() {
+            self.refused = 0;
+            let length = (waited.end - waited.start) as f32;
+            return Some(Work { start: waited.start, length, overhead: 0, unsure: 0, opens_trip: true });
+        }
+        None
+    }
+
+    /// Settles the rounds that end before `until`, and hands on each job's work.
+    pub fn settle(&mut self, until: Nanos, costs: &mut Costs, mut out: impl FnMut(Place, Result<Work, Doubt>)) {
+        let mut hand_on = |round: &Round, span: Span, costs: &Costs, doubt: Option<Doubt>| {
+            for (job, work) in round.jobs.iter().zip(lay_out(costs, span)) {
+                out(job.place, doubt.map_or(Ok(work), Err));
+            }
+        };
+        let late = std::mem::take(&mut self.late);
+        for round in writes(&late).map(Round::late) {
+            let span = self.clock.take_late(&round, costs);
+            hand_on(&round, span, costs, self.witness.doubt(round.end()));
+        }
+        // A large reply is known only at its end, when later ones have passed.
+        if !self.waiting.is_sorted_by_key(|job| job.answered) {
+            self.waiting.sort_by_key(|job| job.answered);
+        }
+        let mut done = 0;
+        while let Some(round) = Round::first(&self.waiting[done..], self.clock.last_reply, until) {
+            done += round.jobs.len();
+            let span = self.clock.take(&round, costs);
+            self.witness.watch(&round, (span.end - span.start) as f64, costs.special_share(), self.clock.pace);
+            hand_on(&round, span, costs, self.witness.doubt(round.end()));
+        }
+        self.waiting.drain(..done);
+        self.waiting.shrink_to(2 * done + 16);
+    }
+}
+
+impl Clock {
+    /// Returns the time that the round used, and leaves its split in `costs`.
+    #[inline(always)]
+    fn take(&mut self, round: &Round, costs: &mut Costs) -> Span {
+        for gap in round.gaps().filter(|gap| (MICROSECOND..=LONGEST_PACE).contains(gap)) {
+            follow_median(&mut self.pace, gap);
+        }
+        let trip = TRIP * self.pace;
+        let end = round.end();
+        let span = round.span();
+        let was_idle = span.is_none_or(|span| span.start > self.busy_until);
+        if let ([Job { class: None, wait: Wait::Nothing, sent, .. }], true) = (round.jobs, was_idle) {
+            follow_median(&mut self.lone, (end - sent).clamp(MICROSECOND, LULL));
+        }
+        let usual = costs.expect(round, &mut self.families, trip, if was_idle { self.lone - trip } else { 0.0 });
+        let unseen_bytes: f32 = round.jobs.iter().map(|job| job.unseen_bytes).sum();
+        let copying = f64::from(unseen_bytes) * PER_BYTE;
+        // What the round before had left to do went into this one's time.
+        let seen =
+            span.map(|span| ((end - span.start.max(self.busy_until)) as f64).max(trip.min((end - span.start) as f64)));
+        let seen = match seen.filter(|&seen| !costs.is_pause(round, &mut self.families, seen + copying)) {
+            Some(seen) => {
+                costs.split(&mut self.families, seen + copying, trip);
+                seen
+            }
+            None => {
+                costs.assume(&self.families);
+                (usual - copying).min((end - round.before) as f64)
+            }
+        };
+        let turns = self.add_turns(round, costs);
+        let used = Span { start: end - seen as Nanos, end: end + (copying + turns) as Nanos };
+        if used.start - self.busy_until >= MILLISECOND {
+            self.spare.drain(..self.spare.len().saturating_sub(MOST_SPARE - 1));
+            self.spare.push_back(Span { start: self.busy_until, end: used.start });
+        }
+        self.last_reply = end;
+        self.busy_until = used.end;
+        used
+    }
+
+    /// Adds the turns in which jobs were queued or began to block.
+    #[inline(always)]
+    fn add_turns(&self, round: &Round, costs: &mut Costs) -> f64 {
+        let start = round.span().map_or(round.end(), |span| span.start);
+        let mut turns = 0.0;
+        for (job, part) in round.jobs.iter().zip(&mut costs.parts) {
+            let turn = match job.wait {
+                Wait::Data if job.sent < start => SILENT_TURN * self.pace,
+                _ if job.had_a_turn => TURN * self.pace,
+                _ => continue,
+            };
+            part.total += turn;
+            part.overhead += turn;
+            turns += turn;
+        }
+        turns
+    }
+
+    /// Jobs that are late get their usual cost or, if they can be slow, the time before their reply that was nobody's.
+    #[cold]
+    fn take_late(&mut self, round: &Round, costs: &mut Costs) -> Span {
+        let trip = TRIP * self.pace;
+        let end = round.end();
+        if self.last_reply - end > CLOCK_STEP {
+            *self = Clock { families: std::mem::take(&mut self.families), pace: self.pace, ..Clock::default() };
+        }
+        let usual = costs.expect(round, &mut self.families, trip, 0.0);
+        let place = self.spare.partition_point(|spare| spare.end + LULL < end);
+        if let Some((spare, waited)) = self.spare.get_mut(place).zip(round.span()) {
+            let claim = Span { start: spare.start.max(waited.start), end: spare.end.min(end) };
+            let time = (claim.end - claim.start) as f64;
+            if time > usual
+                && round.jobs.iter().any(|job| job.class.is_some())
+                && !costs.is_pause(round, &mut self.families, time)
+            {
+                costs.split(&mut self.families, time, trip);
+                spare.start = spare.end;
+                return claim;
+            }
+        }
+        costs.assume(&self.families);
+        Span { start: end - usual as Nanos, end }
+    }
+}
+
+fn follow_median(median: &mut f64, value: Nanos) {
+    *median *= if value as f64 > *median { 1.02 } else { 1.0 / 1.02 };
+}
+
+/// Scales the parts of a round to fill its time.
+#[inline(always)]
+fn lay_out(costs: &Costs, span: Span) -> impl Iterator<Item = Work> {
+    let scale = (span.end - span.start) as f64 / costs.parts.iter().map(|part| part.total).sum::<f64>();
+    let mut start = span.start;
+    costs.parts.iter().map(move |part| {
+        let length = part.total * scale;
+        let overhead = (part.overhead * scale) as u16;
+        let unsure = (part.unsure / part.total * f64::from(u8::MAX)) as u8;
+        let work = Work { start, length: length as f32, overhead, unsure, opens_trip: part.opens_trip };
+        start += length as Nanos;
+        work
+    })
+}

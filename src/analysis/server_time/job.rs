@@ -1,0 +1,127 @@
+//! What timing needs of an exchange.
+
+use crate::analysis::pattern::shape;
+use crate::decode::command::Role;
+use crate::decode::session::{Answer, Exchange};
+use crate::time::Nanos;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// From this size on, even a command of constant complexity has a cost of its own.
+const SIZABLE_BYTES: u64 = 2048;
+/// A server reads and writes this much of a connection in one turn, and the rest in others that no packet marks.
+const READ_BYTES: u64 = 16 << 10;
+const WRITE_BYTES: u64 = 64 << 10;
+const LINKS: usize = 32;
+/// After so many bytes of replies, those behind them may have to wait for the reader.
+const BACKLOG_BYTES: u64 = 16 << 10;
+
+#[derive(Clone, Copy)]
+pub struct Job {
+    pub place: Place,
+    pub sent: Nanos,
+    pub answered: Nanos,
+    pub link: u32,
+    pub bytes: f32,
+    /// Those of `bytes` that were copied outside its round.
+    pub unseen_bytes: f32,
+    /// It had a turn of its own before, in which it was queued or began to block.
+    pub had_a_turn: bool,
+    pub wait: Wait,
+    /// None for the small commands of constant complexity, which all cost about the same.
+    pub class: Option<Class>,
+}
+
+/// The number of a batch, and of an event in it.
+pub type Place = (u32, u32);
+
+/// What else than the server's work its reply may have waited for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wait {
+    Nothing,
+    Data,
+    EarlierReplies,
+}
+
+/// Hashes of what is likely to cost alike.
+#[derive(Clone, Copy)]
+pub struct Class {
+    /// The server, command, script, size and the shape of the first key.
+    pub family: u64,
+    /// The same with that key, or without one with the client's host.
+    pub member: u64,
+    /// Beside a command that is not, it is presumed innocent.
+    pub is_usually_quick: bool,
+}
+
+/// Makes the jobs of one server.
+#[derive(Default)]
+pub struct Jobs {
+    links: [RecentLink; LINKS],
+    shape: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct RecentLink {
+    id: u32,
+    /// When the latest request passed.
+    time: Nanos,
+    backlog: u64,
+    /// What was sent before this may have waited for an earlier reply.
+    held_before: Nanos,
+}
+
+impl Jobs {
+    /// `server` is a hash of its address.
+    #[inline(always)]
+    pub fn make(&mut self, exchange: &Exchange, answer: Answer, sent: Nanos, server: u64, place: Place) -> Job {
+        let request = &exchange.request;
+        let link = &mut self.links[exchange.link.id as usize % LINKS];
+        if link.id != exchange.link.id {
+            *link = RecentLink { id: exchange.link.id, ..RecentLink::default() };
+        }
+        let wait = match sent < link.held_before {
+            _ if request.blocking => Wait::Data,
+            true => Wait::EarlierReplies,
+            false => Wait::Nothing,
+        };
+        let was_queued_alone = request.time < sent && request.time != link.time;
+        link.time = request.time;
+        link.backlog += answer.bytes;
+        if request.blocking || link.backlog >= BACKLOG_BYTES {
+            link.backlog = 0;
+            link.held_before = answer.time;
+        }
+
+        let bytes = request.bytes + answer.bytes;
+        // A transaction's time is that of its commands, and a message's that of its deliveries.
+        let varies = match request.command.role {
+            Role::Exec => false,
+            Role::Publish => true,
+            _ => request.command.can_be_slow && !request.blocking,
+        };
+        let unseen_bytes = request.bytes.saturating_sub(READ_BYTES) + answer.bytes.saturating_sub(WRITE_BYTES);
+        Job {
+            place,
+            sent,
+            answered: answer.time,
+            link: exchange.link.id,
+            bytes: bytes as Nanos as f32,
+            unseen_bytes: unseen_bytes as Nanos as f32,
+            had_a_turn: was_queued_alone,
+            wait,
+            class: (varies || bytes >= SIZABLE_BYTES).then(|| self.class(exchange, bytes, server)),
+        }
+    }
+
+    fn class(&mut self, exchange: &Exchange, bytes: u64, server: u64) -> Class {
+        let request = &exchange.request;
+        let size = (bytes / SIZABLE_BYTES).checked_ilog2().map_or(0, |power| 1 + power / 2);
+        let key = request.names.keys().next().map(|key| key.name);
+        let parts = [request.command.name.as_bytes(), request.script().unwrap_or_default()];
+        let command = parts.iter().fold(server ^ u64::from(size), |seed, part| xxh3_64_with_seed(part, seed));
+        let family = xxh3_64_with_seed(shape(key.unwrap_or_default(), &mut self.shape), command);
+        let host = exchange.link.client.host.octets();
+        let is_usually_quick = request.command.is_usually_quick || !request.command.can_be_slow && size <= 1;
+        Class { family, member: xxh3_64_with_seed(key.unwrap_or(&host), family), is_usually_quick }
+    }
+}

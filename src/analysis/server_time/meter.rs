@@ -1,0 +1,181 @@
+//! Holds batches back for the few milliseconds in which their rounds end, and fills in each exchange's work.
+
+use super::costs::Costs;
+use super::event_loop::EventLoop;
+use crate::analysis::summary::MOST_SERVERS;
+use crate::decode::session::{Doubt, Event, Exchange};
+use crate::decode::{Batch, Endpoint};
+use crate::time::{MILLISECOND, Nanos, Span};
+use hashbrown::HashMap;
+use std::collections::VecDeque;
+
+/// Most replies have ended by then, and so are known.
+const HORIZON: Nanos = 2 * MILLISECOND;
+/// Past this, rounds are settled as they stand.
+const MOST_HELD_BYTES: usize = 3 << 20;
+/// Every so many exchanges of a server, the events before one are searched for the same command to another.
+const RELAY_SAMPLE: u32 = 8;
+const RELAY_SEARCH: usize = 48;
+
+#[derive(Default)]
+pub struct Meter {
+    /// Each with the number of its exchanges that wait for their rounds.
+    held: VecDeque<(Batch, usize)>,
+    /// The number of the first of them.
+    first: u32,
+    held_bytes: usize,
+    spare_events: Vec<Vec<Event>>,
+    servers: Vec<Server>,
+    ids: HashMap<Endpoint, usize>,
+    latest_id: usize,
+    /// The servers with jobs that wait.
+    active: Vec<usize>,
+    costs: Costs,
+    is_sampled: bool,
+}
+
+struct Server {
+    address: Endpoint,
+    hash: u64,
+    exchanges: u32,
+    event_loop: EventLoop,
+}
+
+impl Meter {
+    /// Takes the batch's content, and leaves memory to use again.
+    pub fn add(&mut self, batch: &mut Batch) {
+        let events = std::mem::replace(&mut batch.events, self.spare_events.pop().unwrap_or_default());
+        let mut batch = Batch { events, quality: std::mem::take(&mut batch.quality), ..*batch };
+        self.is_sampled |= batch.quality.sample.is_some();
+        let number = self.first.wrapping_add(self.held.len() as u32);
+        let waiting = (0..batch.events.len()).filter(|&index| self.admit(&mut batch.events, index, number)).count();
+        self.held_bytes += bytes_of(&batch);
+        let follows_on = |earlier: &Batch| earlier.span.zip(batch.span).is_none_or(|(it, next)| it.1 == next.0);
+        let has_jumped = !self.held.back().is_none_or(|(earlier, _)| follows_on(earlier));
+        let now = batch.span.map(|(_, end)| end);
+        let is_too_much = batch.is_oversized || self.held_bytes > MOST_HELD_BYTES;
+        self.held.push_back((batch, waiting));
+        match now {
+            Some(now) if !is_too_much && !has_jumped => self.settle(now - HORIZON),
+            _ => self.finish(),
+        }
+    }
+
+    /// Settles all that is held.
+    pub fn finish(&mut self) {
+        self.settle(Nanos::MAX);
+    }
+
+    /// The batches come back in their order.
+    pub fn next_settled(&mut self) -> Option<Batch> {
+        self.held.front().filter(|(_, waiting)| *waiting == 0)?;
+        let (batch, _) = self.held.pop_front()?;
+        self.first = self.first.wrapping_add(1);
+        self.held_bytes -= bytes_of(&batch);
+        Some(batch)
+    }
+
+    pub fn reuse(&mut self, mut batch: Batch) {
+        batch.events.clear();
+        if !batch.is_oversized && self.spare_events.len() < 4 {
+            self.spare_events.push(batch.events);
+        }
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.servers.len() * (8 << 10)
+    }
+
+    /// Says whether the event now waits for its round.
+    #[inline(always)]
+    fn admit(&mut self, events: &mut [Event], index: usize, batch: u32) -> bool {
+        let (earlier, [Event::Exchange(exchange), ..]) = events.split_at_mut(index) else { return false };
+        let id = match self.server_of(exchange) {
+            Ok(id) => id,
+            Err(doubt) => {
+                exchange.work = Err(doubt);
+                return false;
+            }
+        };
+        let Some((answer, sent)) = exchange.answer.zip(exchange.request.sent).filter(|(it, sent)| it.time >= *sent)
+        else {
+            return false;
+        };
+        let is_alone = self.servers.len() == 1;
+        let Server { hash, exchanges, event_loop, .. } = &mut self.servers[id];
+        *exchanges = exchanges.wrapping_add(1);
+        if !is_alone && (*exchanges < 4 * RELAY_SAMPLE || exchanges.is_multiple_of(RELAY_SAMPLE)) {
+            event_loop.witness.note_relay(was_passed_on(exchange, earlier));
+        }
+        if let Some(work) = event_loop.overlong_script(exchange, Span { start: sent, end: answer.time }) {
+            exchange.work = Ok(work);
+            return false;
+        }
+        if event_loop.is_idle() {
+            self.active.push(id);
+        }
+        event_loop.witness.meet(&exchange.link);
+        let job = event_loop.jobs.make(exchange, answer, sent, *hash, (batch, index as u32));
+        event_loop.push(job);
+        true
+    }
+
+    #[inline(always)]
+    fn server_of(&mut self, exchange: &Exchange) -> Result<usize, Doubt> {
+        let address = exchange.link.server;
+        if self.is_sampled {
+            return Err(Doubt::Sampled);
+        }
+        if exchange.link.is_near_server == Some(false) {
+            return Err(Doubt::ClientSide);
+        }
+        if self.servers.get(self.latest_id).is_none_or(|server| server.address != address) {
+            self.latest_id = self.ids.get(&address).copied().map_or_else(|| self.add_server(address), Ok)?;
+        }
+        Ok(self.latest_id)
+    }
+
+    #[cold]
+    fn add_server(&mut self, address: Endpoint) -> Result<usize, Doubt> {
+        if self.servers.len() == MOST_SERVERS {
+            return Err(Doubt::TooManyServers);
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&address.host.octets(), address.port.into());
+        self.ids.insert(address, self.servers.len());
+        self.servers.push(Server { address, hash, exchanges: 0, event_loop: EventLoop::default() });
+        Ok(self.servers.len() - 1)
+    }
+
+    fn settle(&mut self, until: Nanos) {
+        self.active.retain(|&id| {
+            let event_loop = &mut self.servers[id].event_loop;
+            event_loop.settle(until, &mut self.costs, |(number, index), work| {
+                let (batch, waiting) = &mut self.held[number.wrapping_sub(self.first) as usize];
+                *waiting -= 1;
+                if let Event::Exchange(exchange) = &mut batch.events[index as usize] {
+                    exchange.work = work;
+                }
+            });
+            !event_loop.is_idle()
+        });
+    }
+}
+
+fn bytes_of(batch: &Batch) -> usize {
+    size_of::<Batch>() + batch.events.capacity() * size_of::<Event>() + batch.heap_bytes
+}
+
+/// Whether the server's host sent the same command on to another server, and had its reply before it gave its own.
+fn was_passed_on(outer: &Exchange, earlier: &[Event]) -> bool {
+    let key = |exchange| Exchange::keys(exchange).next().map(|key| key.name);
+    earlier.iter().rev().take(RELAY_SEARCH).any(|event| {
+        let Event::Exchange(inner) = event else { return false };
+        let relay = inner.link.client.host;
+        inner.link.server != outer.link.server
+            && inner.request.time > outer.request.time
+            && inner.answer.zip(outer.answer).is_some_and(|(inner, outer)| inner.time < outer.time)
+            && (relay == outer.link.server.host || relay.is_loopback() || outer.link.server.host.is_loopback())
+            && inner.request.command.id == outer.request.command.id
+            && key(outer).is_some_and(|name| key(inner) == Some(name))
+    })
+}

@@ -1,0 +1,100 @@
+//! A round is one turn of the event loop: the server reads the sockets that are ready, runs their commands, and then
+//! writes all the replies, a few microseconds apart and in any order.
+
+use super::job::{Job, Wait};
+use crate::time::{MICROSECOND, MILLISECOND, Nanos, Span};
+
+/// The longest that one write follows another, unless the writer was interrupted.
+const NEXT_WRITE: Nanos = 25 * MICROSECOND;
+/// No round goes on after a silence of this length.
+pub const LULL: Nanos = MILLISECOND;
+/// A round that is longer is cut, so that a deep pipeline holds nothing up.
+const MOST_JOBS: usize = 2048;
+/// A server that leaves a request unread for this long is not just waking up.
+const ASLEEP: Nanos = 300 * MICROSECOND;
+
+pub struct Round<'a> {
+    /// In the order of their replies.
+    pub jobs: &'a [Job],
+    /// The first of the round after it, if that is known yet.
+    next: Option<&'a Job>,
+    /// The last reply before it.
+    pub before: Nanos,
+    /// Unknown if all its jobs may have waited for something else.
+    start: Option<Nanos>,
+}
+
+impl<'a> Round<'a> {
+    /// The first round of these jobs, or none if one that is answered after `until` may still join it.
+    #[inline(always)]
+    pub fn first(jobs: &'a [Job], before: Nanos, until: Nanos) -> Option<Round<'a>> {
+        // The sockets were read after each of its requests had come. So a time in which they lay unread is in no round.
+        let start_by = |job: &Job| (job.wait == Wait::Nothing).then_some(job.sent.max(before));
+        let first = jobs.first()?;
+        let mut start = start_by(first);
+        let mut last = first.answered;
+        for (count, job) in jobs.iter().enumerate().skip(1).take_while(|(_, job)| job.answered <= until) {
+            let gap = job.answered - last;
+            let was_there = job.wait == Wait::Nothing && start.is_some_and(|start| job.sent <= start);
+            if job.sent > first.answered || gap > if was_there { LULL } else { NEXT_WRITE } || count == MOST_JOBS {
+                return Some(Round { jobs: &jobs[..count], next: Some(job), before, start });
+            }
+            start = start.or(start_by(job));
+            last = job.answered;
+        }
+        let count = jobs.partition_point(|job| job.answered <= last);
+        (last + LULL < until).then(|| Round { jobs: &jobs[..count], next: None, before, start })
+    }
+
+    /// The jobs of one write, which became known after its round was settled.
+    pub fn late(jobs: &'a [Job]) -> Round<'a> {
+        let start = Some(jobs[0].sent).filter(|_| jobs[0].wait == Wait::Nothing);
+        Round { jobs, next: None, before: 0, start }
+    }
+
+    pub fn end(&self) -> Nanos {
+        self.jobs[self.jobs.len() - 1].answered
+    }
+
+    /// The time that the server took, if the packets show it.
+    pub fn span(&self) -> Option<Span> {
+        let end = self.end();
+        let first = self.jobs[0];
+        // Left to itself, a command that blocks is answered at once or much later.
+        let at_once = Some(first.sent.max(self.before)).filter(|_| first.wait == Wait::Data && end - first.sent < LULL);
+        self.start.or(at_once).map(|start| Span { start, end })
+    }
+
+    /// Each connection's jobs.
+    pub fn trips(&self) -> impl Iterator<Item = &'a [Job]> + use<'a> {
+        self.jobs.chunk_by(|a, b| a.link == b.link)
+    }
+
+    /// The time from one connection's replies to the next one's.
+    pub fn gaps(&self) -> impl Iterator<Item = Nanos> + use<'a> {
+        let pairs = self.jobs.windows(2).filter(|pair| pair[0].link != pair[1].link);
+        pairs.map(|pair| pair[1].answered - pair[0].answered)
+    }
+
+    /// Whether the server had left requests unread while it had nothing else to do.
+    pub fn follows_sleep(&self) -> bool {
+        let Some(start) = self.start else { return false };
+        let oldest = self.jobs.iter().filter(|job| job.wait == Wait::Nothing).map(|job| job.sent).min();
+        // What one write answers was read together, so none of it ran before the last had come.
+        let mut suspects = writes(self.jobs).filter(|jobs| jobs.iter().any(|job| job.class.is_some()));
+        oldest.is_some_and(|oldest| start - oldest.max(self.before) > ASLEEP)
+            || suspects.all(|jobs| jobs[jobs.len() - 1].sent - start > ASLEEP)
+    }
+
+    /// Whether requests came during its silence, and were answered only after all that could have caused it.
+    pub fn has_victims(&self) -> bool {
+        let suspects = self.jobs.iter().rposition(|job| job.class.is_some()).map_or(0, |last| last + 1);
+        let silence = self.start.unwrap_or(self.before) + ASLEEP..self.jobs[0].answered;
+        self.jobs[suspects..].iter().chain(self.next).any(|job| silence.contains(&job.sent))
+    }
+}
+
+/// The jobs whose replies began in one packet.
+pub fn writes(jobs: &[Job]) -> impl Iterator<Item = &[Job]> {
+    jobs.chunk_by(|a, b| (a.link, a.answered) == (b.link, b.answered))
+}

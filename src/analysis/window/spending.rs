@@ -1,0 +1,197 @@
+//! What each server's time went into.
+
+use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::summary::{Counted, Top};
+use crate::decode::Host;
+use crate::decode::command::Command;
+use crate::decode::session::{Event, Exchange, Work};
+use crate::time::{Nanos, Span};
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+/// A call is costly from this running time on: that of forty small commands.
+const COSTLY_NS: u64 = 15_000;
+const MOST_SPENDERS: usize = 256;
+const MOST_NAMES: usize = 64;
+/// The first so many requests of a second are kept for a replay.
+const MOST_REQUESTS: usize = 1 << 15;
+
+#[derive(Default)]
+pub struct Spending {
+    /// By [`ServerId`].
+    pub servers: Vec<ServerSpending>,
+    /// By server, command id and a hash of the script.
+    pub spenders: IndexMap<(ServerId, usize, u64), Spender, foldhash::fast::RandomState>,
+    pub requests: Vec<Request>,
+    /// The spender of the exchange whose keys go on in the next chunk.
+    unfinished: Option<usize>,
+}
+
+pub struct ServerSpending {
+    pub span: Span,
+    pub commands: Top<usize, Named>,
+    pub hosts: Top<Host, HostSpending>,
+    /// Round trips, and the time that went into their reads and writes.
+    pub trips: u64,
+    pub overhead_ns: u64,
+    /// The round trips if each host sent all that waits in one.
+    pub shared_trips: u64,
+    places: [usize; 2],
+}
+
+#[derive(Default)]
+pub struct Named {
+    pub name: &'static str,
+    pub nanos: u64,
+}
+
+#[derive(Default)]
+pub struct HostSpending {
+    pub nanos: u64,
+    waits_until: Nanos,
+}
+
+/// The costly calls of one command or script. Its tables count nanoseconds.
+pub struct Spender {
+    pub server: ServerId,
+    pub command: &'static Command,
+    pub script: Option<Vec<u8>>,
+    pub span: Span,
+    pub calls: u64,
+    pub nanos: u64,
+    pub unsure_ns: u64,
+    pub hosts: Top<Host, u64>,
+    pub keys: Top<Vec<u8>, u64>,
+    pub patterns: Top<Arc<str>, u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub server: ServerId,
+    /// Its place in [`Spending::spenders`], if it was costly.
+    pub spender: Option<u16>,
+    pub sent: Nanos,
+    pub latency: f32,
+    pub work: Work,
+}
+
+impl Counted for Named {
+    fn count(&self) -> u64 {
+        self.nanos
+    }
+}
+
+impl Counted for HostSpending {
+    fn count(&self) -> u64 {
+        self.nanos
+    }
+}
+
+impl Default for ServerSpending {
+    fn default() -> Self {
+        ServerSpending {
+            span: Span::default(),
+            commands: Top::new(MOST_NAMES),
+            hosts: Top::new(MOST_NAMES),
+            trips: 0,
+            overhead_ns: 0,
+            shared_trips: 0,
+            places: [0; 2],
+        }
+    }
+}
+
+impl Spending {
+    pub fn add(&mut self, chunk: &Chunk) {
+        if chunk.events.is_empty() {
+            self.unfinished.into_iter().for_each(|spender| self.spenders[spender].add_keys(chunk));
+        }
+        for (place, (event, &server)) in chunk.events.iter().zip(chunk.servers).enumerate() {
+            let Event::Exchange(exchange @ Exchange { work: Ok(work), answer: Some(answer), .. }) = event else {
+                continue;
+            };
+            if self.servers.len() <= server.into() {
+                self.servers.resize_with(usize::from(server) + 1, ServerSpending::default);
+            }
+            let sent = exchange.request.sent.unwrap_or(answer.time);
+            self.servers[usize::from(server)].add(exchange, *work, Span { start: sent, end: answer.time });
+            let is_costly = work.nanos() >= COSTLY_NS + u64::from(work.overhead);
+            self.unfinished = is_costly.then(|| self.add_costly(exchange, *work, server, chunk, place)).flatten();
+            if self.requests.len() < MOST_REQUESTS {
+                // What waits on purpose comes to the server when it is served.
+                let sent = if exchange.request.blocking { work.start } else { sent };
+                let latency = (answer.time - sent) as f32;
+                let spender = self.unfinished.map(|place| place as u16);
+                self.requests.push(Request { server, spender, sent, latency, work: *work });
+            }
+        }
+    }
+
+    fn add_costly(
+        &mut self,
+        exchange: &Exchange,
+        work: Work,
+        server: ServerId,
+        chunk: &Chunk,
+        place: usize,
+    ) -> Option<usize> {
+        let command = exchange.request.command;
+        let script = exchange.request.script();
+        let identity = (server, command.id, script.map_or(0, xxhash_rust::xxh3::xxh3_64));
+        if self.spenders.len() >= MOST_SPENDERS && !self.spenders.contains_key(&identity) {
+            return None;
+        }
+        let entry = self.spenders.entry(identity);
+        let index = entry.index();
+        let spender = entry.or_insert_with(|| Spender::new(server, command, script));
+        spender.span.join(work.span());
+        spender.calls += 1;
+        spender.nanos += work.nanos();
+        spender.unsure_ns += work.unsure_nanos();
+        *spender.hosts.row(&exchange.link.client.host) += work.nanos();
+        spender.add_keys(&chunk.split_at(place).1.split_at(1).0);
+        Some(index)
+    }
+}
+
+impl ServerSpending {
+    #[inline(always)]
+    fn add(&mut self, exchange: &Exchange, work: Work, waiting: Span) {
+        let command = exchange.request.command;
+        self.span.join(work.span());
+        let row = self.commands.row_near(&mut self.places[0], &command.id);
+        *row = Named { name: &command.name, nanos: row.nanos + work.nanos() };
+        let host = self.hosts.row_near(&mut self.places[1], &exchange.link.client.host);
+        host.nanos += work.nanos();
+        self.overhead_ns += u64::from(work.overhead);
+        self.trips += u64::from(work.opens_trip);
+        if work.opens_trip && waiting.start >= host.waits_until {
+            host.waits_until = waiting.end;
+            self.shared_trips += 1;
+        }
+    }
+}
+
+impl Spender {
+    fn new(server: ServerId, command: &'static Command, script: Option<&[u8]>) -> Self {
+        Spender {
+            server,
+            command,
+            script: script.map(<[u8]>::to_vec),
+            span: Span::default(),
+            calls: 0,
+            nanos: 0,
+            unsure_ns: 0,
+            hosts: Top::new(MOST_NAMES),
+            keys: Top::new(MOST_NAMES / 4),
+            patterns: Top::new(MOST_NAMES / 4),
+        }
+    }
+
+    fn add_keys(&mut self, chunk: &Chunk) {
+        for access in chunk.accesses {
+            *self.keys.row(access.name) += access.server_ns();
+            *self.patterns.row(&chunk.pattern(access).text) += access.server_ns();
+        }
+    }
+}
