@@ -26,6 +26,15 @@ groups:
           summary: "{{ $labels.kind }} on {{ $labels.instance }} for two minutes"
           description: resptap's log names the subject and the remedy.
 
+      - alert: RedisLittleHeadroom
+        expr: rate(resptap_server_time_seconds_total[5m]) > 0.8
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.server }} is about {{ $value | humanizePercentage }} busy"
+          description: resptap_command_server_time_seconds_total shows what fills it.
+
       - alert: RedisSlowReplies
         expr: histogram_quantile(0.99, sum by (instance, job, server, le) (rate(resptap_latency_seconds_bucket[5m]))) > 0.025
         for: 5m
