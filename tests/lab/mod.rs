@@ -131,6 +131,11 @@ impl Drop for Process {
 
 /// Writes what passes on loopback during `traffic` to a file.
 pub fn record<T>(path: &Path, options: &str, traffic: impl FnOnce() -> T) -> T {
+    record_losing(0, path, options, traffic)
+}
+
+/// The same, where at most so many packets may be dropped.
+pub fn record_losing<T>(most: u64, path: &Path, options: &str, traffic: impl FnOnce() -> T) -> T {
     let mut tcpdump = Command::new("tcpdump");
     tcpdump.args(["-i", "lo", "-B", "262144", "-w", "-"]).args(options.split_whitespace());
     let tcpdump = Process::listening(tcpdump.stdout(std::fs::File::create(path).unwrap()));
@@ -138,6 +143,7 @@ pub fn record<T>(path: &Path, options: &str, traffic: impl FnOnce() -> T) -> T {
     // tcpdump gets a partly filled block only when its timer of one second fires.
     std::thread::sleep(Duration::from_millis(1300));
     let said = String::from_utf8(tcpdump.stop().stderr).unwrap();
-    assert!(said.contains("\n0 packets dropped by kernel"), "{said}");
+    let dropped = said.lines().find(|line| line.ends_with("dropped by kernel")).and_then(|line| line.split(' ').next());
+    assert!(dropped.and_then(|count| count.parse().ok()).is_some_and(|count: u64| count <= most), "{said}");
     result
 }
