@@ -90,7 +90,7 @@ fn busy(report: &Report) -> Option<String> {
     let mean = format!("{server}about {} (±{:.0} points)", percent(busy_share?), 100.0 * busy_share_error?);
     let peak = busy_peak_share.map(|peak| format!("{} in its busiest second", percent(peak)));
     let room = match headroom? {
-        ..1.05 => "no room left".into(),
+        ..1.1 => "no room left".into(),
         factor => format!("room for {:.1} times that load or more", (10.0 * factor).floor() / 10.0),
     };
     let filtered = report.totals.figures.server_time.total_us.filter(|_| is_alone && report.is_narrowed);

@@ -133,7 +133,14 @@ fn explanation(reason: &str) -> &'static str {
              threads, or lie across a network. Capture on the server's host, with -i any"
         }
         Some(Doubt::Proxy) => "it is a proxy, and passes its commands on",
-        Some(Doubt::Threads) => "its requests pass through several threads, as with io-threads",
+        Some(Doubt::Threads) => {
+            "its replies do not come as one thread would write them. It may use io-threads, or wait for its disk under \
+             appendfsync always"
+        }
+        Some(Doubt::Interrupted) => {
+            "it stands still again and again, with no command to explain it. Look at CPU limits, other processes on its \
+             cores, and its disk"
+        }
         Some(Doubt::Sampled) => "only a sample of the connections was watched",
         Some(Doubt::TooManyServers) => "there are more servers than resptap tells apart",
         None if reason == Busy::OLDER => "a summary was saved by a release that did not estimate it",

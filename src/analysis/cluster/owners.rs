@@ -84,7 +84,10 @@ fn weighs_time<'a>(summary: &Summary, servers: impl Iterator<Item = &'a str>) ->
         is_known.then(|| share(nanos, server.watched.length() as u64))
     };
     let shares: Option<Vec<_>> = servers.map(busy_with_keys).collect();
-    shares.is_some_and(|shares| shares.iter().any(|&share| share >= WEIGHED_BUSY))
+    // The time of a command whose keys lie in several slots cannot move with any of them.
+    let is_divisible =
+        100 * summary.cross_slot.values().sum::<u64>() <= summary.commands.values().map(|it| it.counts.count).sum();
+    is_divisible && shares.is_some_and(|shares| shares.iter().any(|&share| share >= WEIGHED_BUSY))
 }
 
 impl Cluster {

@@ -7,9 +7,15 @@ use super::families::Families;
 use super::job::Job;
 use super::members::{Member, Members};
 use super::round::Round;
+use std::ops::Range;
 
 /// All in nanoseconds. The keys of a family get costs of their own from this mean on.
 const NOTABLE: f64 = 20e3;
+/// What a family that was never seen may cost: any, one that is usually quick, and a small command in a pipeline.
+const FIRST_DEVIATIONS: [f64; 2] = [300e3, 20e3];
+const PIPELINED_DEVIATION: f64 = 10e3;
+/// From so many commands in a round trip on, even what small ones cost adds up.
+const PIPELINE: usize = 8;
 /// Copying a byte into a socket, as measured with replies of 500 kB.
 pub const PER_BYTE: f64 = 0.33;
 /// A small command in a pipeline, in round trips.
@@ -20,8 +26,9 @@ const UNSTEADINESS: f64 = 0.1;
 const MOST_STRETCH: f64 = 4.0;
 /// A family's cost is known after so many uses.
 const ROUTINE: u32 = 20;
-/// A family that is far too slow twice within so many uses is to blame.
+/// A family that is far too slow twice within so many uses, and not this many times as much, is to blame.
 const PROBATION: u32 = 1000;
+const ALIKE: f64 = 4.0;
 /// A round is far too slow if it is over by this much, by three times its cost, and by six deviations.
 const EXCESS: f64 = 1e6;
 
@@ -52,10 +59,19 @@ pub struct Part {
     pub opens_trip: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pause {
+    Sure,
+    /// A command of the round may have been slow for once.
+    Likely,
+}
+
 #[derive(Default)]
 pub struct Costs {
     members: Members,
     suspects: Vec<Suspect>,
+    /// Runs of one small command in a pipeline, each with its family's place.
+    runs: Vec<(Range<usize>, usize)>,
     /// Of the round at hand.
     pub parts: Vec<Part>,
     /// What its jobs cost if none has a class, and what their classes add.
@@ -71,6 +87,8 @@ impl Costs {
     pub fn expect(&mut self, round: &Round, families: &mut Families, trip: f64, waking: f64) -> f64 {
         self.parts.clear();
         self.suspects.clear();
+        self.runs.clear();
+        let mut has_pipeline = false;
         let waking = if waking > 0.0 { waking / round.trips().count() as f64 } else { 0.0 };
         for jobs in round.trips() {
             let overhead = (trip + waking) / jobs.len() as f64;
@@ -83,19 +101,39 @@ impl Costs {
                 opens_trip: false,
             }));
             self.parts[first].opens_trip = true;
+            has_pipeline |= jobs.len() >= PIPELINE;
         }
         self.plain = self.parts.iter().map(|part| part.total).sum();
         self.special = 0.0;
-        if round.jobs.iter().any(|job| job.class.is_some()) {
+        if has_pipeline || round.jobs.iter().any(|job| job.class.is_some()) {
+            families.begin_round();
+            self.find_runs(round, families);
             self.find_suspects(round, families, trip);
         }
         self.plain + self.special.max(0.0)
     }
 
+    fn find_runs(&mut self, round: &Round, families: &mut Families) {
+        let mut first = 0;
+        for jobs in round.trips() {
+            for run in jobs.chunk_by(|a, b| a.command == b.command && a.class.is_none() == b.class.is_none()) {
+                let places = first..first + run.len();
+                first = places.end;
+                if jobs.len() >= PIPELINE
+                    && run[0].class.is_none()
+                    && let Some(family) = families.add(run[0].command.into(), run.len(), [0.0, PIPELINED_DEVIATION])
+                {
+                    self.special += run.len() as f64 * families.all[family].mean;
+                    self.runs.push((places, family));
+                }
+            }
+        }
+    }
+
     fn find_suspects(&mut self, round: &Round, families: &mut Families, trip: f64) {
-        families.begin_round();
         for (index, class) in round.jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class?))) {
-            let Some(family) = families.add(class, trip) else { continue };
+            let first = [trip, FIRST_DEVIATIONS[usize::from(class.is_usually_quick)]];
+            let Some(family) = families.add(class.family, 1, first) else { continue };
             let member = self.members.get(class.member, &families.all[family]);
             self.special += families.all[family].mean + member.offset;
             self.suspects.push(Suspect { index, family, id: class.member, member, alike: 1.0 });
@@ -116,54 +154,71 @@ impl Costs {
     }
 
     /// Whether the round took so long that the host, and none of its commands, must have held it up.
+    /// `lately` is the longest that the host is known to have stood still in the last second.
     #[inline(always)]
-    pub fn is_pause(&self, round: &Round, families: &mut Families, time: f64) -> bool {
+    pub fn pause(&self, round: &Round, families: &mut Families, time: f64, lately: f64) -> Option<Pause> {
         let usual = self.plain + self.special;
-        time - usual > EXCESS.max(3.0 * usual) && self.has_no_culprit(round, families, time - usual)
+        if time - usual > EXCESS.max(3.0 * usual) { self.judge(round, families, time - usual, lately) } else { None }
     }
 
     #[cold]
-    fn has_no_culprit(&self, round: &Round, families: &mut Families, excess: f64) -> bool {
-        if self.suspects.is_empty() || round.follows_sleep() {
-            return true;
+    fn judge(&self, round: &Round, families: &mut Families, excess: f64, lately: f64) -> Option<Pause> {
+        let is_usual = self.has_families() && excess.powi(2) < 36.0 * self.variance;
+        if self.suspects.is_empty() && !is_usual || round.follows_sleep() {
+            return Some(Pause::Sure);
         }
-        if excess.powi(2) < 36.0 * self.variance {
-            return false;
+        if is_usual {
+            return None;
         }
         let has_victims = round.has_victims();
         let is_cleared = self.suspects.iter().all(|suspect| {
             let family = &families.all[suspect.family];
             // A quick command can meet a large key, and then it leaves the others waiting.
             let uses = if has_victims { suspect.member.uses } else { family.uses };
-            uses >= ROUTINE && family.probation == 0
+            uses >= ROUTINE && (family.probation == 0 || excess > ALIKE * family.excess)
         });
-        self.suspects.iter().for_each(|suspect| families.all[suspect.family].probation = PROBATION);
-        is_cleared
+        for suspect in &self.suspects {
+            families.all[suspect.family].probation = PROBATION;
+            families.all[suspect.family].excess = excess;
+        }
+        (is_cleared || excess < 2.0 * lately).then_some(Pause::Likely)
+    }
+
+    fn has_families(&self) -> bool {
+        !self.suspects.is_empty() || !self.runs.is_empty()
     }
 
     /// Leaves each job its usual cost.
     pub fn assume(&mut self, families: &Families) {
+        self.add_runs(families);
         for Suspect { index, family, member, .. } in &self.suspects {
             self.parts[*index].total += (families.all[*family].mean + member.offset).max(0.0);
         }
     }
 
-    /// Splits the time that the round took, and learns from it.
-    #[inline(always)]
-    pub fn split(&mut self, families: &mut Families, time: f64, trip: f64) {
-        if !self.suspects.is_empty() {
-            self.split_among_suspects(families, time, trip);
+    fn add_runs(&mut self, families: &Families) {
+        for (places, family) in &self.runs {
+            self.parts[places.clone()].iter_mut().for_each(|part| part.total += families.all[*family].mean);
         }
     }
 
-    fn split_among_suspects(&mut self, families: &mut Families, time: f64, trip: f64) {
+    /// Splits the time that the round took, and learns from it.
+    #[inline(always)]
+    pub fn split(&mut self, families: &mut Families, time: f64) {
+        if self.has_families() {
+            self.split_among_families(families, time);
+        }
+    }
+
+    fn split_among_families(&mut self, families: &mut Families, time: f64) {
         let surprise = (time - self.plain - self.special) / self.variance;
         let stretch = (1.0 + surprise * self.plain_variance() / self.plain).clamp(0.2, MOST_STRETCH);
         for part in &mut self.parts {
             part.total *= stretch;
             part.overhead *= stretch;
         }
-        families.learn(surprise, self.variance, trip);
+        families.learn(surprise, self.variance);
+        self.add_runs(families);
         for suspect in &self.suspects {
             let own = suspect.variance();
             let unsure = 2.0 * families.confusion(suspect.family);

@@ -1,8 +1,9 @@
 //! One server's time, as its rounds use it up.
 
-use super::costs::{Costs, PER_BYTE};
+use super::costs::{Costs, PER_BYTE, Pause};
 use super::families::Families;
 use super::job::{Job, Jobs, Place, Wait};
+use super::pauses::Pauses;
 use super::round::{LULL, Round, writes};
 use super::witness::Witness;
 use crate::decode::resp::ErrorCode;
@@ -45,6 +46,7 @@ struct Clock {
     pace: f64,
     lone: f64,
     families: Families,
+    pauses: Pauses,
 }
 
 impl Default for Clock {
@@ -56,6 +58,7 @@ impl Default for Clock {
             pace: FIRST_PACE,
             lone: FIRST_LONE,
             families: Families::default(),
+            pauses: Pauses::default(),
         }
     }
 }
@@ -108,7 +111,8 @@ impl EventLoop {
             done += round.jobs.len();
             let span = self.clock.take(&round, costs);
             self.witness.watch(&round, (span.end - span.start) as f64, costs.special_share(), self.clock.pace);
-            hand_on(&round, span, costs, self.witness.doubt(round.end()));
+            let interrupted = self.clock.pauses.keep_coming(round.end()).then_some(Doubt::Interrupted);
+            hand_on(&round, span, costs, self.witness.doubt(round.end()).or(interrupted));
         }
         self.waiting.drain(..done);
         self.waiting.shrink_to(2 * done + 16);
@@ -135,9 +139,16 @@ impl Clock {
         // What the round before had left to do went into this one's time.
         let seen =
             span.map(|span| ((end - span.start.max(self.busy_until)) as f64).max(trip.min((end - span.start) as f64)));
-        let seen = match seen.filter(|&seen| !costs.is_pause(round, &mut self.families, seen + copying)) {
+        let lately = self.pauses.lately(end);
+        let pause = seen.and_then(|seen| costs.pause(round, &mut self.families, seen + copying, lately));
+        let slept = if round.jobs.len() > 1 { round.sleep() as f64 } else { 0.0 };
+        if pause.is_some() || slept > MILLISECOND as f64 {
+            let lost = pause.and(seen).map_or(0.0, |seen| seen - usual);
+            self.pauses.add(end, slept + lost, pause != Some(Pause::Likely));
+        }
+        let seen = match seen.filter(|_| pause.is_none()) {
             Some(seen) => {
-                costs.split(&mut self.families, seen + copying, trip);
+                costs.split(&mut self.families, seen + copying);
                 seen
             }
             None => {
@@ -189,10 +200,11 @@ impl Clock {
             let time = (claim.end - claim.start) as f64;
             if time > usual
                 && round.jobs.iter().any(|job| job.class.is_some())
-                && !costs.is_pause(round, &mut self.families, time)
+                && costs.pause(round, &mut self.families, time, 0.0).is_none()
             {
-                costs.split(&mut self.families, time, trip);
+                costs.split(&mut self.families, time);
                 spare.start = spare.end;
+                self.pauses.explain(time);
                 return claim;
             }
         }

@@ -3,14 +3,12 @@
 //! A round gives only the sum of its costs. The covariances remember which families came together, so the rounds in
 //! which their numbers differ tell them apart. Of two that always come together, the variances stay large.
 
-use super::job::Class;
-
 /// The families that were used last. A round with more treats the rest as small commands.
-const MOST: usize = 16;
-/// In nanoseconds: what a family that was never seen may cost, by whether it is usually quick.
-const FIRST_DEVIATIONS: [f64; 2] = [300e3, 20e3];
+const MOST: usize = 24;
 /// How far a cost may drift with each round that has it, as a share of it.
 pub const DRIFT: f64 = 0.003;
+/// In nanoseconds. What costs less drifts as if it cost this.
+const LEAST: f64 = 2e3;
 /// So many of the latest uses weigh on a family's spread.
 const MEMORY: u32 = 128;
 
@@ -22,15 +20,16 @@ pub struct Families {
     round: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Family {
     id: u64,
     pub mean: f64,
     /// The variance of single uses around that mean.
     pub spread: f64,
     pub uses: u32,
-    /// The uses until it is no longer under suspicion.
+    /// The uses until it is no longer under suspicion, and by how much it was too slow.
     pub probation: u32,
+    pub excess: f64,
     /// The last round that had it, and how often.
     round: u64,
     count: f64,
@@ -44,20 +43,17 @@ impl Families {
         self.all.iter_mut().for_each(|family| family.count = 0.0);
     }
 
-    /// Counts a use in this round, and gives the family's place. A new one is taken to cost `least`.
-    pub fn add(&mut self, class: Class, least: f64) -> Option<usize> {
-        let place = self.all.iter().position(|it| it.id == class.family).or_else(|| self.admit(class, least))?;
+    /// Counts uses in this round, and gives the family's place. A new one is taken to cost `mean`, give or take.
+    pub fn add(&mut self, id: u64, count: usize, [mean, deviation]: [f64; 2]) -> Option<usize> {
+        let place = self.all.iter().position(|it| it.id == id).or_else(|| self.admit(id, mean, deviation.powi(2)))?;
         self.all[place].round = self.round;
-        self.all[place].count += 1.0;
+        self.all[place].count += count as f64;
         Some(place)
     }
 
     #[cold]
-    fn admit(&mut self, class: Class, least: f64) -> Option<usize> {
-        let variance = FIRST_DEVIATIONS[usize::from(class.is_usually_quick)].powi(2);
-        let spread = variance / 4.0;
-        let new =
-            Family { id: class.family, mean: least, spread, uses: 0, probation: 0, round: 0, count: 0.0, gain: 0.0 };
+    fn admit(&mut self, id: u64, mean: f64, variance: f64) -> Option<usize> {
+        let new = Family { id, mean, spread: variance / 4.0, ..Family::default() };
         if self.all.len() < MOST {
             self.all.push(new);
             self.covariances.push([0.0; MOST]);
@@ -82,13 +78,13 @@ impl Families {
     }
 
     /// Takes in that the round's time was off by `surprise` times its `variance`.
-    pub fn learn(&mut self, surprise: f64, variance: f64, least: f64) {
+    pub fn learn(&mut self, surprise: f64, variance: f64) {
         let mut gains = [0.0; MOST];
         gains.iter_mut().zip(&self.all).for_each(|(gain, family)| *gain = family.gain / variance);
         for (place, (family, row)) in self.all.iter_mut().zip(&mut self.covariances).enumerate() {
             family.mean = (family.mean + surprise * family.gain).max(0.0);
             row.iter_mut().zip(gains).for_each(|(covariance, gain)| *covariance -= family.gain * gain);
-            row[place] = row[place].max(0.0) + family.count.min(1.0) * (DRIFT * (family.mean + least)).powi(2);
+            row[place] = row[place].max(0.0) + family.count.min(1.0) * (DRIFT * (family.mean + LEAST)).powi(2);
         }
     }
 

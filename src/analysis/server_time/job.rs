@@ -21,13 +21,14 @@ pub struct Job {
     pub sent: Nanos,
     pub answered: Nanos,
     pub link: u32,
+    pub command: u32,
     pub bytes: f32,
     /// Those of `bytes` that were copied outside its round.
     pub unseen_bytes: f32,
     /// It had a turn of its own before, in which it was queued or began to block.
     pub had_a_turn: bool,
     pub wait: Wait,
-    /// None for the small commands of constant complexity, which all cost about the same.
+    /// None for the small commands of constant complexity, which cost little beside their round trip.
     pub class: Option<Class>,
 }
 
@@ -96,7 +97,7 @@ impl Jobs {
         // A transaction's time is that of its commands, and a message's that of its deliveries.
         let varies = match request.command.role {
             Role::Exec => false,
-            Role::Publish => true,
+            Role::Publish | Role::ReadStream { .. } => true,
             _ => request.command.can_be_slow && !request.blocking,
         };
         let unseen_bytes = request.bytes.saturating_sub(READ_BYTES) + answer.bytes.saturating_sub(WRITE_BYTES);
@@ -105,6 +106,7 @@ impl Jobs {
             sent,
             answered: answer.time,
             link: exchange.link.id,
+            command: request.command.id as u32,
             bytes: bytes as Nanos as f32,
             unseen_bytes: unseen_bytes as Nanos as f32,
             had_a_turn: was_queued_alone,

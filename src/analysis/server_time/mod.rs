@@ -6,6 +6,7 @@ mod families;
 mod job;
 mod members;
 mod meter;
+mod pauses;
 mod round;
 #[cfg(test)]
 pub(crate) mod simulation;

@@ -10,6 +10,8 @@ const NEXT_WRITE: Nanos = 25 * MICROSECOND;
 pub const LULL: Nanos = MILLISECOND;
 /// A round that is longer is cut, so that a deep pipeline holds nothing up.
 const MOST_JOBS: usize = 2048;
+/// In nanoseconds, for building a reply of many small elements.
+const SLOWEST_PER_BYTE: f32 = 20.0;
 /// A server that leaves a request unread for this long is not just waking up.
 const ASLEEP: Nanos = 300 * MICROSECOND;
 
@@ -60,9 +62,12 @@ impl<'a> Round<'a> {
     pub fn span(&self) -> Option<Span> {
         let end = self.end();
         let first = self.jobs[0];
-        // Left to itself, a command that blocks is answered at once or much later.
-        let at_once = Some(first.sent.max(self.before)).filter(|_| first.wait == Wait::Data && end - first.sent < LULL);
-        self.start.or(at_once).map(|start| Span { start, end })
+        let start = first.sent.max(self.before);
+        // Left to itself, a command that blocks was served at once if its size explains the time, or others had to wait.
+        let is_quick = || end - first.sent < LULL + (first.bytes * SLOWEST_PER_BYTE) as Nanos;
+        let held_others = || first.class.is_some() && self.next.is_some_and(|next| next.sent < first.answered - ASLEEP);
+        let at_once = || (first.wait == Wait::Data && (is_quick() || held_others())).then_some(start);
+        self.start.or_else(at_once).map(|start| Span { start, end })
     }
 
     /// Each connection's jobs.
@@ -76,14 +81,19 @@ impl<'a> Round<'a> {
         pairs.map(|pair| pair[1].answered - pair[0].answered)
     }
 
-    /// Whether the server had left requests unread while it had nothing else to do.
+    /// How long the server had left requests unread while it had nothing else to do.
+    pub fn sleep(&self) -> Nanos {
+        let oldest = self.jobs.iter().filter(|job| job.wait == Wait::Nothing).map(|job| job.sent).min();
+        self.start.zip(oldest).map_or(0, |(start, oldest)| start - oldest.max(self.before))
+    }
+
+    /// Whether that was for longer than waking up takes.
     pub fn follows_sleep(&self) -> bool {
         let Some(start) = self.start else { return false };
-        let oldest = self.jobs.iter().filter(|job| job.wait == Wait::Nothing).map(|job| job.sent).min();
         // What one write answers was read together, so none of it ran before the last had come.
-        let mut suspects = writes(self.jobs).filter(|jobs| jobs.iter().any(|job| job.class.is_some()));
-        oldest.is_some_and(|oldest| start - oldest.max(self.before) > ASLEEP)
-            || suspects.all(|jobs| jobs[jobs.len() - 1].sent - start > ASLEEP)
+        let is_suspect = |jobs: &&[Job]| jobs.iter().any(|job| job.class.is_some());
+        let read = writes(self.jobs).filter(is_suspect).map(|jobs| jobs[jobs.len() - 1].sent).min();
+        self.sleep() > ASLEEP || read.is_some_and(|read| read - start > ASLEEP)
     }
 
     /// Whether requests came during its silence, and were answered only after all that could have caused it.

@@ -91,6 +91,57 @@ fn a_pause_of_the_host_is_nobody_s_time() {
     }
 }
 
+/// Rounds of one request, a millisecond apart, each of which takes as many microseconds as `time` says.
+fn lone(line: &str, reply: &str, time: impl Fn(i64) -> i64) -> Scene {
+    let mut scene = Scene::with_background(10, 100);
+    let mut now = 10 * MILLISECOND;
+    for turn in 0..500 {
+        scene.ask_at(now, Conn::from(2), line);
+        now += time(turn) * MICROSECOND;
+        scene.answer_at(now, Conn::from(2), reply);
+        now += MILLISECOND;
+    }
+    scene
+}
+
+#[test]
+fn a_long_pause_is_not_charged_to_a_command_that_once_met_a_hiccup() {
+    let time = |turn| [(100, 4000), (300, 2_000_000)].iter().find(|it| it.0 == turn).map_or(100, |it| it.1);
+    assert!(millis(&summary(lone("SINTER a b", ":1\r\n", time)), "SINTER") < 55.0);
+}
+
+#[test]
+fn it_is_unknown_where_the_host_stands_still_again_and_again() {
+    let throttled = lone("INCR a", ":1\r\n", |turn| if turn % 8 == 7 { 12_000 } else { 30 });
+    assert_eq!(busy(&summary(throttled)), Err("interrupted"));
+}
+
+#[test]
+fn a_read_that_may_block_and_does_not_is_work() {
+    let reply = format!("*1\r\n$400000\r\n{}\r\n", "v".repeat(400_000));
+    let summary = summary(lone("XREAD BLOCK 100 STREAMS events 0", &reply, |_| 3000));
+    assert!((1500.0..1600.0).contains(&millis(&summary, "XREAD")), "{}", millis(&summary, "XREAD"));
+}
+
+#[test]
+fn what_small_commands_cost_in_pipelines_is_learned() {
+    let mut scene = Scene::default();
+    for time in (0..200).map(|turn| turn * 3100 * MICROSECOND) {
+        (0..300).for_each(|_| scene.ask_at(time, Conn::from(1), "ZINCRBY board 1 member"));
+        let with_script = time % (2 * 3100 * MICROSECOND) == 0;
+        if with_script {
+            scene.ask_at(time, Conn::from(2), "EVAL s 0");
+        }
+        let end = time + if with_script { 3000 } else { 2900 } * MICROSECOND;
+        scene.answer_at(end, Conn::from(1), &"$1\r\n1\r\n".repeat(300));
+        if with_script {
+            scene.answer_at(end + 7 * MICROSECOND, Conn::from(2), ":1\r\n");
+        }
+    }
+    let summary = summary(scene);
+    assert!(busy(&summary).unwrap() > 0.93 && millis(&summary, "EVAL") < 20.0, "{}", millis(&summary, "EVAL"));
+}
+
 #[test]
 fn a_pause_shows_in_what_one_connection_sent_meanwhile() {
     let mut scene = Scene::default();
@@ -142,6 +193,20 @@ fn a_command_whose_reply_ends_late_still_gets_the_silence_before_it() {
     scene.answer(800, Conn::from(2), "$1\r\nb\r\n");
     let summary = summary(scene);
     assert!((millis(&summary, "KEYS") - 200.0).abs() < 1.0 && millis(&summary, "GET") < 15.0);
+}
+
+#[test]
+fn many_such_replies_are_no_pauses_of_the_host() {
+    let mut scene = Scene::default();
+    for time in (0..1000).step_by(10) {
+        scene.ask(time, Conn::from(2), "SMEMBERS large");
+        scene.ask(time + 1, Conn::from(1), "GET a");
+        scene.answer(time + 4, Conn::from(2), "*2\r\n$3000\r\n");
+        scene.answer_at((time + 4) * MILLISECOND + 100 * MICROSECOND, Conn::from(1), "$-1\r\n");
+        scene.call(time + 8, Conn::from(1), "GET a", "$-1\r\n");
+        scene.answer(time + 9, Conn::from(2), &format!("{}\r\n$1\r\nb\r\n", "v".repeat(3000)));
+    }
+    assert!((busy(&summary(scene)).unwrap() - 0.4).abs() < 0.02);
 }
 
 #[test]

@@ -57,7 +57,8 @@ pub struct Spender {
     pub command: &'static Command,
     pub script: Option<Vec<u8>>,
     pub span: Span,
-    pub calls: u64,
+    /// By the power of two of their time.
+    calls: [u32; 48],
     pub nanos: u64,
     pub unsure_ns: u64,
     pub hosts: Top<Host, u64>,
@@ -145,7 +146,7 @@ impl Spending {
         let index = entry.index();
         let spender = entry.or_insert_with(|| Spender::new(server, command, script));
         spender.span.join(work.span());
-        spender.calls += 1;
+        spender.calls[work.nanos().ilog2().min(47) as usize] += 1;
         spender.nanos += work.nanos();
         spender.unsure_ns += work.unsure_nanos();
         *spender.hosts.row(&exchange.link.client.host) += work.nanos();
@@ -179,13 +180,24 @@ impl Spender {
             command,
             script: script.map(<[u8]>::to_vec),
             span: Span::default(),
-            calls: 0,
+            calls: [0; 48],
             nanos: 0,
             unsure_ns: 0,
             hosts: Top::new(MOST_NAMES),
             keys: Top::new(MOST_NAMES / 4),
             patterns: Top::new(MOST_NAMES / 4),
         }
+    }
+
+    /// Those of the size that most of its time went into. Far smaller ones are cheap calls that took a share of noise.
+    pub fn calls(&self) -> u64 {
+        let times = self.calls.iter().zip(0..).map(|(&calls, power)| f64::from(calls) * 2_f64.powi(power));
+        let mut left = times.clone().sum::<f64>() / 2.0;
+        let median = times.take_while(|time| {
+            left -= time;
+            left > 0.0
+        });
+        self.calls[median.count().saturating_sub(3)..].iter().map(|&calls| u64::from(calls)).sum()
     }
 
     fn add_keys(&mut self, chunk: &Chunk) {

@@ -40,17 +40,19 @@ pub enum Doubt {
     Distant,
     Proxy,
     Threads,
+    Interrupted,
     Sampled,
     TooManyServers,
 }
 
 impl Doubt {
-    pub const ALL: [Doubt; 7] = [
+    pub const ALL: [Doubt; 8] = [
         Doubt::Unpaired,
         Doubt::ClientSide,
         Doubt::Distant,
         Doubt::Proxy,
         Doubt::Threads,
+        Doubt::Interrupted,
         Doubt::Sampled,
         Doubt::TooManyServers,
     ];
@@ -63,6 +65,7 @@ impl Doubt {
             Doubt::Distant => "distant",
             Doubt::Proxy => "proxy",
             Doubt::Threads => "io-threads",
+            Doubt::Interrupted => "interrupted",
             Doubt::Sampled => "sampled",
             Doubt::TooManyServers => "too-many-servers",
         }

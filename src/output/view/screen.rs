@@ -70,7 +70,8 @@ impl View {
             let history =
                 self.pulse.history.iter().skip(self.pulse.history.len().saturating_sub(width.saturating_sub(17)));
             let values: Vec<_> = history.map(|second| second[index]).collect();
-            let latest = values.last().copied().flatten().map_or("-".into(), unit);
+            let latest =
+                values.last().copied().flatten().map_or(if label == BUSY { "unknown" } else { "-" }.into(), unit);
             lines.push(Line::from(vec![
                 format!("{label:6}").into(),
                 format!("{latest:>9}  ").bold(),

@@ -6,6 +6,7 @@ use super::sections::{Diff, Findings, Side, Verdict};
 use super::significance::Limits;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::Topology;
+use crate::analysis::detect::Finding;
 use crate::report;
 use crate::report::document::{Report, SCHEMA_VERSION};
 
@@ -23,8 +24,12 @@ impl Diff {
         let sides = Sides::new([&before, &after], limits);
         // What one side cannot judge is neither new nor resolved.
         let unjudged = &old.quality.unjudged | &new.quality.unjudged;
-        let [earlier, later] = [old.findings, new.findings]
-            .map(|findings| findings.into_iter().filter(|finding| !unjudged.contains(finding.kind)).collect());
+        let is_comparable = |finding: &Finding, other: &Analysis, others: &[Finding]| {
+            !unjudged.contains(finding.kind) && could_show(finding, other, others)
+        };
+        let earlier = old.findings.iter().filter(|it| is_comparable(it, &after, &new.findings)).cloned().collect();
+        let later = new.findings.iter().filter(|it| is_comparable(it, &before, &old.findings)).cloned().collect();
+        let is_one_sided = before.whole.knows_server_time() != after.whole.knows_server_time();
         let findings = Findings::new(earlier, later);
         let totals = sides.totals();
         let mut keys = sides.keys();
@@ -52,8 +57,28 @@ impl Diff {
         diff.verdict = Verdict::new(&diff, limits);
         diff.verdict.cautions.extend(unjudged.iter().map(|kind| report::left_out(kind)));
         diff.verdict.cautions.extend(on_redaction.map(str::to_owned));
+        diff.verdict.cautions.extend(is_one_sided.then(|| {
+            "Server time is known on one side only, so findings that rest on it are neither new nor resolved.".into()
+        }));
         diff
     }
+}
+
+/// Whether the other side would have this finding too, if its trouble were there.
+fn could_show(finding: &Finding, other: &Analysis, others: &[Finding]) -> bool {
+    if others.iter().any(|it| it.has_the_cause_of(finding)) {
+        return true;
+    }
+    let is_unknown = |server: &String| match other.whole.servers.contains_key(server) {
+        true => other.whole.busy_share(server).is_err(),
+        false => !other.whole.knows_server_time(),
+    };
+    let rests_on_time = ["busy_share", "server_time_share"].iter().any(|name| finding.figures[name].is_number());
+    // A hot key yields to its costly command.
+    let names_it =
+        |it: &Finding| it.figures["keys"].as_array().is_some_and(|keys| keys.contains(&finding.subject.name().into()));
+    !(rests_on_time && finding.server.iter().any(is_unknown)
+        || finding.kind.starts_with("hot-") && others.iter().any(names_it))
 }
 
 /// What either side has learned about patterns holds for both.
@@ -70,6 +95,7 @@ fn fold_alike(before: &mut Analysis, after: &mut Analysis) {
 mod tests {
     use super::*;
     use crate::analysis::detect::{Severity, analysis_of};
+    use crate::analysis::server_time::simulation::{Clients, GETS, Simulation};
     use crate::decode::testing::{Conn, Scene};
 
     /// Three seconds of even load, with a thousand calls a second more.
@@ -101,6 +127,20 @@ mod tests {
         );
         assert!(diff(striped(), hot()).verdict.is_regression);
         assert_eq!(diff(hot(), hot()).verdict.headline, "No change beyond noise");
+    }
+
+    #[test]
+    fn what_rests_on_server_time_is_neither_new_nor_resolved_where_one_side_lacks_that() {
+        let costly = Clients { connections: 4, rate: 3000.0, call: |_| ("SINTER fans:1".into(), 200) };
+        let [near, far] = [0, 400_000]
+            .map(|distance| analysis_of(Simulation { distance, ..Simulation::of(&[GETS, costly]) }.scene()));
+        assert!(
+            near.judge(None).findings[0].kind == "costly-command" && far.judge(None).findings[0].kind == "hot-read-key"
+        );
+        for Diff { findings, verdict, .. } in [diff(near.clone(), far.clone()), diff(far, near)] {
+            assert!(findings.new.is_empty() && findings.resolved.is_empty(), "{verdict:?}");
+            assert!(verdict.cautions.concat().contains("one side only"));
+        }
     }
 
     #[test]

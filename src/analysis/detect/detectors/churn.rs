@@ -127,7 +127,9 @@ fn is_churning(short: u64, fleet: u64, seconds: f64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{analysis_of, findings_in, only_finding};
+    use crate::analysis::summary::Merge;
+    use crate::decode::Endpoint;
     use crate::decode::testing::{Conn, Scene};
 
     /// Connections from so many hosts, `millis` apart, for three seconds.
@@ -166,6 +168,68 @@ mod tests {
         {
             assert_eq!(findings_in(scene), [""; 0]);
         }
+    }
+
+    /// So many connections of each host, evenly over so many milliseconds, on a server with nothing else to do.
+    fn from_hosts(counts: &[i64], millis: i64) -> Scene {
+        let mut scene = Scene::default();
+        for (&count, host) in counts.iter().zip(2..) {
+            for port in 0..count {
+                let conn = Conn { port: port as u16, ..Conn::from(host) };
+                scene.call(port * millis / count, conn, "PING", "+PONG\r\n");
+                scene.hang_up(port * millis / count + 1, conn);
+            }
+        }
+        scene
+    }
+
+    #[test]
+    fn a_host_counts_from_fifty_connections_or_from_ten_in_a_fleet_with_two_hundred() {
+        let hosts = |counts: &[i64]| {
+            let found = only_finding(from_hosts(counts, 900), "connection-churn 10.0.1.2");
+            assert!(
+                !found["evidence"].as_str().unwrap().contains("refused")
+                    && !found["remedy"].as_str().unwrap().contains("Cap")
+            );
+            1 + found["related"].as_array().unwrap().len()
+        };
+        assert_eq!([hosts(&[60, 45]), hosts(&[200, 12]), hosts(&[200, 9])], [1, 2, 1]);
+    }
+
+    #[test]
+    fn it_matters_on_an_idle_server_and_in_part_of_a_second() {
+        let mut idle = from_hosts(&[60], 900);
+        idle.call(60_000, Conn::from(1), "PING", "+PONG\r\n");
+        only_finding(idle, "connection-churn 10.0.1.2");
+        // The last window is 200 ms long, and its five connections are 25 a second.
+        let found = only_finding(from_hosts(&[55], 2200), "connection-churn 10.0.1.2");
+        assert_eq!(found["figures"]["connections"], 55);
+    }
+
+    #[test]
+    fn what_is_too_little_on_each_server_adds_up() {
+        let on_port = |port| {
+            let mut scene = Scene::default();
+            for time in (0..3000).step_by(80) {
+                let conn =
+                    Conn { port: time as u16, server: Endpoint { port, ..Conn::from(2).server }, ..Conn::from(2) };
+                scene.call(time, conn, "PING", "+PONG\r\n");
+                scene.hang_up(time + 1, conn);
+            }
+            analysis_of(scene)
+        };
+        let mut both = on_port(7001);
+        assert!(both.judge(None).findings.is_empty());
+        both.absorb(&on_port(7002));
+        assert_eq!(both.judge(None).findings[0].figures["connections"], 76);
+    }
+
+    #[test]
+    fn refusals_count_towards_an_incident() {
+        let mut scene = Scene::default();
+        (0..3)
+            .for_each(|port| scene.answer(0, Conn { port, ..Conn::from(2) }, "-ERR max number of clients reached\r\n"));
+        assert_eq!(analysis_of(scene).incidents.of_kind(super::KIND).map(|it| it.amount).sum::<u64>(), 3);
     }
 
     #[test]

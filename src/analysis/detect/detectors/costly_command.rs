@@ -30,9 +30,11 @@ const ADDED_US: Figure = Figure::Sum("added_us");
 
 /// A server with more room than this is not busy.
 const BUSY: f64 = 0.25;
-/// Of the server's time. A second is noted from a little less, so that noise does not cut an incident up.
+/// Of the server's time, or else of all time.
 const MOST: f64 = 0.5;
-const NOTED: f64 = 0.4;
+const MUCH: f64 = 0.35;
+/// A second is noted from this part of those on, so that noise does not cut an incident up.
+const NOTED: f64 = 0.8;
 /// The busy share. Below `CROWDED`, it is a warning only if it adds this much to the others' p99.
 const BUSY_LEVELS: Levels = [0.35, 0.9];
 const CROWDED: f64 = 0.7;
@@ -48,7 +50,11 @@ impl Detector for CostlyCommands {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        window.spending.spenders.values().zip(0..).filter_map(|(spender, place)| note(spender, place, window)).collect()
+        let mut spenders: Vec<_> = window.spending.spenders.values().zip(0..).collect();
+        // Of the scripts that one command runs, the costliest.
+        spenders.sort_by_key(|(it, _)| (it.server, it.command.id, std::cmp::Reverse(it.nanos)));
+        spenders.dedup_by_key(|(it, _)| (it.server, it.command.id));
+        spenders.into_iter().filter_map(|(spender, place)| note(spender, place, window)).collect()
     }
 
     /// A few calls a second can fill a server.
@@ -78,7 +84,12 @@ impl Detector for CostlyCommands {
         let [p99, p99_after, added] = [p99_us, p99_after_us, added_us].map(|sum| sum.checked_div(others));
         let harm = added.map_or(String::new(), |added| format!(" It adds {} to every other request.", micros(added)));
         let relief = p99.zip(p99_after).map_or(String::new(), |(before, after)| {
-            format!(", and the others' p99 would go from {} to about {}", micros(before), micros(after))
+            format!(
+                " Without these calls the server would be about {} busy, and the others' p99 would go from {} to about {}.",
+                percent(busy_after),
+                micros(before),
+                micros(after)
+            )
         });
         let is_felt = busy >= CROWDED || p99.zip(p99_after).is_some_and(|(before, after)| before >= after + FELT_US);
         Some(Verdict {
@@ -92,11 +103,7 @@ impl Detector for CostlyCommands {
                 rate(call_rate),
                 micros(cost_us),
             ),
-            remedy: format!(
-                "{}. Without these calls the server would be about {} busy{relief}.",
-                advice(command),
-                percent(busy_after)
-            ),
+            remedy: format!("{}.{relief}", advice(command)),
             figures: json!({
                 "calls": calls,
                 "rate": call_rate,
@@ -117,10 +124,14 @@ impl Detector for CostlyCommands {
 
 fn matters(incident: &Incident, context: &Context) -> bool {
     incident.evidence.figures([SERVER_US, UNSURE_US]).is_some_and(|[server_us, unsure_us]| {
-        share(incident.amount.saturating_sub(unsure_us / 2), server_us) >= MOST
-            && busy::share_during(server_us, incident) >= BUSY
-            && busy::stands_by_itself(incident, context)
+        let part = share(incident.amount.saturating_sub(unsure_us / 2), server_us);
+        leads(part, busy::share_during(server_us, incident), 1.0) && busy::stands_by_itself(incident, context)
     })
+}
+
+/// Whether calls with this part of the time of a server that is this busy reach a share of the thresholds.
+fn leads(part: f64, busy: f64, share: f64) -> bool {
+    part >= share * MOST && busy >= share * BUSY || part * busy >= share * MUCH
 }
 
 /// Whether a key is hot with calls that this kind has a finding about.
@@ -138,12 +149,12 @@ fn note(spender: &Spender, place: u16, window: &Window) -> Option<Incident> {
     let server = window.server(spender.server);
     let server_ns = server.known_server_ns()?;
     let time = busy::time_of(window, spender.span);
-    if share(spender.nanos, server_ns) < NOTED || busy::share_of(server_ns, time) < NOTED / MOST * BUSY {
+    if !leads(share(spender.nanos, server_ns), busy::share_of(server_ns, time), NOTED) {
         return None;
     }
     let requests = window.spending.requests.iter().copied();
     let replay = Replay::of(requests.filter(|it| it.server == spender.server && it.spender != Some(place)));
-    let others = if replay.is_some() { server.metered - spender.calls } else { 0 };
+    let others = if replay.is_some() { server.metered - spender.calls() } else { 0 };
     let Replay { p99, mean, work } = replay.unwrap_or(Replay { p99: [0.0; 2], mean: [0.0; 2], work: [1.0; 2] });
     let for_all_others = |nanos: f64| (nanos / 1000.0 * others as f64) as u64;
     let in_micros = |nanos: &u64| nanos / 1000;
@@ -159,7 +170,7 @@ fn note(spender: &Spender, place: u16, window: &Window) -> Option<Incident> {
             spender.patterns.iter().map(|(it, nanos)| (Subject::Pattern(it.to_string()), in_micros(nanos))),
         )
         .listing(SCRIPTS, script)
-        .with(CALLS, spender.calls)
+        .with(CALLS, spender.calls())
         .with(UNSURE_US, spender.unsure_ns / 1000)
         .with(SERVER_US, server_ns / 1000)
         .with(LEFT_US, ((server_ns - spender.nanos) as f64 * work[1] / work[0].max(1.0) / 1000.0) as u64)
@@ -228,7 +239,7 @@ mod tests {
     use crate::report::Report;
 
     fn beside_gets(rate: f64, call: Call) -> Simulation {
-        Simulation::of(&[GETS, Clients { connections: 4, rate, call }])
+        Simulation::of(&[GETS, Clients { connections: 32, rate, call }])
     }
 
     #[test]
@@ -260,6 +271,14 @@ mod tests {
         ];
         let found = only_finding(Simulation::of(&hosts).scene(), "costly-command FCALL");
         assert!(found["figures"]["script"] == "costly" && found["figures"]["patterns"][0] == "quota:*", "{found}");
+    }
+
+    #[test]
+    fn two_scripts_that_share_a_crowded_server_are_found_too() {
+        let script = |call| Clients { connections: 4, rate: 250.0, call };
+        let hosts = [script(|_| ("FCALL one 0".into(), 2000)), script(|_| ("FCALL other 0".into(), 2000)), GETS];
+        let found = only_finding(Simulation::of(&hosts).scene(), "costly-command FCALL");
+        assert!(found["figures"]["server_time_share"].as_f64() < Some(0.55), "{found}");
     }
 
     #[test]

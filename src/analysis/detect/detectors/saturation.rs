@@ -79,7 +79,7 @@ impl Detector for Saturation {
             (busy - after >= WORTHWHILE).then_some(after)
         };
         let [pipelined, shared] = [calls / PIPELINE, shared_trips].map(with_trips);
-        let &(first, first_share) = commands.first()?;
+        let (first, _) = commands.first()?;
         Some(Verdict {
             measure: busy,
             levels: FULL_LEVELS,
@@ -101,9 +101,7 @@ impl Detector for Saturation {
                     ))
                 ),
                 None => format!(
-                    "Pipelines would not help. Make fewer or cheaper calls of {first}, without which it would be about \
-                     {} busy, or spread the keys over more servers.",
-                    percent(busy * (1.0 - first_share))
+                    "Pipelines would not help. Make fewer or cheaper calls of {first}, or spread the keys over more servers."
                 ),
             },
             figures: json!({
@@ -116,7 +114,6 @@ impl Detector for Saturation {
             prediction: json!({
                 "busy_share_with_pipelines_of_10": pipelined,
                 "busy_share_with_one_connection_per_host": shared,
-                "busy_share_without_first_command": busy * (1.0 - first_share),
             }),
             options: option("server", &incident.subject) + " --sort cost",
         })
@@ -150,9 +147,10 @@ mod tests {
             flat_out(|random| (format!("SINTER fans:{}", random.u8(..)), 300)),
             flat_out(|random| (format!("SORT board:{}", random.u8(..)), 250)),
             flat_out(|random| (format!("LREM inbox:{} 1 x", random.u8(..)), 200)),
+            flat_out(|random| (format!("SUNION likes:{}", random.u8(..)), 250)),
         ];
         let found = only_finding(Simulation::of(&hosts).scene(), TITLE);
-        assert!((found["figures"]["commands"]["SINTER"].as_f64().unwrap() - 0.4).abs() < 0.05, "{found}");
+        assert!((found["figures"]["commands"]["SINTER"].as_f64().unwrap() - 0.3).abs() < 0.05, "{found}");
         assert!(found["prediction"]["busy_share_with_pipelines_of_10"].is_null());
     }
 }
