@@ -90,7 +90,7 @@ impl Default for Analyzer {
 impl Analyzer {
     pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
         Analyzer {
-            meter: Meter::default(),
+            meter: Meter::new(budget),
             tables: Tables::new(rules, budget, &selection),
             detection: Detection::default(),
             of_servers: selection.is_of_servers_alone().then(Detection::default),

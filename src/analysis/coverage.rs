@@ -40,13 +40,12 @@ impl Extent {
     pub fn new(name: &str, analysis: &Analysis) -> Self {
         let Summary { clients, servers, .. } =
             if analysis.incidents_of_servers.is_some() { analysis.shown() } else { &analysis.whole };
+        let are_all_known = clients.len() <= MOST_CLIENTS && clients.floor() == 0;
         let observer = Observer {
             name: name.into(),
             sources: hashes(analysis.sources.iter()),
             redacted_with: analysis.redacted_with.clone(),
-            clients: (clients.len() <= MOST_CLIENTS && clients.floor() == 0)
-                .then(|| hashes(clients.iter().map(|it| it.0)))
-                .unwrap_or_default(),
+            clients: if are_all_known { hashes(clients.iter().map(|it| it.0)) } else { Vec::new() },
         };
         let used = servers.iter().filter(|(name, server)| server.usage.counts.count > 0 && *name != OTHER);
         let servers = used.flat_map(|(name, server)| server.watched.iter().map(|span| (name.clone(), span)));

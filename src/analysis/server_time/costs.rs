@@ -7,6 +7,7 @@ use super::families::Families;
 use super::job::Job;
 use super::members::{Member, Members};
 use super::round::Round;
+use crate::time::{Nanos, SECOND};
 use std::ops::Range;
 
 /// All in nanoseconds. The keys of a family get costs of their own from this mean on.
@@ -29,6 +30,8 @@ const ROUTINE: u32 = 20;
 /// A family that is far too slow twice within so many uses, and not this many times as much, is to blame.
 const PROBATION: u32 = 1000;
 const ALIKE: f64 = 4.0;
+/// No command runs for longer. The capture's clock has jumped.
+pub const LONGEST: Nanos = 3600 * SECOND;
 /// A round is far too slow if it is over by this much, by three times its cost, and by six deviations.
 const EXCESS: f64 = 1e6;
 
@@ -164,7 +167,7 @@ impl Costs {
     #[cold]
     fn judge(&self, round: &Round, families: &mut Families, excess: f64, lately: f64) -> Option<Pause> {
         let is_usual = self.has_families() && excess.powi(2) < 36.0 * self.variance;
-        if self.suspects.is_empty() && !is_usual || round.follows_sleep() {
+        if excess > LONGEST as f64 || self.suspects.is_empty() && !is_usual || round.follows_sleep() {
             return Some(Pause::Sure);
         }
         if is_usual {

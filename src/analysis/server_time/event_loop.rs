@@ -1,6 +1,6 @@
 //! One server's time, as its rounds use it up.
 
-use super::costs::{Costs, PER_BYTE, Pause};
+use super::costs::{Costs, LONGEST, PER_BYTE, Pause};
 use super::families::Families;
 use super::job::{Job, Jobs, Place, Wait};
 use super::pauses::Pauses;
@@ -82,7 +82,9 @@ impl EventLoop {
     pub fn overlong_script(&mut self, exchange: &Exchange, waited: Span) -> Option<Work> {
         if exchange.error() == Some(ErrorCode::BUSY) {
             self.refused = waited.end;
-        } else if waited.start < self.refused - LULL && exchange.request.script().is_some() {
+        } else if (waited.end - LONGEST..self.refused - LULL).contains(&waited.start)
+            && exchange.request.script().is_some()
+        {
             self.refused = 0;
             let length = (waited.end - waited.start) as f32;
             return Some(Work { start: waited.start, length, overhead: 0, unsure: 0, opens_trip: true });
@@ -115,7 +117,7 @@ impl EventLoop {
             hand_on(&round, span, costs, self.witness.doubt(round.end()).or(interrupted));
         }
         self.waiting.drain(..done);
-        self.waiting.shrink_to(2 * done + 16);
+        self.waiting.shrink_to(if self.waiting.is_empty() { 4 } else { 2 * done + 16 });
     }
 }
 

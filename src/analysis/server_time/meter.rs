@@ -5,6 +5,7 @@ use super::event_loop::EventLoop;
 use crate::analysis::summary::MOST_SERVERS;
 use crate::decode::session::{Doubt, Event, Exchange};
 use crate::decode::{Batch, Endpoint};
+use crate::memory::Budget;
 use crate::time::{MILLISECOND, Nanos, Span};
 use hashbrown::HashMap;
 use std::collections::VecDeque;
@@ -26,6 +27,7 @@ pub struct Meter {
     held_bytes: usize,
     spare_events: Vec<Vec<Event>>,
     servers: Vec<Server>,
+    most_servers: usize,
     ids: HashMap<Endpoint, usize>,
     latest_id: usize,
     /// The servers with jobs that wait.
@@ -42,6 +44,10 @@ struct Server {
 }
 
 impl Meter {
+    pub fn new(budget: Budget) -> Self {
+        Meter { most_servers: budget.servers(MOST_SERVERS), ..Meter::default() }
+    }
+
     /// Takes the batch's content, and leaves memory to use again.
     pub fn add(&mut self, batch: &mut Batch) {
         let events = std::mem::replace(&mut batch.events, self.spare_events.pop().unwrap_or_default());
@@ -137,7 +143,7 @@ impl Meter {
 
     #[cold]
     fn add_server(&mut self, address: Endpoint) -> Result<usize, Doubt> {
-        if self.servers.len() == MOST_SERVERS {
+        if self.servers.len() == self.most_servers {
             return Err(Doubt::TooManyServers);
         }
         let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&address.host.octets(), address.port.into());

@@ -219,6 +219,14 @@ fn a_script_keeps_its_time_while_the_server_answers_busy() {
 }
 
 #[test]
+fn a_jump_of_the_clock_is_no_work() {
+    let mut scene = Scene::with_background(100, 100);
+    scene.ask(200, Conn::from(2), "KEYS *");
+    scene.answer(10 * 365 * 86_400_000, Conn::from(2), "*0\r\n");
+    assert!(millis(&summary(scene), "KEYS") < 1.0);
+}
+
+#[test]
 fn it_is_unknown_across_a_network() {
     let dense = Clients { connections: 64, rate: 30_000.0, ..GETS };
     for hosts in [vec![GETS], vec![GETS, GETS], vec![dense, dense], vec![INTERSECTIONS]] {

@@ -10,7 +10,7 @@ use super::slots::Slots;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::timeline::Timeline;
 use crate::analysis::pattern::Rules;
-use crate::analysis::summary::{LEAST_KEYS, Summary};
+use crate::analysis::summary::{LARGEST, LEAST_KEYS, Summary};
 use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange, KeyUse};
 use crate::decode::{Batch, fast_paths};
@@ -243,7 +243,7 @@ fn key_mark(exchange: &Exchange, key: &KeyUse, whole: Mark) -> Mark {
     Mark {
         request_bytes: key.request_bytes,
         reply_bytes: key.reply_bytes.unwrap_or(0),
-        time_us: key.time_us,
+        time_us: key.time_us.min(LARGEST),
         server_ns: key.server_ns,
         class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
         ..whole
