@@ -36,7 +36,7 @@ impl From<i32> for LinkType {
     }
 }
 
-/// Takes what a [`Source`] reads.
+/// Takes what a source reads.
 pub trait Receiver {
     fn packet(&mut self, packet: Packet);
     /// The source has nothing more for now, and its clock says `now`.

@@ -36,7 +36,7 @@ pub enum Event {
         lifetime: Nanos,
         commands: u64,
     },
-    /// The client hung up while it waited for the reply to a request with this [`Request::identity`].
+    /// The client hung up while it waited for the reply to a request with this `Request::identity`.
     GaveUp {
         link: Link,
         time: Nanos,
