@@ -31,6 +31,16 @@ impl Budget {
         Budget { bytes, table_share: 1.0, row_divisor: 1 }
     }
 
+    /// Makes glibc give large buffers back when they are freed. Otherwise many files leave holes that a small budget
+    /// has no room for.
+    pub fn tighten_allocator(self) {
+        #[cfg(target_env = "gnu")]
+        if self.bytes < 2 * Budget::LEAST_BYTES {
+            // SAFETY: it only sets a parameter.
+            unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) };
+        }
+    }
+
     /// What is left after the program itself, its buffers, and the tables of fixed size.
     fn flexible(self) -> usize {
         self.bytes.saturating_sub((38 << 20) + self.bytes / 8).max(4 << 20)

@@ -46,7 +46,9 @@ pub struct Decoding {
 impl Decoding {
     pub fn budget(&self) -> Result<Budget> {
         ensure!(self.memory >= Budget::LEAST_BYTES, "--memory must be at least {}M", Budget::LEAST_BYTES >> 20);
-        Ok(Budget::new(self.memory))
+        let budget = Budget::new(self.memory);
+        budget.tighten_allocator();
+        Ok(budget)
     }
 
     pub fn settings(&self) -> Result<decoder::Settings> {
