@@ -225,6 +225,23 @@ mod tests {
     }
 
     #[test]
+    fn it_yields_to_clients_that_give_up_on_half_of_their_connections() {
+        let findings = |abandoned: u16| {
+            let mut scene = Scene::default();
+            for port in 0..100 {
+                let (time, conn) = (9 * i64::from(port), Conn { port, ..Conn::from(2) });
+                match port < abandoned {
+                    true => scene.ask(time, conn, &format!("GET order:{port}")),
+                    false => scene.call(time, conn, "PING", "+PONG\r\n"),
+                }
+                scene.hang_up(time + 6, conn);
+            }
+            findings_in(scene).len()
+        };
+        assert_eq!([40, 49, 50].map(findings), [1, 1, 0]);
+    }
+
+    #[test]
     fn refusals_count_towards_an_incident() {
         let mut scene = Scene::default();
         (0..3)
