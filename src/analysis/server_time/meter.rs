@@ -103,10 +103,8 @@ impl Meter {
                 return false;
             }
         };
-        let Some((answer, sent)) = exchange.answer.zip(exchange.request.sent).filter(|(it, sent)| it.time >= *sent)
-        else {
-            return false;
-        };
+        let Some((answer, latency)) = exchange.answer.zip(exchange.latency()) else { return false };
+        let sent = answer.time - latency;
         let is_alone = self.servers.len() == 1;
         let Server { hash, exchanges, event_loop, .. } = &mut self.servers[id];
         *exchanges = exchanges.wrapping_add(1);

@@ -1,5 +1,6 @@
 //! Tells from the times of packets when each server was working, and for whom. `docs/server-time.md` has the method.
 
+mod clock;
 mod costs;
 mod event_loop;
 mod families;
