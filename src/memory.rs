@@ -31,11 +31,16 @@ impl Budget {
         Budget { bytes, table_share: 1.0, row_divisor: 1 }
     }
 
+    /// It has room for the fixed costs of one reading only.
+    pub fn is_small(self) -> bool {
+        self.bytes < 2 * Budget::LEAST_BYTES
+    }
+
     /// Makes glibc give large buffers back when they are freed. Otherwise many files leave holes that a small budget
     /// has no room for.
     pub fn tighten_allocator(self) {
         #[cfg(target_env = "gnu")]
-        if self.bytes < 2 * Budget::LEAST_BYTES {
+        if self.is_small() {
             // SAFETY: it only sets a parameter.
             unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) };
         }
@@ -105,7 +110,7 @@ impl Budget {
 
     /// The same for the table of servers, which has the same rows for each second as for the whole.
     pub fn servers(self, usual: usize) -> usize {
-        if self.bytes < 2 * Budget::LEAST_BYTES { usual / 4 } else { usual }
+        if self.is_small() { usual / 4 } else { usual }
     }
 
     /// For the totals, and for the current second. The rest is for the recent seconds and the screen's copies.
@@ -140,7 +145,7 @@ impl Budget {
         })
     }
 
-    /// The two sides are read at the same time.
+    /// The two sides are held at the same time.
     pub fn for_a_side_of_a_diff(self) -> Budget {
         Budget { bytes: self.bytes / 2, ..self }
     }

@@ -1,5 +1,5 @@
 //! Memory and time on inputs that strain them: `cargo bench --bench scale [-- NAME...]`.
-//! A name is that of a row, or of a table: `growth`, `shapes` or `files`.
+//! A name is that of a row, or of a table: `growth`, `shapes`, `diffs` or `files`.
 
 #[path = "../../tests/lab/mod.rs"]
 mod lab;
@@ -30,6 +30,7 @@ fn main() {
     let mut faults = Faults::default();
     growth(&mut faults);
     shapes(&mut faults);
+    diffs(&mut faults);
     files(&mut faults);
     assert!(faults.0.is_empty(), "{:#?}", faults.0);
 }
@@ -71,6 +72,31 @@ fn shapes(faults: &mut Faults) {
     }
 }
 
+/// Each shape against itself.
+fn diffs(faults: &mut Faults) {
+    const SIDES: [&str; 3] = ["a.zst a.zst", "a.resptap a.resptap", "a.zst --split-at MIDDLE"];
+    if !is_wanted("diffs") {
+        return;
+    }
+    println!(
+        "\n| Peak MiB of `diff`, and with `--memory 64M` | Captures | Summaries | `--split-at` |\n|---|--:|--:|--:|"
+    );
+    for (name, size, load) in loads::SHAPES {
+        runs::write_capture(load, size, zstd::Encoder::new(File::create("a.zst").unwrap(), 3).unwrap().auto_finish());
+        let report = lab::run(RESPTAP, "analyze a.zst --save a.resptap --format json");
+        let seconds = serde_json::from_str::<serde_json::Value>(&report).unwrap()["capture"]["duration_s"].as_f64();
+        let middle = format!("{:.3}ms", 500.0 * seconds.unwrap());
+        let peaks = SIDES.map(|sides| {
+            let peaks = ["", " --memory 64M"].map(|memory| {
+                let args = format!("diff {}{memory}", sides.replace("MIDDLE", &middle));
+                faults.check_memory(&format!("{name}: {args}"), Cost::of(RESPTAP, &args.split(' ').collect::<Vec<_>>()))
+            });
+            peaks.join(", ")
+        });
+        println!("| {name} | {} |", peaks.join(" | "));
+    }
+}
+
 /// Nodes that were captured at the same moment.
 fn files(faults: &mut Faults) {
     const NODES: usize = 1000;
@@ -87,6 +113,7 @@ fn files(faults: &mut Faults) {
         "analyze *.resptap --save all",
         "analyze *.resptap --memory 64M",
         "diff --before *0.resptap --after *1.resptap",
+        "diff --before *0.resptap --after *1.resptap --memory 64M",
         "analyze *.zst",
         "analyze *.zst --memory 64M",
         "trace *.zst",

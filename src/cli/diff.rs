@@ -8,6 +8,7 @@ use super::redaction::Redaction;
 use super::values;
 use crate::analysis::detect::Severity;
 use crate::analysis::{self, Part, Selection, When};
+use crate::memory::Budget;
 use crate::output::{self, Format};
 use crate::report::diff::{Diff, Limits};
 use anyhow::{Result, bail, ensure};
@@ -100,10 +101,11 @@ impl DiffCommand {
         let selection = self.filters.selection()?;
         let topology = self.cluster.topology()?;
         let redactor = self.redaction.redactor()?;
+        let budget = decoding.budget()?;
         let reading = Reading {
             decoding,
             selection: &selection,
-            budget: decoding.budget()?.for_a_side_of_a_diff(),
+            budget: budget.for_a_side_of_a_diff(),
             keys: options.top.max(KEYS),
             threaded: false,
             shows_progress: true,
@@ -113,8 +115,8 @@ impl DiffCommand {
             (Some(split), [_, ..]) => {
                 halves(&self.files, split, Reading { threaded: decoding.is_threaded(), ..reading })?
             }
-            (None, [before, after]) => sides(std::slice::from_ref(before), std::slice::from_ref(after), reading)?,
-            (None, []) if !self.before.is_empty() => sides(&self.before, &self.after, reading)?,
+            (None, [_, _]) => sides(&self.files[..1], &self.files[1..], reading, budget)?,
+            (None, []) if !self.before.is_empty() => sides(&self.before, &self.after, reading, budget)?,
             _ => bail!(
                 "name BEFORE and AFTER, or use --before FILE... --after FILE..., or one capture with --split-at TIME"
             ),
@@ -141,8 +143,11 @@ impl DiffCommand {
     }
 }
 
-fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading) -> Result<(Parts, Parts)> {
+fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
     let read = |paths, shows_progress| Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading });
+    if whole.is_small() {
+        return Ok((read(before, true)?, read(after, true)?));
+    }
     let (before, after) = rayon::join(|| read(before, false), || read(after, true));
     Ok((before?, after?))
 }
