@@ -2,7 +2,7 @@
 
 use super::cluster::Cluster;
 use super::detect::{Context, Incidents, Judgement};
-use super::summary::{Merge, Summary};
+use super::summary::{BusyShare, Merge, Summary};
 use crate::capture::{LONGEST_LULL, Quality};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -75,6 +75,11 @@ impl Analysis {
         self.readings =
             [(format!("{capture} {packets}"), of_packets), (format!("{capture} {packets} {ports}"), of_connections)]
                 .into();
+    }
+
+    /// Of the servers that the tables show, and of all their traffic.
+    pub fn busy_shares(&self) -> impl Iterator<Item = (&str, Result<BusyShare, &str>)> {
+        self.whole.busy_shares().filter(|(name, _)| self.shown().servers.contains_key(*name))
     }
 
     /// What the tables show.

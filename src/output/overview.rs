@@ -29,10 +29,7 @@ fn time(report: &Report) -> Option<String> {
     let (start, end) =
         (rfc3339(report.capture.start?.0).replace('T', " "), rfc3339(report.capture.end?.0).replace('T', " "));
     let end = if start[..10] == end[..10] { &end[11..19] } else { &end[..19] };
-    let server = match &report.servers[..] {
-        [only] if only.figures.count == report.totals.commands => Some(format!("server {}", only.address)),
-        _ => None,
-    };
+    let server = report.only_server().map(|only| format!("server {}", only.address));
     Some(list([Some(format!("{} to {end} UTC ({})", &start[..19], units::seconds(report.capture.duration_s))), server]))
 }
 
@@ -85,7 +82,7 @@ fn latency(report: &Report) -> Option<String> {
 fn busy(report: &Report) -> Option<String> {
     let view = report.server_time.as_ref()?;
     let BusyFigures { busy_share, busy_share_error, busy_peak_share, headroom, .. } = view.busiest;
-    let is_alone = matches!(&report.servers[..], [only] if only.figures.count == report.totals.commands);
+    let is_alone = report.only_server().is_some();
     let server = if is_alone { String::new() } else { format!("{} is busiest: ", view.busiest_server) };
     let mean = format!("{server}about {} (±{:.0} points)", percent(busy_share?), 100.0 * busy_share_error?);
     let peak = busy_peak_share.map(|peak| format!("{} in its busiest second", percent(peak)));

@@ -1,8 +1,10 @@
 //! How busy the servers were, and with what.
 
 use super::figures::{Scale, ServerTime};
+use super::ranking::{Options, ranked};
 use super::timeline::Timeline;
-use crate::analysis::summary::{Busy, BusyShare, Counts, METHOD_ERROR, Server, Summary};
+use crate::analysis::Analysis;
+use crate::analysis::summary::{Busy, BusyShare, Counts, METHOD_ERROR, Ranking, Server, Summary};
 use crate::decode::session::Doubt;
 use crate::time::Span;
 use crate::units::{share, some_of};
@@ -51,7 +53,13 @@ pub struct Spender {
 }
 
 impl BusyFigures {
-    pub(super) fn new(whole: &Summary, name: &str, timeline: &Timeline) -> Self {
+    /// Of each server that the tables show.
+    pub(super) fn all(analysis: &Analysis, timeline: &Timeline) -> BTreeMap<String, Self> {
+        let names = analysis.shown().servers.keys();
+        names.map(|name| (name.clone(), BusyFigures::new(&analysis.whole, name, timeline))).collect()
+    }
+
+    fn new(whole: &Summary, name: &str, timeline: &Timeline) -> Self {
         let Some(server) = whole.servers.get(name) else { return BusyFigures::default() };
         let BusyShare { mean, peak, error } = match whole.busy_share(name) {
             Ok(share) => share,
@@ -75,9 +83,8 @@ impl BusyFigures {
 
 impl ServerTimeView {
     /// None if the time of no server is known.
-    pub(super) fn new(summary: &Summary, whole: &Summary, scale: Scale, timeline: &Timeline) -> Option<Self> {
-        let known = whole.busy_shares().filter(|(name, _)| summary.servers.contains_key(*name));
-        let known = known.filter_map(|(name, share)| Some((name, share.ok()?.mean)));
+    pub(super) fn new(summary: &Summary, servers: &BTreeMap<String, BusyFigures>, scale: Scale) -> Option<Self> {
+        let known = servers.iter().filter_map(|(name, figures)| Some((name, figures.busy_share?)));
         let (busiest, mean) = known.reduce(|most, next| if next.1 > most.1 { next } else { most })?;
         let sum = |figure: fn(&Server) -> u64| summary.servers.values().map(figure).sum();
         // What one row has too much of, another lacks.
@@ -91,7 +98,7 @@ impl ServerTimeView {
         ];
         Some(ServerTimeView {
             busiest_server: busiest.into(),
-            busiest: BusyFigures::new(whole, busiest, timeline),
+            busiest: servers[busiest].clone(),
             share_error: (METHOD_ERROR / mean).min(LARGEST_SHARE_ERROR).hypot(unsure),
             costliest: costliest.into_iter().flatten().collect(),
         })
@@ -99,21 +106,21 @@ impl ServerTimeView {
 }
 
 fn costliest<'a>(kind: &'static str, rows: impl Iterator<Item = (&'a String, Counts)>, scale: Scale) -> Vec<Spender> {
-    let mut rows: Vec<_> = rows.filter(|(_, counts)| counts.known_server_ns().is_some()).collect();
-    rows.sort_unstable_by_key(|&(name, counts)| (std::cmp::Reverse(counts.server_ns), name));
+    let known = rows.filter(|(_, counts)| counts.known_server_ns().is_some());
     let row = |(name, counts): (&String, Counts)| Spender {
         kind,
         name: name.clone(),
         count: counts.count,
         server_time: scale.server_time(counts.known_server_ns(), counts.metered),
     };
-    rows.into_iter().take(COSTLIEST).map(row).collect()
+    let rows = known.map(|(name, counts)| (name, counts.weights(), (name, counts)));
+    ranked(rows, Options { top: COSTLIEST, sort: Ranking::Cost }).map(row).collect()
 }
 
 /// One sentence for each reason that the time of some of these servers is unknown.
-pub fn why_unknown(summary: &Summary, whole: &Summary) -> Vec<String> {
+pub fn why_unknown(analysis: &Analysis) -> Vec<String> {
     let mut servers = BTreeMap::<_, Vec<_>>::new();
-    let shown: Vec<_> = whole.busy_shares().filter(|(name, _)| summary.servers.contains_key(*name)).collect();
+    let shown: Vec<_> = analysis.busy_shares().collect();
     for (name, share) in &shown {
         share.err().into_iter().for_each(|reason| servers.entry(reason).or_default().push(name));
     }

@@ -92,9 +92,8 @@ impl Report {
         let sort = if options.sort == Ranking::Cost && !knows_server_time { Ranking::Commands } else { options.sort };
         let options = Options { sort, ..options };
         let mut timeline = Timeline::new(summary);
-        for name in summary.servers.keys() {
-            timeline.add_busy_shares(&BusyFigures::new(&analysis.whole, name, &timeline).busy_timeline);
-        }
+        let busy = BusyFigures::all(analysis, &timeline);
+        busy.values().for_each(|server| timeline.add_busy_shares(&server.busy_timeline));
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
         let (keys, more_keys) = keys::keys(summary, by_key, options);
@@ -119,7 +118,7 @@ impl Report {
                 figures: scale.figures(&totals),
             },
             quality: Trust::new(analysis, unjudged, options.top),
-            server_time: ServerTimeView::new(summary, &analysis.whole, scale, &timeline).filter(|_| knows_server_time),
+            server_time: ServerTimeView::new(summary, &busy, scale).filter(|_| knows_server_time),
             key_table: KeyTable::new(summary),
             keys,
             more_keys,
@@ -128,7 +127,7 @@ impl Report {
             scripts: rows::scripts(summary, scale, options),
             channels: rows::channels(summary, options),
             clients: rows::clients(summary, scale, options),
-            servers: rows::servers(summary, scale, options, |name| BusyFigures::new(&analysis.whole, name, &timeline)),
+            servers: rows::servers(summary, scale, options, &busy),
             slots: rows::slots(summary, by_key, options),
             tags: rows::tags(summary, by_key, options),
             errors: rows::errors(summary, options),
@@ -136,6 +135,11 @@ impl Report {
             timeline,
             sizes: summary.sizes.as_ref().map(SizeSpreads::new),
         }
+    }
+
+    /// The server that all commands went to, if there is one.
+    pub fn only_server(&self) -> Option<&ServerRow> {
+        self.servers.first().filter(|server| self.servers.len() == 1 && server.figures.count == self.totals.commands)
     }
 
     /// The keys of the report in the order of any ranking.

@@ -178,11 +178,11 @@ pub(super) fn servers(
     summary: &Summary,
     scale: Scale,
     options: Options,
-    busy: impl Fn(&str) -> BusyFigures,
+    busy: &BTreeMap<String, BusyFigures>,
 ) -> Vec<ServerRow> {
     let rows = summary.servers.iter().map(|row| (row.0, row.1.usage.weights(), row));
     let rows = ranked(rows, options).map(|(address, server)| {
-        let busy = busy(address);
+        let busy = busy[address].clone();
         let mut figures = scale.figures(&server.usage);
         figures.server_time = if busy.busy_share.is_some() { figures.server_time } else { ServerTime::default() };
         ServerRow {

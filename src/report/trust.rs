@@ -52,7 +52,7 @@ impl Trust {
         });
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
-        notes.extend(super::busy::why_unknown(summary, &analysis.whole));
+        notes.extend(super::busy::why_unknown(analysis));
         notes.extend(on_redaction(analysis).map(str::to_owned));
         notes.extend(unjudged.iter().map(|kind| left_out(kind)));
         if let unlisted @ 1.. = summary.keys.unlisted[0]

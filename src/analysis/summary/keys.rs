@@ -3,34 +3,16 @@
 use super::distinct::Distinct;
 use super::distribution::Coarse;
 use super::merge::Merge;
+use super::ranking::{RANKINGS, Weights};
 use super::shares::Shares;
 use super::usage::Usage;
-use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Ranking {
-    #[default]
-    Commands,
-    Bytes,
-    Time,
-    Cost,
-}
-
-impl Ranking {
-    pub const ALL: [Ranking; RANKINGS] = [Ranking::Commands, Ranking::Bytes, Ranking::Time, Ranking::Cost];
-}
 
 /// Every summary has at least the top so many keys of each ranking.
 pub const LEAST_KEYS: usize = 200;
 pub const CLIENTS_OF_A_KEY: usize = 32;
 /// The servers beyond so many share the row `(other)`.
 pub const MOST_SERVERS: usize = 1024;
-
-pub const RANKINGS: usize = 4;
-/// Commands, bytes, microseconds of waiting and nanoseconds of server time, indexed by [`Ranking`].
-pub type Weights = [u64; RANKINGS];
 
 #[derive(Clone, Debug, Default)]
 pub struct Keys {
@@ -59,12 +41,6 @@ pub struct Pattern {
     pub keys: Distinct,
     /// The busiest key, with its count.
     pub top: Option<(u64, String)>,
-}
-
-impl<Latency> Usage<Latency> {
-    pub fn weights(&self) -> Weights {
-        [self.counts.count, self.counts.bytes(), self.counts.time_us, self.counts.server_ns]
-    }
 }
 
 impl Key {

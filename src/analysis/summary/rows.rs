@@ -2,8 +2,8 @@
 
 use super::busy::Busy;
 use super::distribution::{Coarse, Fine};
-use super::keys::Weights;
 use super::merge::Merge;
+use super::ranking::Weights;
 use super::spans::Spans;
 use super::top::Counted;
 use super::usage::Usage;

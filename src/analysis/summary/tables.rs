@@ -2,8 +2,9 @@
 
 use super::busy::BusyShare;
 use super::distribution::{Coarse, Fine};
-use super::keys::{Keys, Pattern, Weights, add_to};
+use super::keys::{Keys, Pattern, add_to};
 use super::merge::Merge;
+use super::ranking::Weights;
 use super::rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
 use super::seconds::Seconds;
 use super::series::Series;

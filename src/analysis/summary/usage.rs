@@ -1,6 +1,7 @@
 //! What a set of commands, or of uses of keys, adds up to.
 
 use super::merge::Merge;
+use super::ranking::Weights;
 use crate::capture::counters;
 
 counters! {
@@ -29,6 +30,10 @@ impl Counts {
         self.request_bytes + self.reply_bytes
     }
 
+    pub fn weights(&self) -> Weights {
+        [self.count, self.bytes(), self.time_us, self.server_ns]
+    }
+
     /// None if it is known of too few. Where a proxy and its server were both captured, it is known of half.
     pub fn known_server_ns(&self) -> Option<u64> {
         (self.metered > 0 && 4 * self.metered >= self.count).then_some(self.server_ns)
@@ -41,6 +46,12 @@ pub struct Usage<Latency> {
     pub largest_reply: u64,
     /// In microseconds.
     pub latency: Latency,
+}
+
+impl<Latency> Usage<Latency> {
+    pub fn weights(&self) -> Weights {
+        self.counts.weights()
+    }
 }
 
 impl<Latency: Merge> Merge for Usage<Latency> {

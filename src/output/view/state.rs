@@ -71,7 +71,6 @@ pub struct Pulse {
 impl Pulse {
     pub fn add(&mut self, analysis: &Analysis) {
         let slice = analysis.shown();
-        let shares = analysis.whole.busy_shares().filter(|(name, _)| slice.servers.contains_key(*name));
         let totals = slice.totals();
         let seconds = slice.duration();
         let per_second = |amount: u64| Some(amount as f64 / seconds);
@@ -80,7 +79,7 @@ impl Pulse {
                 per_second(totals.counts.count),
                 per_second(totals.counts.bytes()),
                 totals.latency.quantiles([0.99]).map(|[p99]| p99 as f64),
-                shares.filter_map(|(_, share)| share.ok()).map(|share| share.mean).reduce(f64::max),
+                analysis.busy_shares().filter_map(|(_, share)| share.ok()).map(|share| share.mean).reduce(f64::max),
             ]);
             self.history.drain(..self.history.len().saturating_sub(HISTORY));
         }
