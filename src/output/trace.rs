@@ -49,6 +49,7 @@ pub fn outcome(exchange: &Exchange) -> &'static str {
         Some(Outcome::Done) => "ok",
         Some(Outcome::Hit) => "hit",
         Some(Outcome::Miss) => "miss",
+        Some(Outcome::Vain(vain)) => vain.name(),
         Some(Outcome::Error(_)) => "error",
         None if exchange.grade == Grade::Unpaired => "unknown",
         None => "none",

@@ -84,6 +84,11 @@ impl<'a> Access<'a> {
     }
 
     #[inline(always)]
+    pub fn is_vain(&self) -> bool {
+        self.mark.class.is_vain()
+    }
+
+    #[inline(always)]
     pub fn is_error(&self) -> bool {
         self.mark.class.is_error()
     }

@@ -15,6 +15,7 @@ const MISS: u8 = 2;
 const ERROR: u8 = 3;
 const REDIRECT: u8 = 4;
 const UNPAIRED: u8 = 5;
+const VAIN: u8 = 6;
 const READ: u8 = 8;
 const WRITE: u8 = 16;
 
@@ -25,6 +26,7 @@ impl Class {
         let outcome = match outcome {
             Some(Outcome::Hit) => HIT,
             Some(Outcome::Miss) => MISS,
+            Some(Outcome::Vain(_)) => VAIN,
             Some(Outcome::Error(code)) => {
                 if code.is_redirect() {
                     REDIRECT
@@ -51,6 +53,11 @@ impl Class {
     #[inline(always)]
     pub fn is_miss(self) -> bool {
         self.0 % 8 == MISS
+    }
+
+    #[inline(always)]
+    pub fn is_vain(self) -> bool {
+        self.0 % 8 == VAIN
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 
 use super::args::Args;
 use super::keys::KeySpec;
+use super::purpose::{Purpose, Vain};
 use super::roles::{self, Replies, Role};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,9 +14,12 @@ pub struct Command {
     /// In upper case, with its subcommand: `CONFIG GET`.
     pub name: String,
     pub role: Role,
+    pub purpose: Purpose,
     pub replies: Replies,
     /// A null reply means that the value is not there.
     pub can_miss: bool,
+    /// What a reply of null, zero or no elements means, unless an option changes that.
+    pub if_nothing: Option<Vain>,
     pub writes: bool,
     /// Its running time can dwarf its request and reply.
     pub can_be_slow: bool,
@@ -33,6 +37,8 @@ impl Command {
         Command {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             role: Role::of(&name),
+            purpose: Purpose::of(&name),
+            if_nothing: Vain::of(&name),
             replies: Replies::of(&name),
             can_miss: roles::can_miss(&name),
             writes: false,
@@ -69,7 +75,7 @@ impl Command {
     /// Whether the argument after `seen` can be a key or a setting. All others are values, and are skipped.
     pub fn needs_next(&self, seen: &Args, index: usize) -> bool {
         (index == 1 && !self.subcommands.is_empty())
-            || self.role.reads(index)
+            || self.role.reads(seen, index)
             || self.keys.iter().any(|spec| spec.may_need(seen, index))
     }
 

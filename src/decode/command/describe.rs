@@ -29,6 +29,12 @@ fn command(entry: &Value) -> Option<Command> {
     };
     match name.as_str() {
         "SORT" => keys.push(KeySpec::SortStore),
+        // It moves its group's cursor, so a replica refuses it, although its keys are declared read-only.
+        "XREADGROUP" => keys.iter_mut().for_each(|spec| {
+            if let KeySpec::Declared { writes, .. } = spec {
+                *writes = true;
+            }
+        }),
         "MIGRATE" => keys = vec![KeySpec::Migrate],
         "GEORADIUS" | "GEORADIUSBYMEMBER" => {
             keys.truncate(1);

@@ -4,10 +4,12 @@ mod args;
 mod definition;
 mod describe;
 mod keys;
+mod purpose;
 mod roles;
 mod table;
 
 pub(crate) use args::{Arg, Args};
 pub(crate) use definition::Command;
+pub(crate) use purpose::{CLAIM, Purpose, Vain};
 pub(crate) use roles::{Replies, Role, Topic};
 pub(crate) use table::{CommandTable, is_like_module_command, is_public};

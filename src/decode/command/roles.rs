@@ -1,5 +1,7 @@
 //! What `COMMAND` does not tell: a command's effect on its connection, and the replies it can get.
 
+use super::args::Args;
+
 /// The three kinds of subscription.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Topic {
@@ -15,6 +17,8 @@ pub enum Role {
     MultiSet,
     /// Takes `EX`, `PX`, `EXAT` or `PXAT` among its options, from this argument on.
     TtlOptions(u8),
+    /// The same after so many pairs as its first argument says.
+    TtlOptionsAfterPairs,
     /// Its second argument is a time to live, or with `absolute` a Unix time, in units of `millis`.
     Ttl {
         millis: u16,
@@ -23,6 +27,7 @@ pub enum Role {
     WholeCollection,
     /// Reads the whole collection with `0 -1`.
     IndexRange,
+    ScoreRange,
     ReadStream {
         options: u8,
     },
@@ -40,6 +45,8 @@ pub enum Role {
     Reset,
     Monitor,
     ClientReply,
+    Pause,
+    Unpause,
     ClientName,
     ClientInfo,
     Replication,
@@ -52,12 +59,14 @@ impl Role {
             "MSET" | "MSETNX" => Role::MultiSet,
             "SET" => Role::TtlOptions(3),
             "GETEX" => Role::TtlOptions(2),
+            "MSETEX" => Role::TtlOptionsAfterPairs,
             "SETEX" | "EXPIRE" => Role::Ttl { millis: 1000, absolute: false },
             "PSETEX" | "PEXPIRE" => Role::Ttl { millis: 1, absolute: false },
             "EXPIREAT" => Role::Ttl { millis: 1000, absolute: true },
             "PEXPIREAT" => Role::Ttl { millis: 1, absolute: true },
             "HGETALL" | "HKEYS" | "HVALS" | "SMEMBERS" => Role::WholeCollection,
             "LRANGE" | "ZRANGE" | "ZREVRANGE" => Role::IndexRange,
+            "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE" => Role::ScoreRange,
             "XREAD" => Role::ReadStream { options: 1 },
             "XREADGROUP" => Role::ReadStream { options: 4 },
             "EVAL" | "EVAL_RO" => Role::Eval,
@@ -78,6 +87,8 @@ impl Role {
             "RESET" => Role::Reset,
             "MONITOR" => Role::Monitor,
             "CLIENT REPLY" => Role::ClientReply,
+            "CLIENT PAUSE" => Role::Pause,
+            "CLIENT UNPAUSE" => Role::Unpause,
             "CLIENT SETNAME" => Role::ClientName,
             "CLIENT SETINFO" => Role::ClientInfo,
             "REPLCONF" | "SYNC" | "PSYNC" => Role::Replication,
@@ -93,12 +104,25 @@ impl Role {
         )
     }
 
-    /// Whether the role depends on this argument.
-    pub(super) fn reads(self, index: usize) -> bool {
+    /// Where the options start that can give a time to live.
+    pub fn first_ttl_option(self, args: &Args) -> Option<usize> {
         match self {
-            Role::TtlOptions(first) => index >= first.into(),
-            Role::Ttl { .. } | Role::ClientReply | Role::ClientName => index == 2,
-            Role::IndexRange | Role::ClientInfo => index <= 4,
+            Role::TtlOptions(first) => Some(first.into()),
+            Role::TtlOptionsAfterPairs => Some(2 + 2 * usize::try_from(i32::try_from(args.integer(1)?).ok()?).ok()?),
+            _ => None,
+        }
+    }
+
+    /// Whether the role depends on the argument after `seen`.
+    pub(super) fn reads(self, seen: &Args, index: usize) -> bool {
+        match self {
+            Role::TtlOptionsAfterPairs if index == 1 => true,
+            Role::TtlOptions(_) | Role::TtlOptionsAfterPairs => {
+                self.first_ttl_option(seen).is_some_and(|at| index >= at)
+            }
+            Role::Ttl { .. } | Role::ClientReply | Role::ClientName | Role::Pause => index == 2,
+            Role::IndexRange | Role::ScoreRange => index >= 2,
+            Role::ClientInfo => index <= 4,
             Role::Eval | Role::EvalSha | Role::Function | Role::Publish | Role::Select => index == 1,
             Role::Subscribe(_) | Role::Hello => true,
             _ => false,
@@ -161,7 +185,7 @@ pub(super) fn can_miss(name: &str) -> bool {
 
 /// Commands without the server's `fast` flag whose work still follows the size of their request or reply.
 pub(super) fn costs_its_bytes(name: &str) -> bool {
-    let strings = matches!(name, "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETNX" | "GETRANGE");
+    let strings = matches!(name, "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETNX" | "MSETEX" | "GETRANGE");
     let pages = matches!(name, "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE" | "XRANGE" | "XREAD" | "XREADGROUP");
     let housekeeping = matches!(name, "INFO" | "CONFIG GET" | "CLIENT SETNAME" | "CLIENT SETINFO");
     strings || pages || housekeeping || matches!(Role::of(name), Role::WholeCollection | Role::IndexRange)

@@ -44,6 +44,7 @@ struct Aggregate {
     remaining: u64,
     start: u64,
     records_parts: bool,
+    is_nested: bool,
 }
 
 struct Bulk {
@@ -56,19 +57,19 @@ impl ReplyDecoder {
     /// A reply that is a status, an integer or a string, and is whole at the start of `input`.
     #[inline(always)]
     pub fn next_simple(&self, input: &mut &[u8]) -> Option<Value> {
-        let (kind, length) = match **input {
+        let (kind, length, number) = match **input {
             _ if self.partial.is_some() || !fast_paths::are_on() => return None,
-            [b'+', b'O', b'K', b'\r', b'\n', ..] => (Kind::Ok, 5),
-            [b'$', b'-', b'1', b'\r', b'\n', ..] => (Kind::Null, 5),
+            [b'+', b'O', b'K', b'\r', b'\n', ..] => (Kind::Ok, 5, 0),
+            [b'$', b'-', b'1', b'\r', b'\n', ..] => (Kind::Null, 5, 0),
             [b'$', ..] => {
                 let (length, start) = header(input, b'$').filter(|(length, start)| is_crlf(input, start + length))?;
-                (Kind::String, start + length + 2)
+                (Kind::String, start + length + 2, 0)
             }
-            [b':', ..] => (Kind::Integer, length_at(input, 1)?.1),
+            [b':', ..] => length_at(input, 1).map(|(value, end)| (Kind::Integer, end, u64::from(value != 0)))?,
             _ => return None,
         };
         *input = &input[length..];
-        Some(Value { kind, depth: 0, bytes: length as u64, number: 0 })
+        Some(Value { kind, bytes: length as u64, number, ..Value::default() })
     }
 
     /// Consumes `input` up to the end of the next reply, or all of it if the reply goes on.
@@ -155,7 +156,7 @@ impl Partial {
                 && let Some(value) = ReplyDecoder::default().next_simple(input)
             {
                 self.bytes += value.bytes;
-                self.end_value(value.kind, 0);
+                self.end_value(value.kind, value.number);
             } else {
                 self.read_line(input)?;
             }
@@ -207,7 +208,7 @@ impl Partial {
                 if self.reply.notice.is_some() && matches!(self.open[..], [Aggregate { remaining: 1, .. }]) {
                     self.reply.subscriptions = value.try_into().ok();
                 }
-                self.end_value(Kind::Integer, 0);
+                self.end_value(Kind::Integer, u64::from(value != 0));
             }
             _ => {
                 let length = integer(text).and_then(|length| u64::try_from(length).ok()).ok_or(MALFORMED)?;
@@ -246,6 +247,7 @@ impl Partial {
                     remaining: elements,
                     start: self.value_start,
                     records_parts,
+                    is_nested: false,
                 });
                 self.value_start = self.bytes;
             }
@@ -277,8 +279,10 @@ impl Partial {
     /// Ends a value, and each aggregate that it completes.
     #[inline]
     fn end_value(&mut self, mut kind: Kind, mut number: u64) {
+        let mut is_nested = false;
         loop {
-            let value = Value { kind, depth: self.open.len() as u8, bytes: self.bytes - self.value_start, number };
+            let bytes = self.bytes - self.value_start;
+            let value = Value { kind, depth: self.open.len() as u8, bytes, number, is_nested };
             let Some(parent) = self.open.last_mut() else {
                 self.reply.value = value;
                 self.complete = true;
@@ -287,6 +291,7 @@ impl Partial {
             if parent.records_parts {
                 self.reply.parts.push(value);
             }
+            parent.is_nested |= kind == Kind::Aggregate;
             parent.remaining -= 1;
             if parent.remaining > 0 {
                 self.value_start = self.bytes;
@@ -294,6 +299,7 @@ impl Partial {
             }
             let parent_kind = parent.kind;
             let elements = parent.elements;
+            is_nested = parent.is_nested;
             self.value_start = parent.start;
             self.open.pop();
             // Attributes end here, and their bytes go to the value that follows.

@@ -30,8 +30,10 @@ pub struct Value {
     pub depth: u8,
     /// On the wire, with its attributes.
     pub bytes: u64,
-    /// An aggregate's elements or an error's code.
+    /// An aggregate's elements, an error's code, or whether an integer is other than zero.
     pub number: u64,
+    /// It holds aggregates.
+    pub is_nested: bool,
 }
 
 /// What the first element of an aggregate says, if it is a word of pub/sub.
@@ -63,6 +65,11 @@ impl Value {
     #[inline]
     pub fn elements(&self) -> Option<u64> {
         matches!(self.kind, Kind::Aggregate | Kind::Push).then_some(self.number)
+    }
+
+    #[inline]
+    pub fn is_nothing(&self) -> bool {
+        matches!(self.kind, Kind::Null | Kind::Integer | Kind::Aggregate) && self.number == 0
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use super::outcome::Outcome;
 use super::request::Request;
 use super::work::{Doubt, Work};
 use crate::capture::Quality;
-use crate::decode::command::Role;
+use crate::decode::command::{Role, Vain};
 use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::ErrorCode;
 use crate::time::Nanos;
@@ -165,6 +165,11 @@ impl Exchange {
     #[inline]
     pub fn error(&self) -> Option<ErrorCode> {
         self.answer?.outcome.error()
+    }
+
+    #[inline]
+    pub fn vain(&self) -> Option<Vain> {
+        if let Outcome::Vain(vain) = self.answer?.outcome { Some(vain) } else { None }
     }
 
     pub fn forget_answer(&mut self) {

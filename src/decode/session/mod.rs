@@ -14,6 +14,8 @@ mod servers;
 mod sides;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod together;
 mod work;
 

@@ -5,7 +5,7 @@ use super::outcome::Outcome;
 use super::request::{Request, Setting};
 use super::work::Doubt;
 use crate::capture::Limit;
-use crate::decode::command::{Command, Role, Topic};
+use crate::decode::command::{Role, Topic, Vain};
 use crate::decode::resp::{Detail, Kind, Notice, Reply, Value};
 use crate::time::Nanos;
 
@@ -98,7 +98,7 @@ impl Modes {
     /// The same, where neither the request nor the reply changes anything.
     #[inline(always)]
     pub fn emit_answered(&mut self, request: Request, value: &Value, parts: &[Value], time: Nanos, out: &mut Output) {
-        let answer = Some(answer(request.command, value, time));
+        let answer = Some(answer(&request, value, time));
         self.emit(self.exchange(request, answer), out);
         if let ([_, ..], Some(Event::Exchange(exchange))) = (parts, out.events.last_mut()) {
             exchange.request.share_out(parts);
@@ -106,7 +106,7 @@ impl Modes {
     }
 
     fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
-        let answer = Some(answer(request.command, &reply.value, time));
+        let answer = Some(answer(&request, &reply.value, time));
         let mut exchange = self.exchange(request, answer);
         let role = exchange.request.command.role;
         let mut keeps_count = true;
@@ -119,6 +119,7 @@ impl Modes {
                 return true;
             }
             (Role::Exec, Kind::Aggregate) => keeps_count = self.execute(&mut exchange, reply, out),
+            (Role::Exec, Kind::Null) => self.abort(&mut exchange, out),
             (Role::Exec, _) | (Role::Discard, Kind::Ok) => self.end_transaction(true, out),
             (_, Kind::Error) => {}
             (Role::Multi, _) => {
@@ -221,7 +222,7 @@ impl Modes {
             exchange.request.share_out(parts);
             exchange.request.ran_in_exec = true;
             exchange.unit = exec.unit;
-            let mut answer = answer(exchange.request.command, element, exec_answer.time);
+            let mut answer = answer(&exchange.request, element, exec_answer.time);
             exec_answer.bytes -= answer.bytes;
             answer.bytes += exchange.answer.map_or(0, |queued| queued.bytes);
             exchange.answer = Some(answer);
@@ -233,6 +234,14 @@ impl Modes {
             self.emit(exchange, out);
         }
         true
+    }
+
+    fn abort(&mut self, exec: &mut Exchange, out: &mut Output) {
+        let queued = self.transaction.iter_mut().flat_map(|transaction| &mut transaction.queued);
+        for answer in queued.chain([exec]).filter_map(|exchange| exchange.answer.as_mut()) {
+            answer.outcome = Outcome::Vain(Vain::Aborted);
+        }
+        self.end_transaction(true, out);
     }
 
     /// Emits what is still queued: with `+QUEUED` as its reply if it surely `never_ran`, or else as unpaired.
@@ -254,7 +263,9 @@ impl Modes {
 }
 
 #[inline(always)]
-fn answer(command: &Command, value: &Value, time: Nanos) -> Answer {
-    let elements = value.elements().map(|count| count.try_into().unwrap_or(u32::MAX));
-    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, command.can_miss) }
+fn answer(request: &Request, value: &Value, time: Nanos) -> Answer {
+    // In RESP2 each member is followed by its score.
+    let each = if request.has_scores && !value.is_nested { 2 } else { 1 };
+    let elements = value.elements().map(|count| (count / each).try_into().unwrap_or(u32::MAX));
+    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, request) }
 }

@@ -1,5 +1,7 @@
 //! How a request went.
 
+use super::request::Request;
+use crate::decode::command::Vain;
 use crate::decode::resp::{ErrorCode, Kind, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -7,17 +9,18 @@ pub enum Outcome {
     Done,
     Hit,
     Miss,
+    Vain(Vain),
     Error(ErrorCode),
 }
 
 impl Outcome {
     #[inline]
-    pub(super) fn of(value: &Value, can_miss: bool) -> Outcome {
+    pub(super) fn of(value: &Value, request: &Request) -> Outcome {
         match (value.error(), value.kind) {
             (Some(code), _) => Outcome::Error(code),
-            (_, Kind::Null) if can_miss => Outcome::Miss,
-            (_, Kind::String) if can_miss => Outcome::Hit,
-            _ => Outcome::Done,
+            (_, Kind::Null) if request.command.can_miss => Outcome::Miss,
+            (_, Kind::String) if request.command.can_miss => Outcome::Hit,
+            _ => request.if_nothing.filter(|_| value.is_nothing()).map_or(Outcome::Done, Outcome::Vain),
         }
     }
 

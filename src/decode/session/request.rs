@@ -1,7 +1,7 @@
 //! What is kept of a request. This is the allowlist: no other argument outlives its frame.
 
 use super::names::{Label, Names};
-use crate::decode::command::{Args, Command, Role};
+use crate::decode::command::{Args, CLAIM, Command, Purpose, Role, Vain};
 use crate::decode::fast_paths;
 use crate::decode::resp::Value;
 use crate::time::{MILLISECOND, Nanos};
@@ -24,6 +24,10 @@ pub struct Request {
     pub keys_lost: bool,
     pub blocking: bool,
     pub ran_in_exec: bool,
+    /// It is a `SET` with `NX`.
+    pub is_claim: bool,
+    pub(super) has_scores: bool,
+    pub(super) if_nothing: Option<Vain>,
     pub(super) setting: Setting,
 }
 
@@ -33,6 +37,8 @@ pub(super) enum Setting {
     None,
     /// In milliseconds.
     Ttl(u64),
+    Pause(u64),
+    KeepsTtl,
     WholeCollection,
     Database(Option<u32>),
     /// One confirmation for each, or for each current subscription if it names none.
@@ -76,6 +82,9 @@ impl Request {
             keys_lost: false,
             blocking: false,
             ran_in_exec: false,
+            is_claim: false,
+            has_scores: false,
+            if_nothing: command.if_nothing,
             setting: Setting::None,
         }
     }
@@ -128,6 +137,29 @@ impl Request {
         }
     }
 
+    /// Whether it writes a string that then has the time to live that it gives, or none.
+    #[inline]
+    pub fn stores(&self) -> bool {
+        matches!(self.command.purpose, Purpose::Store | Purpose::Claim) && self.setting != Setting::KeepsTtl
+    }
+
+    /// For how many milliseconds from now clients are paused.
+    #[inline]
+    pub fn pause_ms(&self) -> Option<u64> {
+        if let Setting::Pause(millis) = self.setting { Some(millis) } else { None }
+    }
+
+    #[inline]
+    pub fn purpose(&self) -> Purpose {
+        if self.is_claim { Purpose::Claim } else { self.command.purpose }
+    }
+
+    /// The name that tells its purpose.
+    #[inline]
+    pub fn verb(&self) -> &'static str {
+        if self.is_claim { CLAIM } else { &self.command.name }
+    }
+
     pub fn reads_whole_collection(&self) -> bool {
         self.setting == Setting::WholeCollection
     }
@@ -151,15 +183,17 @@ impl Request {
         let names = &mut self.names;
         let short = |index| args.get(index).map(|name| &name[..name.len().min(LONGEST_CLIENT_NAME)]);
         match self.command.role {
-            Role::TtlOptions(first) => {
-                let options = [("EX", 1000, false), ("PX", 1, false), ("EXAT", 1000, true), ("PXAT", 1, true)];
-                let option = |at| options.iter().find(|option| args.is(at, option.0)).map(|option| (at, option));
-                let (at, &(_, millis, absolute)) = (first.into()..args.list.len()).find_map(option)?;
-                self.set_ttl(args.integer(at + 1)?, millis, absolute)?;
-            }
+            Role::TtlOptions(_) | Role::TtlOptionsAfterPairs => self.read_ttl_options(args)?,
             Role::Ttl { millis, absolute } => self.set_ttl(args.integer(2)?, millis.into(), absolute)?,
             Role::WholeCollection => self.setting = Setting::WholeCollection,
-            Role::IndexRange if args.is(2, "0") && args.is(3, "-1") => self.setting = Setting::WholeCollection,
+            Role::IndexRange | Role::ScoreRange => {
+                self.has_scores = (4..args.list.len()).any(|at| args.is(at, "WITHSCORES"));
+                if self.command.role == Role::IndexRange && args.is(2, "0") && args.is(3, "-1") {
+                    self.setting = Setting::WholeCollection;
+                }
+            }
+            Role::Pause => self.setting = Setting::Pause(args.integer(2)?.try_into().ok()?),
+            Role::Unpause => self.setting = Setting::Pause(0),
             Role::Eval => names.push_label(Label::Script, scripts.of(args.get(1)?)),
             // Anything else in a hash's place may be a script's text.
             Role::EvalSha => {
@@ -195,6 +229,23 @@ impl Request {
             _ => {}
         }
         Some(())
+    }
+
+    fn read_ttl_options(&mut self, args: &Args) -> Option<()> {
+        let mut places = self.command.role.first_ttl_option(args)?..args.list.len();
+        let has = |word| places.clone().any(|at| args.is(at, word));
+        if self.command.role == Role::TtlOptions(3) {
+            self.is_claim = has("NX");
+            // With `GET`, null is the old value.
+            self.if_nothing = if self.is_claim { Some(Vain::Refused) } else { self.if_nothing }.filter(|_| !has("GET"));
+        }
+        if has("KEEPTTL") {
+            self.setting = Setting::KeepsTtl;
+        }
+        let options = [("EX", 1000, false), ("PX", 1, false), ("EXAT", 1000, true), ("PXAT", 1, true)];
+        let option = |at| options.iter().find(|option| args.is(at, option.0)).map(|option| (at, option));
+        let (at, &(_, millis, absolute)) = places.find_map(option)?;
+        self.set_ttl(args.integer(at + 1)?, millis, absolute)
     }
 
     fn set_ttl(&mut self, amount: i64, millis: i64, absolute: bool) -> Option<()> {

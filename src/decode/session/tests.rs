@@ -1,0 +1,49 @@
+//! What is kept of a dialogue beside its pairing.
+
+use super::event::{Event, Exchange};
+use super::testing::Dialogue;
+use crate::decode::command::Vain;
+
+fn exchanges(script: &str) -> Vec<Exchange> {
+    let events = Dialogue::play(script).end().events.into_iter();
+    events.filter_map(|event| if let Event::Exchange(exchange) = event { Some(exchange) } else { None }).collect()
+}
+
+fn outcomes(script: &str) -> String {
+    exchanges(script).iter().map(|it| it.vain().map_or("-", Vain::name)).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_command_that_came_to_nothing_says_how() {
+    for (script, expected) in [
+        ("> SET a v NX PX 9; SET a v nx; SETNX a v; SETNX a v | < $-1; +OK; :0; :1", "refused - refused -"),
+        ("> SET a v XX; SET a v GET; SET a v NX GET; SET a NX | < _; _; _; +OK", "unchanged - - -"),
+        ("> LPOP a; ZPOPMIN a; XREAD STREAMS a 0; LPOP a | < $-1; *0; *-1; 0", "empty empty empty -"),
+        ("> EXPIRE a 9; EXPIRE a 9; DECR a; GET a | < :0; :1; :0; _", "unchanged - - -"),
+        ("> MULTI; SET a v; EXEC; MULTI; EXEC | < +OK; +QUEUED; *-1; +OK; *0", "- aborted aborted - -"),
+        ("> MULTI; SETNX a v; EXEC | < +OK; +QUEUED; *1 :0", "- refused -"),
+    ] {
+        assert_eq!(outcomes(script), expected, "{script}");
+    }
+}
+
+#[test]
+fn the_ttl_of_several_keys_stands_after_their_values() {
+    let ttls = exchanges("> MSETEX 2 a EX b 5 NX EX 60; MSETEX 1 a EX | < :1; :1");
+    assert_eq!(ttls.iter().map(|it| it.request.ttl_ms()).collect::<Vec<_>>(), [Some(60_000), None]);
+}
+
+#[test]
+fn a_member_and_its_score_are_one_element_in_both_protocols() {
+    for reply in ["*4 $1 a $1 1 $1 b $1 2", "*2 *2 $1 a ,1 *2 $1 b ,2"] {
+        for request in ["ZRANGE z 0 -1 REV WITHSCORES", "ZRANGEBYSCORE z 0 9 WITHSCORES"] {
+            assert_eq!(exchanges(&format!("> {request} | < {reply}"))[0].answer.unwrap().elements, Some(2));
+        }
+    }
+}
+
+#[test]
+fn reading_for_a_group_is_a_write() {
+    let reads = exchanges("> XREADGROUP GROUP g c STREAMS a >; XREAD STREAMS a 0 | < _; _");
+    assert_eq!(reads.iter().flat_map(Exchange::keys).map(|key| key.writes).collect::<Vec<_>>(), [true, false]);
+}
