@@ -35,6 +35,7 @@ struct Record {
     server_time_us: Option<u64>,
     server_time_share: Option<f64>,
     busy_share: Option<f64>,
+    deliveries: Option<u64>,
 }
 
 impl Record {
@@ -121,6 +122,8 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         bounded(
             Record {
                 bytes: Some(it.published_bytes),
+                deliveries: it.deliveries,
+                reply_bytes: it.delivered_bytes,
                 ..Record::plain("channel", &it.channel, it.publishes + it.subscribes)
             },
             it.count_error,

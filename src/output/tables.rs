@@ -193,6 +193,8 @@ fn channels(report: &Report, most: usize) -> Option<Sheet> {
         .name("CHANNELS", |row| row.channel.clone())
         .number("publishes", |row| count(row.publishes))
         .number("bytes", |row| bytes(row.published_bytes))
+        .number("deliveries", |row| row.deliveries.map(count))
+        .number("delivered", |row| row.delivered_bytes.map(bytes))
         .number("subscribes", |row| count(row.subscribes))
         .done()
 }

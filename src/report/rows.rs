@@ -31,6 +31,9 @@ pub struct ChannelRow {
     pub publishes: u64,
     pub subscribes: u64,
     pub published_bytes: u64,
+    /// None for a summary from before they were counted.
+    pub deliveries: Option<u64>,
+    pub delivered_bytes: Option<u64>,
     pub count_error: u64,
 }
 
@@ -149,12 +152,17 @@ pub(super) fn scripts(summary: &Summary, scale: Scale, options: Options) -> Vec<
 }
 
 pub(super) fn channels(summary: &Summary, options: Options) -> Vec<ChannelRow> {
-    let rows = summary.channels.ranked().into_iter().take(options.top).map(|(name, channel, count_error)| ChannelRow {
-        channel: name.clone(),
-        publishes: channel.publishes,
-        subscribes: channel.subscribes,
-        published_bytes: channel.bytes,
-        count_error,
+    let rows = summary.channels.ranked().into_iter().take(options.top).map(|(name, channel, count_error)| {
+        let is_known = channel.followed == channel.publishes + channel.subscribes;
+        ChannelRow {
+            channel: name.clone(),
+            publishes: channel.publishes,
+            subscribes: channel.subscribes,
+            published_bytes: channel.bytes,
+            deliveries: is_known.then_some(channel.deliveries),
+            delivered_bytes: is_known.then_some(channel.delivered_bytes),
+            count_error,
+        }
     });
     rows.collect()
 }

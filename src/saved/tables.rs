@@ -136,7 +136,16 @@ table! { Load for summary::Load { count: u64, redirects: u64, bytes: u64, time_u
 
 table! { Tag for summary::Tag { load: Load, slot: SlotNumber, } }
 
-table! { Channel for summary::Channel { publishes: u64, subscribes: u64, bytes: u64, } }
+table! {
+    Channel for summary::Channel {
+        publishes: u64,
+        subscribes: u64,
+        bytes: u64,
+        followed: Option<u64>,
+        deliveries: Option<u64>,
+        delivered_bytes: Option<u64>,
+    }
+}
 
 table! { Moment for summary::Moment { commands: u64, bytes: u64, errors: u64, latency: Histogram, } }
 

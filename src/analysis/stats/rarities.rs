@@ -53,8 +53,13 @@ impl Rarities {
         if matches!(request.command.role, Role::Publish | Role::Subscribe(_)) {
             let publishes = u64::from(request.command.role == Role::Publish);
             for name in request.names.labels(Label::Channel) {
-                *self.channels.row(name) +=
-                    Channel { publishes, subscribes: 1 - publishes, bytes: publishes * request.bytes };
+                *self.channels.row(name) += Channel {
+                    publishes,
+                    subscribes: 1 - publishes,
+                    bytes: publishes * request.bytes,
+                    followed: 1,
+                    ..Channel::default()
+                };
             }
         }
         if let Some(code) = exchange.error() {
@@ -73,6 +78,10 @@ impl Rarities {
                 .for_each(|count| sizes.elements.record(count.into()));
             request.ttl_ms().into_iter().for_each(|ttl| sizes.ttl_ms.record(ttl));
         }
+    }
+
+    pub fn add_delivery(&mut self, channel: &[u8], bytes: u64) {
+        *self.channels.row(channel) += Channel { deliveries: 1, delivered_bytes: bytes, ..Channel::default() };
     }
 
     fn add_slow(&mut self, exchange: &Exchange, latency_us: u64) {

@@ -158,7 +158,14 @@ impl Stats {
             Event::Exchange(ref exchange) => self.add_exchange(exchange, place, accesses),
             Event::Opened { ref link, .. } => self.peers.open(link),
             Event::Refused { ref link, .. } => self.peers.refuse(link),
-            Event::Closed { ref link, .. } | Event::GaveUp { ref link, .. } => self.peers.server(link.server),
+            Event::Delivered { ref link, ref channel, bytes, .. } => {
+                self.rarities.add_delivery(channel, bytes);
+                self.peers.server(link.server)
+            }
+            Event::Closed { ref link, .. }
+            | Event::GaveUp { ref link, .. }
+            | Event::Stuck { ref link, .. }
+            | Event::CutOff { ref link, .. } => self.peers.server(link.server),
             Event::SlotOwner { slot, owner, time } => {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0

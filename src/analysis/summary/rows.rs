@@ -25,7 +25,15 @@ counters! {
 }
 
 counters! {
-    Channel { publishes, subscribes, bytes, }
+    Channel {
+        publishes,
+        subscribes,
+        bytes,
+        /// The publishes and subscribes of the time for which deliveries were counted too.
+        followed,
+        deliveries,
+        delivered_bytes,
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -196,7 +204,7 @@ impl Counted for Tag {
 
 impl Counted for Channel {
     fn count(&self) -> u64 {
-        self.publishes + self.subscribes
+        self.publishes + self.subscribes + self.deliveries
     }
 }
 

@@ -11,6 +11,8 @@ const DEEPEST: usize = 255;
 /// Enough of a line for a number, an error's code or a redirect's address.
 const KEPT_OF_LINE: usize = 80;
 
+const LONGEST_CHANNEL: u64 = 1024;
+
 /// The longest aggregates whose elements are wanted: the reply itself, and those directly in it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Detail {
@@ -50,7 +52,15 @@ struct Aggregate {
 struct Bulk {
     kind: Kind,
     remaining: u64,
-    keep: bool,
+    keep: Keep,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Nothing,
+    /// An error's text, or what may be the word of a notice.
+    Line,
+    Channel,
 }
 
 impl ReplyDecoder {
@@ -91,9 +101,11 @@ impl ReplyDecoder {
 
     /// Passes over lost bytes as far as they lie in the current bulk string, and returns how many do.
     pub fn skip(&mut self, length: u64) -> u64 {
-        let Some(Partial { bulk: Some(bulk), bytes, line, .. }) = self.partial.as_deref_mut() else { return 0 };
+        let Some(Partial { bulk: Some(bulk), bytes, line, reply, .. }) = self.partial.as_deref_mut() else { return 0 };
         if bulk.remaining > 2 {
-            bulk.keep = false;
+            if std::mem::replace(&mut bulk.keep, Keep::Nothing) == Keep::Channel {
+                reply.channel.clear();
+            }
             line.clear();
         }
         let skipped = length.min(bulk.remaining);
@@ -123,6 +135,7 @@ impl Partial {
         let mut spare = spare.filter(|spare| spare.footprint() < 4096).unwrap_or_default();
         spare.reply.parts.clear();
         spare.reply.notice = None;
+        spare.reply.channel.clear();
         spare.reply.subscriptions = None;
         spare.reply.moved = None;
         spare.detail = detail;
@@ -135,6 +148,7 @@ impl Partial {
     fn footprint(&self) -> usize {
         size_of::<Partial>()
             + self.reply.parts.capacity() * size_of::<Value>()
+            + self.reply.channel.capacity()
             + self.open.capacity() * size_of::<Aggregate>()
     }
 
@@ -144,8 +158,10 @@ impl Partial {
             if let Some(bulk) = &mut self.bulk {
                 let content = take_bulk(input, &mut bulk.remaining)?;
                 self.bytes += (available - input.len()) as u64;
-                if bulk.keep {
-                    keep(&mut self.line, content);
+                match bulk.keep {
+                    Keep::Nothing => {}
+                    Keep::Line => keep(&mut self.line, content),
+                    Keep::Channel => self.reply.channel.extend_from_slice(content),
                 }
                 let Bulk { kind, remaining: 0, keep } = *bulk else { break };
                 self.end_bulk(kind, keep);
@@ -214,10 +230,16 @@ impl Partial {
                 let length = integer(text).and_then(|length| u64::try_from(length).ok()).ok_or(MALFORMED)?;
                 match sign {
                     b'$' | b'=' => {
-                        let keep = length <= Notice::LONGEST && self.awaits_notice() && self.reply.notice.is_none();
+                        let keep = match (self.reply.notice, &self.open[..]) {
+                            (None, _) if length <= Notice::LONGEST && self.awaits_notice() => Keep::Line,
+                            (Some(Notice::Message), [Aggregate { remaining: 2, .. }]) if length <= LONGEST_CHANNEL => {
+                                Keep::Channel
+                            }
+                            _ => Keep::Nothing,
+                        };
                         self.bulk = Some(Bulk { kind: Kind::String, remaining: length + 2, keep });
                     }
-                    b'!' => self.bulk = Some(Bulk { kind: Kind::Error, remaining: length + 2, keep: true }),
+                    b'!' => self.bulk = Some(Bulk { kind: Kind::Error, remaining: length + 2, keep: Keep::Line }),
                     b'*' | b'~' => self.begin_aggregate(Some(Kind::Aggregate), length)?,
                     b'%' => self.begin_aggregate(Some(Kind::Aggregate), length * 2)?,
                     b'>' => self.begin_aggregate(Some(Kind::Push), length)?,
@@ -255,13 +277,13 @@ impl Partial {
         Ok(())
     }
 
-    fn end_bulk(&mut self, kind: Kind, kept: bool) {
+    fn end_bulk(&mut self, kind: Kind, kept: Keep) {
         self.bulk = None;
         if kind == Kind::Error {
             let text = std::mem::take(&mut self.line);
             return self.end_error(&text);
         }
-        if kept {
+        if kept == Keep::Line {
             self.reply.notice = Notice::of(&self.line, self.open[0].elements);
             self.line.clear();
         }

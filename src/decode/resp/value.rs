@@ -50,6 +50,8 @@ pub struct Reply {
     pub notice: Option<Notice>,
     /// The count that ends a subscription's confirmation.
     pub subscriptions: Option<u64>,
+    /// Of a message. An array of values may look like one, so this is a name only if the reply is a push.
+    pub channel: Vec<u8>,
     /// The elements that were asked for, each after its own elements.
     pub parts: Vec<Value>,
     /// Where `MOVED` says that a slot lives.

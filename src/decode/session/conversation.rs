@@ -2,6 +2,7 @@
 
 use super::event::{Event, Link, Output};
 use super::pairing::{Arrival, Pairing, Position, QUIET, Turn};
+use super::reader::Spell;
 use super::request::{self, Request, ScriptHashes};
 use crate::capture::Limit;
 use crate::decode::command::{Command, CommandTable, Role};
@@ -44,6 +45,7 @@ pub struct Conversation {
     reply_start: (u64, Stamp),
 
     replicated_bytes: Option<u64>,
+    stuck: Option<Box<Spell>>,
 }
 
 impl Conversation {
@@ -69,6 +71,7 @@ impl Conversation {
             reply_start: Default::default(),
             reply_end: 0,
             replicated_bytes: None,
+            stuck: None,
         }
     }
 
@@ -85,10 +88,31 @@ impl Conversation {
                     false => self.reply_gap(offset, length, stamp, tools, out),
                 }
             }
-            (Piece::End { time }, true) if self.replies.is_idle() => self.pairing.client_left(time, out),
-            (Piece::End { .. }, _) => {}
+            (Piece::Room { time, is_full }, true) => return self.note_room(time, is_full, out),
+            (Piece::Room { .. }, false) => return,
+            (Piece::End { time }, from_client) => self.note_end(time, from_client, out),
         }
         self.quiet_since = if let Piece::Data { stamp, .. } = piece { stamp.time } else { Nanos::MAX };
+    }
+
+    #[cold]
+    fn note_room(&mut self, time: Nanos, is_full: bool, out: &mut Output) {
+        match &mut self.stuck {
+            Some(spell) if !is_full => spell.end(time, self.pairing.link(), out),
+            stuck => *stuck = is_full.then(|| Box::new(Spell::new(time))),
+        }
+    }
+
+    #[cold]
+    fn note_end(&mut self, time: Nanos, from_client: bool, out: &mut Output) {
+        if from_client && self.replies.is_idle() {
+            self.pairing.client_left(time, out);
+        }
+        match self.stuck.take() {
+            Some(mut spell) if from_client => spell.end(time, self.pairing.link(), out),
+            Some(mut spell) => spell.server_left(time, self.pairing.link(), out),
+            None => {}
+        }
     }
 
     /// Set once the client turns out to be a replica.
@@ -335,6 +359,7 @@ impl Conversation {
             self.confirm_framing();
         }
         let is_idle = self.requests.is_idle() && self.replies.is_idle();
+        self.stuck.iter_mut().for_each(|spell| spell.tick(now, self.pairing.link(), out));
         self.pairing.tick(now, is_idle, !path.heard[1 - self.client], out);
     }
 
@@ -362,6 +387,7 @@ impl Conversation {
         counters.one_way_connections += u64::from(path.heard != [true; 2]);
         counters.client_side_connections += u64::from(path.near == Some(self.client));
         let link = self.pairing.link();
+        self.stuck.iter_mut().for_each(|spell| spell.end(now, link, out));
         let commands = self.pairing.close(path.ended && is_idle, out);
         out.quality.commands_squared += (commands as f64).powi(2);
         if let (Some(opened), true) = (self.opened, path.ended) {
@@ -371,7 +397,9 @@ impl Conversation {
 
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        self.request_framing == Framing::Provisional || self.pairing.is_waiting()
+        self.request_framing == Framing::Provisional
+            || self.pairing.is_waiting()
+            || self.stuck.as_ref().is_some_and(|spell| spell.goes_on)
     }
 
     #[inline]

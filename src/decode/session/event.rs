@@ -49,6 +49,25 @@ pub enum Event {
         time: Nanos,
         code: ErrorCode,
     },
+    /// A subscriber was sent a message.
+    Delivered {
+        link: Link,
+        time: Nanos,
+        channel: Box<[u8]>,
+        bytes: u64,
+    },
+    /// The client has had no room for more bytes since `since`. What lies before `told` was in an earlier event.
+    Stuck {
+        link: Link,
+        since: Nanos,
+        told: Nanos,
+        time: Nanos,
+    },
+    /// The server closed the connection of a client that had been stuck.
+    CutOff {
+        link: Link,
+        time: Nanos,
+    },
     /// `MOVED` named a slot's owner.
     SlotOwner {
         slot: u16,
@@ -112,6 +131,9 @@ impl Event {
             | Event::Closed { time, .. }
             | Event::GaveUp { time, .. }
             | Event::Refused { time, .. }
+            | Event::Delivered { time, .. }
+            | Event::Stuck { time, .. }
+            | Event::CutOff { time, .. }
             | Event::SlotOwner { time, .. } => time,
         }
     }
@@ -122,6 +144,9 @@ impl Event {
             | Event::Opened { link, .. }
             | Event::Closed { link, .. }
             | Event::GaveUp { link, .. }
+            | Event::Delivered { link, .. }
+            | Event::Stuck { link, .. }
+            | Event::CutOff { link, .. }
             | Event::Refused { link, .. } => Some(link),
             Event::SlotOwner { .. } => None,
         }

@@ -8,6 +8,7 @@ mod outcome;
 mod pairing;
 mod probe;
 mod proxy;
+mod reader;
 mod redis;
 mod request;
 mod servers;

@@ -89,7 +89,11 @@ impl Probe {
                 self.heads = None;
                 None
             }
-            Piece::End { .. } => None,
+            // A client that stopped reading before the capture began shows nothing else.
+            Piece::Room { is_full: true, .. } if self.bytes == 0 && servers.include(self.opening.ends[1 - side]) => {
+                Some(Content::Client(side))
+            }
+            Piece::Room { .. } | Piece::End { .. } => None,
         };
         let has_requests = self.sent_arrays != [false; 2] || self.sent_lines != [false; 2];
         if self.opening.saw_handshake || has_requests || content.is_some() {

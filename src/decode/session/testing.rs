@@ -9,6 +9,8 @@
 //! | `>> GET a`, `<< +OK` | The same, having received nothing since its last write |
 //! | `x> GET a`, `x< +OK` | The capture loses that write |
 //! | `wait 300` | So many milliseconds pass |
+//! | `full`, `room` | The client closes its window, or opens it |
+//! | `cut` | The server hangs up |
 //! | `quit` | The client hangs up, and the connection ends in order |
 //!
 //! In a reply, a number is a string of that length, and a space ends a line. `@message` is a delivery, and
@@ -65,6 +67,10 @@ impl Dialogue {
                 }
                 self.pauses.push(self.redis.output.events.len());
             }
+            "full" | "room" => {
+                self.redis.piece(&mut self.session, 0, Piece::Room { time: self.time, is_full: verb == "full" })
+            }
+            "cut" => self.redis.piece(&mut self.session, 1, Piece::End { time: self.time }),
             "quit" => {
                 self.redis.piece(&mut self.session, 0, Piece::End { time: self.time });
                 self.path.ended = true;
@@ -144,7 +150,7 @@ fn word(event: &Event) -> Option<String> {
         Event::Exchange(exchange) => Some(exchange_word(exchange)),
         Event::GaveUp { waited, .. } => Some(format!("gave-up:{}ms", waited / MILLISECOND)),
         Event::Refused { .. } => Some("refused".into()),
-        Event::Opened { .. } | Event::Closed { .. } | Event::SlotOwner { .. } => None,
+        _ => None,
     }
 }
 

@@ -3,6 +3,7 @@
 use super::event::{Event, Exchange};
 use super::testing::Dialogue;
 use crate::decode::command::Vain;
+use crate::time::MILLISECOND;
 
 fn exchanges(script: &str) -> Vec<Exchange> {
     let events = Dialogue::play(script).end().events.into_iter();
@@ -46,4 +47,35 @@ fn a_member_and_its_score_are_one_element_in_both_protocols() {
 fn reading_for_a_group_is_a_write() {
     let reads = exchanges("> XREADGROUP GROUP g c STREAMS a >; XREAD STREAMS a 0 | < _; _");
     assert_eq!(reads.iter().flat_map(Exchange::keys).map(|key| key.writes).collect::<Vec<_>>(), [true, false]);
+}
+
+/// The events that are no exchanges, and tell of no opening or closing.
+fn others(script: &str) -> String {
+    let word = |event: &Event| match event {
+        Event::Delivered { channel, bytes, .. } => Some(format!("{}:{bytes}", channel.escape_ascii())),
+        Event::Stuck { told, time, .. } => Some(format!("stuck:{}", (time - told) / MILLISECOND)),
+        Event::CutOff { .. } => Some("cut".into()),
+        _ => None,
+    };
+    Dialogue::play(script).end().events.iter().filter_map(word).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_delivery_names_its_channel_only_if_it_cannot_be_a_value() {
+    let by_pattern = "> PSUBSCRIBE n* | < @psubscribe:1 | < *4 $8 pmessage $2 n* $4 news $1 v";
+    assert_eq!([others("> SUBSCRIBE c | < @subscribe:1 | < @message"), others(by_pattern)], ["c:31", "news:43"]);
+    assert_eq!(others("> LRANGE a 0 -1 | < @message"), "");
+    // After a late start, replies to unseen requests come at once, or after more requests.
+    let late = "join | > PING | < +PONG | wait 300 | < @message";
+    assert_eq!(others(&format!("{late} | < @message | wait 300 | x> LRANGE a 0 -1 | < @message")), "");
+    assert_eq!(others(&format!("{late} | wait 300 | < @message | < @message")), "c:31 c:31");
+}
+
+#[test]
+fn a_client_without_room_is_told_of_while_that_lasts_and_when_it_is_cut_off() {
+    let after = |steps: &str| others(&format!("> GET a | < 1 | full | {steps}"));
+    assert_eq!(after("wait 600 | wait 300 | room | wait 100 | cut"), "stuck:600 stuck:300 cut");
+    assert_eq!(after("wait 300 | quit | cut"), "stuck:300");
+    assert_eq!(after("wait 300 | room | wait 2000 | cut"), "stuck:300");
+    assert_eq!(after("wait 9 | room | wait 600"), "");
 }

@@ -31,6 +31,11 @@ pub enum Piece<Bytes> {
         length: u64,
         stamp: Option<Stamp>,
     },
+    /// The sender has no room left for the other side's bytes, or has some again.
+    Room {
+        time: Nanos,
+        is_full: bool,
+    },
     /// The sender closed or reset the connection.
     End {
         time: Nanos,
@@ -42,7 +47,7 @@ impl<Bytes: AsRef<[u8]>> Piece<Bytes> {
         match self {
             Piece::Data { bytes, .. } => bytes.as_ref().len() as u64,
             Piece::Gap { length, .. } => *length,
-            Piece::End { .. } => 0,
+            Piece::Room { .. } | Piece::End { .. } => 0,
         }
     }
 
@@ -51,6 +56,7 @@ impl<Bytes: AsRef<[u8]>> Piece<Bytes> {
         match *self {
             Piece::Data { offset, ref bytes, stamp } => Piece::Data { offset, bytes: convert(bytes.as_ref()), stamp },
             Piece::Gap { offset, length, stamp } => Piece::Gap { offset, length, stamp },
+            Piece::Room { time, is_full } => Piece::Room { time, is_full },
             Piece::End { time } => Piece::End { time },
         }
     }

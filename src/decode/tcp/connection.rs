@@ -34,6 +34,8 @@ pub struct Connection {
     /// The time and IP identifier of each side's newest data.
     newest: [(Nanos, u16); 2],
     first_hop_limit: u8,
+    /// Each side's latest window was zero.
+    is_full: [bool; 2],
     /// Open both ways, with nothing held.
     is_untroubled: bool,
     reset: Option<(Side, Nanos)>,
@@ -66,7 +68,8 @@ impl Connection {
         let peer_next = self.directions[1 - side].next;
         let unacknowledged = (peer_next as u32).wrapping_sub(segment.ack?);
         // An acknowledgement of bytes that we have not seen wraps around, far beyond any window.
-        let is_plain = !(segment.syn | segment.fin | segment.rst) && segment.cut == 0;
+        let is_plain =
+            !(segment.syn | segment.fin | segment.rst) && segment.cut == 0 && segment.is_full == self.is_full[side];
         if !(self.is_untroubled && is_plain && segment.sequence == offset as u32 && u64::from(unacknowledged) < WINDOW)
         {
             return None;
@@ -81,6 +84,9 @@ impl Connection {
     }
 
     pub fn add(&mut self, side: Side, segment: &Segment, out: &mut impl Deliver) -> Arrival {
+        if !segment.rst && segment.is_full != self.is_full[side] {
+            self.note_room(side, segment, out);
+        }
         if !self.path.heard[side] || segment.syn || self.handshake[0] != 0 {
             self.meet(side, segment);
         }
@@ -114,6 +120,15 @@ impl Connection {
             && self.handshake[0] == 0
             && self.held_bytes() == 0;
         arrival
+    }
+
+    #[cold]
+    fn note_room(&mut self, side: Side, segment: &Segment, out: &mut impl Deliver) {
+        self.is_full[side] = segment.is_full;
+        // Tools that make up packets may leave every window zero.
+        if self.path.heard[side] || !segment.syn && segment.payload.is_empty() {
+            out(side, Piece::Room { time: segment.time, is_full: segment.is_full });
+        }
     }
 
     /// Learns from the first packets where the streams start and where the capture was taken.

@@ -21,6 +21,7 @@ fn segment(millis: Nanos, offset: u32, ack: u32, payload: &[u8]) -> Segment<'_> 
         fin: false,
         rst: false,
         psh: true,
+        is_full: false,
         payload,
         cut: 0,
         has_options: true,
@@ -40,6 +41,7 @@ fn write(delivered: &mut String) -> impl FnMut(Side, Piece<&[u8]>) {
     |_, piece| match piece {
         Piece::Data { bytes, .. } => delivered.push_str(str::from_utf8(bytes).unwrap()),
         Piece::Gap { length, .. } => delivered.push_str(&"_".repeat(length as usize)),
+        Piece::Room { is_full, .. } => delivered.push(if is_full { '[' } else { ']' }),
         Piece::End { .. } => delivered.push('.'),
     }
 }
@@ -133,4 +135,14 @@ fn ports_are_reused_by_a_new_syn_or_by_data_from_far_away() {
     assert!(is_new(Segment { syn: true, ..segment(1, 77, 0, b"") }, false));
     assert!(!is_new(segment(1, 1 << 20, 0, b"ab"), false) && is_new(segment(1, 1 << 20, 0, b"ab"), true));
     assert!(is_new(segment(1, 1 << 31, 0, b"ab"), false) && !is_new(segment(1, 1 << 31, 0, b"?"), false));
+}
+
+#[test]
+fn a_window_that_closes_and_opens_is_told_once_each_time() {
+    let mut open = Open::new();
+    for (millis, is_full) in (1..).zip([true, true, false, false]) {
+        open.add(0, Segment { is_full, ..segment(millis, 0, 0, b"") });
+    }
+    open.add(0, Segment { is_full: true, rst: true, ..segment(9, 0, 0, b"") });
+    assert_eq!(open.delivered, "[]");
 }

@@ -37,6 +37,7 @@ impl<'a> Datagram<'a> {
             fin: tcp.fin(),
             rst: tcp.rst(),
             psh: tcp.psh(),
+            is_full: tcp.window_size() == 0,
             payload: tcp.payload(),
             cut: self.cut,
             has_options: tcp.data_offset() > 5,

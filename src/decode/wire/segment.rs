@@ -15,6 +15,8 @@ pub struct Segment<'a> {
     pub fin: bool,
     pub rst: bool,
     pub psh: bool,
+    /// Its window is zero: the sender can take no more.
+    pub is_full: bool,
     pub payload: &'a [u8],
     /// Payload bytes that the snap length cut off.
     pub cut: usize,

@@ -2,12 +2,26 @@
 
 use super::phase::{Confirmations, Phase};
 use super::queue::{Arrival, Pending};
-use super::state::Pairing;
+use super::state::{Pairing, QUIET};
 use crate::decode::command::Role;
 use crate::decode::resp::{ErrorCode, Kind, Notice, Reply, Value};
 use crate::decode::session::event::{Event, Output};
 use crate::decode::session::request::Setting;
 use crate::decode::stream::Stamp;
+use crate::time::Nanos;
+
+/// Whether a connection whose modes are unknown surely gets messages, and not values that look like them.
+#[derive(Clone, Copy)]
+pub enum Listening {
+    Unknown,
+    /// A message came at this time, when the server had received the requests up to here.
+    Perhaps {
+        time: Nanos,
+        ack: u64,
+    },
+    /// Another came long after, unasked.
+    Surely,
+}
 
 impl Pairing {
     pub(super) fn unasked(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
@@ -52,8 +66,26 @@ impl Pairing {
             }
             out.quality.counters.pushes += 1;
             out.quality.counters.push_bytes += reply.value.bytes;
+            if !reply.channel.is_empty() {
+                self.deliver(reply, arrival.stamp, out);
+            }
         }
         is_push
+    }
+
+    fn deliver(&mut self, message: &Reply, Stamp { time, ack, .. }: Stamp, out: &mut Output) {
+        self.listening = match self.listening {
+            _ if self.modes.are_known => Listening::Surely,
+            Listening::Perhaps { time: first, ack: same } if same == ack && time - first < QUIET => return,
+            Listening::Perhaps { ack: same, .. } if same == ack => Listening::Surely,
+            Listening::Surely => Listening::Surely,
+            _ => Listening::Perhaps { time, ack },
+        };
+        if let Listening::Surely = self.listening {
+            let channel = message.channel[..].into();
+            out.heap_bytes += message.channel.len();
+            out.events.push(Event::Delivered { link: self.modes.link, time, channel, bytes: message.value.bytes });
+        }
     }
 
     pub(super) fn take_confirmation(&mut self, role: Role, reply: &Reply, arrival: Arrival, out: &mut Output) -> bool {

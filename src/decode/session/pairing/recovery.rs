@@ -1,6 +1,7 @@
 //! Starts, feeds and ends the search for a lost pairing, and gives up the requests that it cannot place.
 
 use super::phase::Phase;
+use super::pushes::Listening;
 use super::queue::Arrival;
 use super::search::{self, Occasion, Search};
 use super::state::{Pairing, QUIET};
@@ -107,6 +108,7 @@ impl Pairing {
         out.quality.counters.unattributed_bytes += before.reply_bytes();
         self.modes.grade = Grade::Inferred;
         self.modes.are_known = false;
+        self.listening = Listening::Unknown;
         self.modes.end_transaction(false, out);
     }
 

@@ -140,7 +140,7 @@ impl Search {
             self.tight_rounds += 1;
             self.tight_ack = arrival.stamp.ack;
         }
-        self.parts += reply.parts.len();
+        self.parts += reply.parts.len() + reply.channel.len() / size_of::<Value>();
         self.replies.push(Seen { reply: reply.clone(), arrival, turn_offset });
         Ok(())
     }

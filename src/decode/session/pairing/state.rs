@@ -1,6 +1,7 @@
 //! Which pending request each reply answers.
 
 use super::phase::Phase;
+use super::pushes::Listening;
 use super::queue::{Arrival, Pending, Position, Queue, Turn};
 use super::search::{History, Occasion, Search};
 use crate::capture::Limit;
@@ -23,6 +24,7 @@ pub struct Pairing {
     pub(super) pending: Queue,
     pub(super) phase: Phase,
     pub(super) history: History,
+    pub(super) listening: Listening,
 }
 
 impl Pairing {
@@ -32,6 +34,7 @@ impl Pairing {
             pending: Queue::new(from_start),
             phase: if from_start { Phase::Paired } else { Phase::Searching(Box::default()) },
             history: History::default(),
+            listening: Listening::Unknown,
         }
     }
 
