@@ -6,6 +6,7 @@ mod lab;
 mod loads;
 #[path = "../measure/mod.rs"]
 mod measure;
+mod threads;
 mod truth;
 
 use lab::server::Server;
@@ -27,11 +28,7 @@ fn main() {
     let options = std::env::var("SERVER_OPTIONS").unwrap_or_default();
     let server = Server::start(6379, &options);
     loads::stock(&mut server.client());
-    // A server with one thread gets a core to itself, as in production.
-    if !options.contains("io-threads") {
-        lab::run("taskset", &format!("-p -c 0 {}", server.process.id()));
-        lab::run("taskset", &format!("-a -p -c 1-{} {}", last_core(), std::process::id()));
-    }
+    threads::place(&server);
 
     let mut faults = Faults::default();
     let mut predictions = Vec::new();
@@ -49,10 +46,6 @@ fn main() {
     assert!(faults.0.is_empty(), "{:#?}", faults.0);
 }
 
-fn last_core() -> usize {
-    std::thread::available_parallelism().unwrap().get() - 1
-}
-
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
@@ -63,16 +56,16 @@ fn percent(share: f64) -> String {
 
 fn compare(name: &str, run: &Run, faults: &mut Faults) {
     let server = &run.report["servers"][0];
+    let mut cpu = format!("{:.1}%", 100.0 * run.cpu);
+    if run.busiest_thread < run.cpu {
+        cpu += &format!(", {} in one thread", percent(run.busiest_thread));
+    }
     let Some(busy) = server["busy_share"].as_f64() else {
-        return println!(
-            "| {name} | {} | unknown: {} | | | |",
-            percent(run.cpu),
-            server["busy_unknown"].as_str().unwrap()
-        );
+        return println!("| {name} | {cpu} | unknown: {} | | | |", server["busy_unknown"].as_str().unwrap());
     };
     // A thread that waits for a core is as busy to its clients as one that has it.
     let error = number(&server["busy_share_error"]);
-    faults.check((run.cpu - error..=run.cpu + run.waiting + error).contains(&busy), name, "the busy share");
+    faults.check((run.busiest_thread - error..=run.cpu + run.waiting + error).contains(&busy), name, "the busy share");
 
     let times: Vec<_> = (1..=run.shares.len())
         .map(|host| run.time_of("clients", "host", &format!("127.0.1.{host}")).unwrap())
@@ -85,7 +78,7 @@ fn compare(name: &str, run: &Run, faults: &mut Faults) {
     let hot_key = run.hot_key.as_ref().filter(|(_, time)| *time >= 0.01);
     let hot_key = hot_key.map_or(String::new(), |(key, time)| pair(*time, run.time_of("keys", "key", key).unwrap()));
     let last = pair(run.running[times.len() - 1], times[times.len() - 1]);
-    println!("| {name} | {:.1}% | {:.1}% | {:.1} | {last} | {hot_key} |", 100.0 * run.cpu, 100.0 * busy, 100.0 * worst);
+    println!("| {name} | {cpu} | {:.1}% | {:.1} | {last} | {hot_key} |", 100.0 * busy, 100.0 * worst);
 }
 
 /// Takes the costly command away, or pipelines the cheap ones, and gives the row of what then happened.

@@ -4,14 +4,18 @@ use crate::lab::server::Server;
 use crate::lab::{record_losing, run};
 use crate::loads::{self, Effort, Role};
 use crate::measure::RESPTAP;
+use crate::threads::{self, Times};
 use serde_json::Value;
 
 const SECONDS: f64 = 3.0;
 
 /// Times are shares of the run.
 pub struct Run {
-    /// Of the main thread: on a core, and waiting for one.
+    /// Of the main thread and any I/O threads together. Some thread was at work for no longer than that, and for no
+    /// less than the busiest was.
     pub cpu: f64,
+    pub busiest_thread: f64,
+    /// For a core.
     pub waiting: f64,
     /// Of each role: its commands' running time by `INFO commandstats`, and its part of the CPU time.
     pub running: Vec<f64>,
@@ -27,14 +31,16 @@ impl Run {
         server.cli("CONFIG RESETSTAT");
         let has_hot_keys = server.cli("HOTKEYS START METRICS 1 CPU COUNT 10").trim() == "OK";
         let (before, efforts, after) = record_losing(100, capture.path(), "", || {
-            (scheduling(server), loads::run(roles, server.port, SECONDS), scheduling(server))
+            (threads::times(server), loads::run(roles, server.port, SECONDS), threads::times(server))
         });
-        let [cpu, waiting] = [0, 1].map(|field| (after[field] - before[field]) / SECONDS);
+        let grown = |time: fn(&Times) -> f64| before.iter().zip(&after).map(move |(old, new)| (time(new) - time(old)) / SECONDS);
+        let cpu = grown(|it| it.working).sum::<f64>().min(1.0);
         let running: Vec<_> = roles.iter().map(|role| running_seconds(server, role) / SECONDS).collect();
         let report = run(RESPTAP, &format!("analyze {} --format json --sort cost", capture.path().display()));
         Run {
             cpu,
-            waiting,
+            busiest_thread: grown(|it| it.working).fold(0.0, f64::max),
+            waiting: grown(|it| it.waiting).sum(),
             shares: shares(cpu, &running, &efforts),
             running,
             hot_key: has_hot_keys.then(|| hot_key(server)).flatten(),
@@ -47,12 +53,6 @@ impl Run {
         let row = self.report[section].as_array()?.iter().find(|row| row[field] == name)?;
         Some(row["server_time_us"].as_f64()? / 1e6 / SECONDS)
     }
-}
-
-/// The main thread's seconds on a core, and in the run queue.
-fn scheduling(server: &Server) -> Vec<f64> {
-    let text = std::fs::read_to_string(format!("/proc/{}/schedstat", server.process.id())).unwrap();
-    text.split_whitespace().map(|nanos| nanos.parse::<f64>().unwrap() / 1e9).collect()
 }
 
 fn running_seconds(server: &Server, role: &Role) -> f64 {
