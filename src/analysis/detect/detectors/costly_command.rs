@@ -39,6 +39,8 @@ const NOTED: f64 = 0.8;
 const BUSY_LEVELS: Levels = [0.35, 0.9];
 const CROWDED: f64 = 0.7;
 const FELT_US: u64 = 500;
+/// A server with room sleeps, and may take this long to wake. No capture of a busy or spinning one shows that.
+const WAKING_P99_US: u64 = 100;
 /// A key is named in place of its pattern from this share of the calls' time on.
 const NAMED_KEY: f64 = 0.25;
 
@@ -82,6 +84,7 @@ impl Detector for CostlyCommands {
         let cost_us = incident.amount / calls.max(1);
         let call_rate = calls as f64 / incident.duration();
         let [p99, p99_after, added] = [p99_us, p99_after_us, added_us].map(|sum| sum.checked_div(others));
+        let p99_after = p99_after.zip(p99).map(|(after, before)| after.max(WAKING_P99_US.min(before)));
         let harm = added.map_or(String::new(), |added| format!(" It adds {} to every other request.", micros(added)));
         let relief = p99.zip(p99_after).map_or(String::new(), |(before, after)| {
             format!(
@@ -259,7 +262,7 @@ mod tests {
             Report::new(&mut crate::analysis::detect::analysis_of(mended), &Default::default(), Default::default());
         let busy_error = prediction["busy_share"].as_f64().unwrap() - after.servers[0].busy.busy_share.unwrap();
         let p99s = [&figures["others_p99_us"], &prediction["others_p99_us"]].map(|it| it.as_u64().unwrap());
-        assert!(busy_error.abs() < 0.05 && p99s[0] > 1500 && p99s[1] < 100, "{found}");
+        assert!(busy_error.abs() < 0.05 && p99s[0] > 1500 && p99s[1] == 100, "{found}");
     }
 
     #[test]
