@@ -69,6 +69,7 @@ fn a_delivery_names_its_channel_only_if_it_cannot_be_a_value() {
     let late = "join | > PING | < +PONG | wait 300 | < @message";
     assert_eq!(others(&format!("{late} | < @message | wait 300 | x> LRANGE a 0 -1 | < @message")), "");
     assert_eq!(others(&format!("{late} | wait 300 | < @message | < @message")), "c:31 c:31");
+    assert_eq!(others("join | > PING | < @message | wait 300 | < @message"), "c:31");
 }
 
 #[test]

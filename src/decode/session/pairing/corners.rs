@@ -187,3 +187,23 @@ fn a_phase_that_breaks_its_promise_is_caught() {
     pairing.phase = Phase::Searching(Box::default());
     pairing.get(0);
 }
+
+#[test]
+fn a_long_queue_keeps_its_memory_until_it_has_drained() {
+    let mut pairing = pairing(true);
+    (0..600).for_each(|_| pairing.get(0));
+    let full = pairing.pending.capacity();
+    let arrival = Arrival { start: 0, stamp: Stamp { ack: 6000, ..Stamp::default() }, ends_write: true };
+    let capacities = [599, 1].map(|replies| {
+        (0..replies).for_each(|_| pairing.reply(&reply(Kind::String), arrival, &mut Output::default()));
+        pairing.pending.capacity()
+    });
+    assert_eq!(capacities, [full, 256]);
+}
+
+#[test]
+fn the_link_says_where_it_was_captured() {
+    let mut pairing = pairing(true);
+    pairing.note_place(Some(false));
+    assert_eq!(pairing.link().is_near_server, Some(false));
+}
