@@ -33,7 +33,9 @@ impl Run {
         let (before, efforts, after) = record_losing(100, capture.path(), "", || {
             (threads::times(server), loads::run(roles, server.port, SECONDS), threads::times(server))
         });
-        let grown = |time: fn(&Times) -> f64| before.iter().zip(&after).map(move |(old, new)| (time(new) - time(old)) / SECONDS);
+        let grown = |time: fn(&Times) -> f64| {
+            before.iter().zip(&after).map(move |(old, new)| (time(new) - time(old)) / SECONDS)
+        };
         let cpu = grown(|it| it.working).sum::<f64>().min(1.0);
         let running: Vec<_> = roles.iter().map(|role| running_seconds(server, role) / SECONDS).collect();
         let report = run(RESPTAP, &format!("analyze {} --format json --sort cost", capture.path().display()));

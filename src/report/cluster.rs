@@ -22,7 +22,7 @@ pub struct ClusterView {
     pub cross_slot_commands: BTreeMap<String, u64>,
 }
 
-/// Shares are of the uses of keys that the captured nodes served.
+/// Shares are of the commands with keys that the captured nodes served.
 #[derive(Debug, Serialize)]
 pub struct NodeRow {
     pub node: String,

@@ -18,7 +18,7 @@ use crate::time::Instant;
 use serde::Serialize;
 
 /// Rises when a field of the JSON report changes its meaning or goes away.
-pub const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 2;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -87,8 +87,6 @@ impl Report {
         let [count, bytes, time_us, server_ns] = totals.weights();
         let server_ns = if knows_server_time { server_ns } else { 0 };
         let scale = Scale { seconds: summary.duration(), whole: [count, bytes, time_us, server_ns] };
-        // A command can name many keys, and no key's share may pass the whole.
-        let by_key = Scale { whole: [summary.key_uses().max(count), bytes, time_us, server_ns], ..scale };
         let sort = if options.sort == Ranking::Cost && !knows_server_time { Ranking::Commands } else { options.sort };
         let options = Options { sort, ..options };
         let mut timeline = Timeline::new(summary);
@@ -96,7 +94,7 @@ impl Report {
         busy.values().for_each(|server| timeline.add_busy_shares(&server.busy_timeline));
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
-        let (keys, more_keys) = keys::keys(summary, by_key, options);
+        let (keys, more_keys) = keys::keys(summary, scale, options);
         let Judgement { findings, unjudged } = analysis.judge(cluster.as_ref());
         Report {
             schema_version: SCHEMA_VERSION,
@@ -122,14 +120,14 @@ impl Report {
             key_table: KeyTable::new(summary),
             keys,
             more_keys,
-            patterns: keys::patterns(summary, by_key, options),
+            patterns: keys::patterns(summary, scale, options),
             commands: rows::commands(summary, scale, options),
             scripts: rows::scripts(summary, scale, options),
             channels: rows::channels(summary, options),
             clients: rows::clients(summary, scale, options),
             servers: rows::servers(summary, scale, options, &busy),
-            slots: rows::slots(summary, by_key, options),
-            tags: rows::tags(summary, by_key, options),
+            slots: rows::slots(summary, scale, options),
+            tags: rows::tags(summary, scale, options),
             errors: rows::errors(summary, options),
             slowest: rows::slowest(summary, options),
             timeline,

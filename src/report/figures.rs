@@ -66,6 +66,11 @@ impl Scale {
         (self.seconds > 0.0).then(|| count as f64 / self.seconds)
     }
 
+    /// A command may name one key twice.
+    pub fn share(self, commands: u64) -> f64 {
+        share(commands, self.whole[0]).min(1.0)
+    }
+
     pub fn server_time(self, nanos: Option<u64>, calls: u64) -> ServerTime {
         let whole = self.whole[Ranking::Cost as usize];
         let nanos = nanos.filter(|_| whole > 0);
@@ -82,7 +87,7 @@ impl Scale {
         let latency_us = Spread::of(&usage.latency);
         Figures {
             count: counts.count,
-            share: share(counts.count, self.whole[0]),
+            share: self.share(counts.count),
             rate: self.rate(counts.count),
             reads: counts.reads,
             writes: counts.writes,

@@ -114,7 +114,7 @@ pub(super) fn patterns(summary: &Summary, scale: Scale, options: Options) -> Vec
     let rows = summary.patterns.iter().map(|(name, pattern)| (name, pattern.usage.weights(), (name, pattern)));
     let rows = ranked(rows, options).map(|(name, pattern)| PatternRow {
         pattern: name.clone(),
-        figures: scale.figures(&pattern.usage),
+        figures: Figures { share: scale.share(pattern.commands()), ..scale.figures(&pattern.usage) },
         distinct_keys: pattern.keys.count(),
         distinct_keys_error: error(&pattern.keys),
         top_key: pattern.top.as_ref().map(|(_, key)| key.clone()),

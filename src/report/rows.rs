@@ -6,7 +6,6 @@ use super::ranking::{Options, ranked};
 use crate::analysis::summary::{Counted, Load, Sizes, Summary};
 use crate::decode::key::Slot;
 use crate::time::Instant;
-use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -129,9 +128,9 @@ impl SizeSpreads {
 
 impl Scale {
     fn load(self, load: &Load) -> LoadFigures {
-        let Load { count, redirects, bytes, time_us, server_ns } = *load;
+        let Load { count, redirects, bytes, time_us, server_ns, .. } = *load;
         let server_time = self.server_time(Some(server_ns).filter(|&nanos| nanos > 0), count);
-        let share = share(count, self.whole[0]);
+        let share = self.share(load.commands());
         LoadFigures { count, share, rate: self.rate(count), redirects, bytes, time_us, server_time }
     }
 }

@@ -117,7 +117,15 @@ table! {
     }
 }
 
-table! { Pattern for summary::Pattern { usage: Usage, keys: Distinct, top: Option<(u64, String)>, } }
+table! {
+    Pattern for summary::Pattern {
+        usage: Usage,
+        keys: Distinct,
+        top: Option<(u64, String)>,
+        repeats: Option<u64>,
+        after_kin: Option<u64>,
+    }
+}
 
 table! {
     Distinct for summary::Distinct {
@@ -132,7 +140,16 @@ table! { Rules for pattern::Rules { given: Vec<String>, folds: BTreeMap<String, 
 
 table! { Fold for pattern::Fold { all_but: Option<Vec<String>>, stems: Vec<String>, identifiers: bool, } }
 
-table! { Load for summary::Load { count: u64, redirects: u64, bytes: u64, time_us: u64, server_ns: Option<ServerTime>, } }
+table! {
+    Load for summary::Load {
+        count: u64,
+        redirects: u64,
+        repeats: Option<u64>,
+        bytes: u64,
+        time_us: u64,
+        server_ns: Option<ServerTime>,
+    }
+}
 
 table! { Tag for summary::Tag { load: Load, slot: SlotNumber, } }
 

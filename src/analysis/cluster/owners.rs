@@ -49,7 +49,7 @@ impl Topology {
 #[derive(Debug)]
 pub struct Node {
     pub name: String,
-    /// The uses of keys that it served; unknown for a node that was not captured.
+    /// The commands that it served, each once for each of its slots; unknown for a node that was not captured.
     pub uses: Option<u64>,
     /// What they weigh, in all and by slot.
     pub load: Option<u64>,

@@ -29,7 +29,7 @@ pub const WRITES: Figure = Figure::Sum("writes");
 
 /// Whether so many uses are noted, and if so whether they stand out by themselves.
 fn heat(uses: u64, server: ServerId, window: &Window) -> Option<bool> {
-    let is_hot = thresholds::is_hot(uses, window.server(server).operations(), window.seconds());
+    let is_hot = thresholds::is_hot(uses, window.server(server).commands, window.seconds());
     // The rest of the second may be in another capture.
     (is_hot || window.seconds() < 1.0).then_some(is_hot)
 }
@@ -74,7 +74,7 @@ pub fn key_incident(kind: &'static str, key: &BusyKey, window: &Window) -> Incid
         .by(key.hosts.iter().copied())
         .listing(PATTERNS, [(Subject::Pattern(key.pattern.to_string()), key.count)])
         .listing(SLOTS_INVOLVED, [(Subject::slot(key::slot(&key.name)), key.count)])
-        .with(SERVER_OPERATIONS, server.operations())
+        .with(SERVER_OPERATIONS, server.commands)
         .with(READS, key.uses.reads)
         .with(WRITES, key.uses.writes)
 }
@@ -91,7 +91,11 @@ impl KeyHeat {
     pub fn of(incident: &Incident, context: &Context) -> Option<KeyHeat> {
         let [operations, reads, writes] = context.needed(incident, [SERVER_OPERATIONS, READS, WRITES])?;
         let slot = slot_of(incident).filter(|_| context.has_lasted(incident))?;
-        Some(KeyHeat { share: share(incident.amount, operations), read_share: share(reads, reads + writes), slot })
+        Some(KeyHeat {
+            share: share(incident.amount, operations).min(1.0),
+            read_share: share(reads, reads + writes),
+            slot,
+        })
     }
 
     /// `mix` says how much of it was reads, or writes.
@@ -147,7 +151,7 @@ pub fn slot_incident(kind: &'static str, subject: Subject, slot: &BusySlot, wind
         .with_keys(0, KeySet { keys: slot.distinct_keys.clone(), uses: slot.uses, span: slot.span })
         .with(SLOT_US, server.known_server_ns().map_or(0, |_| slot.server_ns / 1000))
         .with(SERVER_US, server.known_server_ns().unwrap_or(0) / 1000)
-        .with(SERVER_OPERATIONS, server.operations())
+        .with(SERVER_OPERATIONS, server.commands)
 }
 
 /// A hot slot of a cluster that matters.

@@ -12,6 +12,10 @@ pub struct Access<'a> {
     pub exchange: &'a Exchange,
     pub name: &'a [u8],
     pub server: ServerId,
+    /// No key of its command comes before it.
+    pub is_first: bool,
+    /// One that does lies in the same slot.
+    pub repeats_slot: bool,
     /// The place of its exchange in the chunk.
     pub(super) event: u16,
     pub(super) mark: Mark,
@@ -30,6 +34,20 @@ pub struct KeyFacts {
 }
 
 impl<'a> Access<'a> {
+    /// Of a command's first key. The key table fills in the facts.
+    #[inline(always)]
+    pub(super) fn new(exchange: &'a Exchange, name: &'a [u8], mark: Mark, place: (u16, ServerId, RouteId)) -> Self {
+        let (event, server, route) = place;
+        let facts = KeyFacts::default();
+        Access { exchange, name, server, is_first: true, repeats_slot: false, event, mark, facts, route }
+    }
+
+    /// Whether its command names no other key.
+    #[inline(always)]
+    pub fn is_alone(&self) -> bool {
+        self.exchange.request.names.key_count() == 1
+    }
+
     /// Nearly always differs between keys, and between servers.
     #[inline(always)]
     pub fn identity(&self) -> u32 {
@@ -76,6 +94,11 @@ impl<'a> Access<'a> {
     #[inline(always)]
     pub fn writes(&self) -> bool {
         self.mark.class.writes()
+    }
+
+    #[inline(always)]
+    pub fn is_hit(&self) -> bool {
+        self.mark.class.is_hit()
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 //! The pattern table. It learns as it fills, so keys with names in them cannot flood it.
 
-use super::tally::{Mark, Tally};
+use super::access::Access;
+use super::tally::Tally;
 use crate::analysis::pattern::{self, OTHER, Rules};
-use crate::analysis::summary::{Distinct, Merge, Pattern};
+use crate::analysis::summary::{Counted, Merge, Pattern};
 use crate::memory::Budget;
 use crate::printable;
 use hashbrown::HashMap;
@@ -25,7 +26,23 @@ pub struct PatternName {
 struct Family {
     name: PatternName,
     tally: Tally<1>,
-    keys: Distinct,
+    /// All of its row but the usage and the top key.
+    row: Pattern,
+    /// A hash of its first word.
+    stem: u64,
+    /// The number of the latest command with several keys that named it.
+    named_by: u32,
+}
+
+impl Family {
+    fn join(&mut self, mut other: Family) {
+        for family in [&mut *self, &mut other] {
+            family.row.usage.counts.count = family.tally.count();
+        }
+        self.row.join(&other.row);
+        self.tally.absorb(&other.tally);
+        self.named_by = self.named_by.max(other.named_by);
+    }
 }
 
 pub struct Patterns {
@@ -37,6 +54,9 @@ pub struct Patterns {
     capacity: usize,
     next_lesson: usize,
     shape: Vec<u8>,
+    /// The number of the latest command with several keys, and the stem of its latest key.
+    command: u32,
+    stem: u64,
 }
 
 impl Patterns {
@@ -49,6 +69,8 @@ impl Patterns {
             capacity: budget.capacity(MOST_PATTERNS),
             next_lesson: LESSON,
             shape: Vec::new(),
+            command: 0,
+            stem: 0,
         }
     }
 
@@ -79,7 +101,7 @@ impl Patterns {
                 .copied()
                 .unwrap_or_else(|| self.file_shape(name)),
         };
-        self.rows[usize::from(id)].keys.add(hash);
+        self.rows[usize::from(id)].row.keys.add(hash);
         id
     }
 
@@ -100,15 +122,25 @@ impl Patterns {
             let name = Arc::<str>::from(name);
             let id = self.rows.len() as PatternId;
             self.ids.insert(name.clone(), id);
+            let word = name.split(|character: char| !character.is_alphanumeric()).find(|word| !word.is_empty());
+            let stem = xxhash_rust::xxh3::xxh3_64(word.unwrap_or_default().as_bytes());
             let name = PatternName { hash: xxhash_rust::xxh3::xxh3_64(name.as_bytes()), text: name };
-            self.rows.push(Family { name, tally: Tally::default(), keys: Distinct::default() });
+            self.rows.push(Family { name, tally: Tally::default(), row: Pattern::default(), stem, named_by: 0 });
             id
         })
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, pattern: PatternId, mark: &Mark) {
-        self.rows[usize::from(pattern)].tally.add(mark);
+    pub(super) fn add(&mut self, access: &Access) {
+        let family = &mut self.rows[usize::from(access.facts.pattern)];
+        family.tally.add(&access.mark);
+        if !access.is_alone() {
+            self.command = self.command.wrapping_add(access.is_first.into());
+            let is_repeat = std::mem::replace(&mut family.named_by, self.command) == self.command;
+            let is_kin = std::mem::replace(&mut self.stem, family.stem) == family.stem && !access.is_first;
+            family.row.repeats += u64::from(is_repeat);
+            family.row.after_kin += u64::from(is_repeat || is_kin);
+        }
     }
 
     /// Folds patterns if enough new ones have come, and returns the new id of each old one.
@@ -116,14 +148,13 @@ impl Patterns {
         if self.rows.len() < self.next_lesson {
             return None;
         }
-        self.rules.learn(self.rows.iter().map(|row| (&*row.name.text, row.keys.count())));
+        self.rules.learn(self.rows.iter().map(|family| (&*family.name.text, family.row.keys.count())));
         self.ids.clear();
         self.by_shape.clear();
         let old_rows = std::mem::take(&mut self.rows);
-        let refile = |row: Family| {
-            let id = self.id(&self.rules.refold(&row.name.text));
-            self.rows[usize::from(id)].tally.absorb(&row.tally);
-            self.rows[usize::from(id)].keys.add_all(&row.keys);
+        let refile = |old: Family| {
+            let id = self.id(&self.rules.refold(&old.name.text));
+            self.rows[usize::from(id)].join(old);
             id
         };
         let renumbering = old_rows.into_iter().map(refile).collect();
@@ -132,11 +163,11 @@ impl Patterns {
     }
 
     pub(super) fn rows(&self, top_keys: &[(u64, &[u8])], is_estimate: bool) -> BTreeMap<String, Pattern> {
-        let row = |(row, &(count, name)): (&Family, &(u64, &[u8]))| {
+        let row = |(family, &(count, name)): (&Family, &(u64, &[u8]))| {
             let top = (count > 0).then(|| (count, printable::text(name).into_owned()));
-            let mut pattern = Pattern { usage: row.tally.usage(), keys: row.keys.clone(), top };
+            let mut pattern = Pattern { usage: family.tally.usage(), top, ..family.row.clone() };
             pattern.keys.is_estimate = is_estimate;
-            (row.name.text.to_string(), pattern)
+            (family.name.text.to_string(), pattern)
         };
         self.rows.iter().zip(top_keys).map(row).collect()
     }

@@ -17,13 +17,16 @@ const MOST_SHARED: usize = 100_000;
 pub struct Slots {
     /// The first server that was asked for each slot. Its load is the slot's total less the others'.
     first_server: Vec<ServerId>,
-    /// The load of the other servers, and the redirects of all.
+    /// The load of the other servers, and the redirects and repeats of all.
     shared: HashMap<(ServerId, u16), Load>,
     most_shared: usize,
     pub tags: Top<Vec<u8>, Tag>,
     /// Commands whose keys lie in several slots.
     pub crossing: BTreeMap<&'static str, u64>,
     together: Together,
+    /// The number of the latest command with several keys, and of the latest that named each slot.
+    command: u32,
+    named_by: Vec<u32>,
 }
 
 impl Slots {
@@ -36,13 +39,19 @@ impl Slots {
             tags: Top::new(budget.capacity(MOST_TAGS)),
             crossing: BTreeMap::new(),
             together: Together::default(),
+            command: 0,
+            named_by: vec![0; SLOTS],
         }
     }
 
     #[inline(always)]
-    pub fn add(&mut self, access: &Access) {
-        if self.first_server[usize::from(access.facts.slot) % SLOTS] != access.server || access.mark.class.is_redirect()
-        {
+    pub fn add(&mut self, access: &mut Access) {
+        let slot = usize::from(access.facts.slot) % SLOTS;
+        if !access.is_alone() {
+            self.command = self.command.wrapping_add(access.is_first.into());
+            access.repeats_slot = std::mem::replace(&mut self.named_by[slot], self.command) == self.command;
+        }
+        if self.first_server[slot] != access.server || access.is_redirect() || access.repeats_slot {
             self.add_shared(access);
         }
         let request = &access.exchange.request;
@@ -66,11 +75,12 @@ impl Slots {
         }
         let is_first = *first_server == access.server;
         // Past the limit the slot's total stays right, and only its split by server does not.
-        if (!is_first || access.mark.class.is_redirect())
+        if (!is_first || access.is_redirect() || access.repeats_slot)
             && (self.shared.len() < self.most_shared || self.shared.contains_key(&place))
         {
+            let load @ Load { redirects, repeats, .. } = load_of(access);
             *self.shared.entry(place).or_default() +=
-                if is_first { Load { redirects: 1, ..Load::default() } } else { load_of(access) };
+                if is_first { Load { redirects, repeats, ..Load::default() } } else { load };
         }
     }
 
@@ -89,14 +99,15 @@ impl Slots {
             self.first_server.iter().zip(0..).zip(totals).filter(|(_, rest)| rest[0] > 0)
         {
             *servers.entry(server).or_default().entry(slot).or_default() +=
-                Load { count, redirects: 0, bytes, time_us, server_ns };
+                Load { count, bytes, time_us, server_ns, ..Load::default() };
         }
         servers.into_iter().map(|(server, slots)| (peers.server_name(server).to_owned(), slots)).collect()
     }
 }
 
 #[inline]
-fn load_of(Access { mark, .. }: &Access) -> Load {
-    let Mark { class, time_us, server_ns, .. } = *mark;
-    Load { count: 1, redirects: class.is_redirect().into(), bytes: mark.bytes(), time_us, server_ns }
+fn load_of(access: &Access) -> Load {
+    let Mark { class, time_us, server_ns, .. } = access.mark;
+    let repeats = u64::from(access.repeats_slot && !class.is_redirect());
+    Load { count: 1, redirects: class.is_redirect().into(), repeats, bytes: access.bytes(), time_us, server_ns }
 }

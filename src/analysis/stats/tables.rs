@@ -1,6 +1,6 @@
 //! All tables, fed batch by batch.
 
-use super::access::{Access, KeyFacts};
+use super::access::Access;
 use super::chunk::Chunk;
 use super::keys::KeyTable;
 use super::patterns::Patterns;
@@ -96,8 +96,8 @@ impl Stats {
         for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
             self.keys.keep_within(key_budget);
             self.keys.add(accesses, &mut self.patterns);
-            for access in &*accesses {
-                self.patterns.add(access.facts.pattern, &access.mark);
+            for access in accesses {
+                self.patterns.add(access);
                 self.slots.add(access);
             }
         }
@@ -114,6 +114,7 @@ impl Stats {
             accesses.extend(keys.by_ref().take(MOST_ACCESSES).map(|key| Access {
                 name: key.name,
                 mark: key_mark(last.exchange, &key, last.mark),
+                is_first: false,
                 ..last
             }));
             self.add_accesses(accesses, key_budget);
@@ -182,10 +183,10 @@ impl Stats {
             // The command's mark is its key's.
             Some((name, writes)) if command.role != Role::MultiGet && fast_paths::are_on() => {
                 let mark = Mark::of(exchange, Some(writes));
-                accesses.push(Access { exchange, name, mark, server, event, route, facts: KeyFacts::default() });
+                accesses.push(Access::new(exchange, name, mark, (event, server, route)));
                 (mark, None)
             }
-            _ => add_keys(exchange, event, server, route, accesses),
+            _ => add_keys(exchange, (event, server, route), accesses),
         };
         let tally = match self.commands.get_mut(command.id) {
             Some(Some(row)) => &mut row.1,
@@ -222,9 +223,7 @@ fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool>
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
 fn add_keys<'a>(
     exchange: &'a Exchange,
-    event: u16,
-    server: ServerId,
-    route: RouteId,
+    place: (u16, ServerId, RouteId),
     accesses: &mut Vec<Access<'a>>,
 ) -> (Mark, Option<[u64; 2]>) {
     let whole = Mark::of(exchange, None);
@@ -234,7 +233,7 @@ fn add_keys<'a>(
     for key in exchange.keys() {
         let mark = key_mark(exchange, &key, whole);
         if accesses.len() < MOST_ACCESSES {
-            accesses.push(Access { exchange, name: key.name, mark, server, event, route, facts: KeyFacts::default() });
+            accesses.push(Access { is_first: writes.is_none(), ..Access::new(exchange, key.name, mark, place) });
         }
         writes = writes.max(Some(key.writes));
         lookups = [lookups[0] + u64::from(mark.class.is_hit()), lookups[1] + u64::from(mark.class.is_miss())];

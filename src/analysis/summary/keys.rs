@@ -41,6 +41,10 @@ pub struct Pattern {
     pub keys: Distinct,
     /// The busiest key, with its count.
     pub top: Option<(u64, String)>,
+    /// The uses that were not their command's first of this pattern.
+    pub repeats: u64,
+    /// The uses that came after a key which starts alike. Those are the repeats if their patterns become one.
+    pub after_kin: u64,
 }
 
 impl Key {
@@ -93,6 +97,18 @@ impl Keys {
 }
 
 impl Pattern {
+    /// Those that name one of its keys, or more.
+    pub fn commands(&self) -> u64 {
+        self.usage.counts.count.saturating_sub(self.repeats)
+    }
+
+    /// Takes in another pattern of the same traffic, in which one command may have named both.
+    pub fn join(&mut self, other: &Pattern) {
+        let commands = self.commands().max(other.commands());
+        self.absorb(other);
+        self.repeats = self.after_kin.min(self.usage.counts.count - commands);
+    }
+
     /// Ties go to the first name, so that the order of arrival does not matter.
     pub fn offer_top(&mut self, count: u64, key: &str) {
         if self.top.as_ref().is_none_or(|(most, name)| (count, name.as_str()) > (*most, key)) {
@@ -106,6 +122,8 @@ impl Merge for Pattern {
     fn absorb(&mut self, other: &Pattern) {
         self.usage.absorb(&other.usage);
         self.keys.add_all(&other.keys);
+        self.repeats += other.repeats;
+        self.after_kin += other.after_kin;
         other.top.iter().for_each(|(count, key)| self.offer_top(*count, key));
     }
 }

@@ -21,7 +21,15 @@ counters! {
 
 counters! {
     /// Uses of the keys in a slot or under a tag. Its server time is zero only if it is unknown.
-    Load { count, redirects, bytes, time_us, server_ns, }
+    Load {
+        count,
+        redirects,
+        /// The uses that were run, and were not their command's first in the slot.
+        repeats,
+        bytes,
+        time_us,
+        server_ns,
+    }
 }
 
 counters! {
@@ -103,9 +111,13 @@ impl Load {
         [self.count, self.bytes, self.time_us, self.server_ns]
     }
 
-    /// The uses that were run here, and not sent elsewhere.
+    pub fn commands(&self) -> u64 {
+        self.count.saturating_sub(self.repeats)
+    }
+
+    /// The commands that were run here, and not sent elsewhere.
     pub fn served(&self) -> u64 {
-        self.count.saturating_sub(self.redirects)
+        self.commands().saturating_sub(self.redirects)
     }
 }
 

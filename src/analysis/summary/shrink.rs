@@ -131,7 +131,8 @@ mod tests {
         }
         assert!(TABLES.iter().map(|(size, _)| size(&all)).sum::<usize>() <= BYTES && all.slots.contains_key(OTHER));
         let slot_uses: u64 = all.slot_totals().values().map(|(load, _)| load.count).sum();
-        assert_eq!([all.totals().counts.count, all.key_uses(), slot_uses], [100_000; 3]);
+        let key_uses = all.patterns.values().map(|pattern| pattern.usage.counts.count).sum();
+        assert_eq!([all.totals().counts.count, key_uses, slot_uses], [100_000; 3]);
         for (name, key) in &all.keys.rows {
             assert!((key.usage.counts.count..=key.most()[0]).contains(if name == "everywhere" { &5000 } else { &2 }));
         }

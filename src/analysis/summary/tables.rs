@@ -108,11 +108,6 @@ impl Summary {
         server.busy.share(&server.usage.counts, &server.watched)
     }
 
-    /// A command counts once for each key that it names.
-    pub fn key_uses(&self) -> u64 {
-        self.patterns.values().map(|pattern| pattern.usage.counts.count).sum()
-    }
-
     /// Each slot's load on all servers, and the server that ran most of it.
     pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
         let mut totals = vec![(Load::default(), 0, None); crate::decode::key::SLOTS];
@@ -144,7 +139,7 @@ impl Summary {
         let mut names = BTreeMap::new();
         for (name, pattern) in std::mem::take(&mut self.patterns) {
             let folded = self.rules.refold(&name);
-            self.patterns.entry(folded.clone()).or_default().absorb(&pattern);
+            self.patterns.entry(folded.clone()).or_default().join(&pattern);
             names.insert(name, folded);
         }
         for key in self.keys.rows.values_mut() {

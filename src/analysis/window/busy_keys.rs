@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use std::sync::Arc;
 
 const VOTES: usize = 4096;
-/// A key is watched once it has this many votes and this fraction of the server's uses. Earlier uses are added then.
+/// A key is watched once it has this many votes and this fraction of the server's commands. Earlier uses are added then.
 const WATCH_USES: u16 = 16;
 const WATCH_FRACTION: u64 = 10;
 /// The votes of a key go no higher, so a fraction of more than this many uses is out of reach.
@@ -84,7 +84,7 @@ impl BusyKeys {
     pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
         servers.fit(&mut self.server_uses);
         for access in chunk.accesses {
-            self.server_uses[usize::from(access.server)] += 1;
+            self.server_uses[usize::from(access.server)] += u64::from(access.is_first);
             let identity = access.identity();
             let place = identity as usize % VOTES;
             let vote = &mut self.votes[place];
@@ -102,8 +102,7 @@ impl BusyKeys {
         let mut busy = Vec::new();
         self.watched.retain_mut(|watched| {
             let key = watched.take();
-            let stays =
-                key.count >= WATCH_USES.into() && key.count * WATCH_FRACTION >= servers.of(key.server).operations();
+            let stays = key.count >= WATCH_USES.into() && key.count * WATCH_FRACTION >= servers.of(key.server).commands;
             busy.extend(stays.then_some(key));
             stays
         });

@@ -22,6 +22,7 @@ const MOST_WATCHED: usize = 128;
 pub struct BusySlot {
     pub slot: u16,
     pub server: ServerId,
+    /// Of commands, where `uses` is of keys.
     pub count: u64,
     pub server_ns: u64,
     pub uses: u64,
@@ -67,18 +68,17 @@ impl Default for BusySlots {
 }
 
 impl BusySlots {
-    pub fn add(&mut self, chunk: &Chunk, servers: &mut ServerTraffic) {
+    pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
         servers.fit(&mut self.server_uses);
         servers.fit(&mut self.server_ns);
         for access in chunk.accesses {
             if access.is_redirect() {
-                servers.note_redirect(access.server);
                 continue;
             }
             let server_uses = &mut self.server_uses[usize::from(access.server)];
-            *server_uses += 1;
+            *server_uses += u64::from(!access.repeats_slot);
             let counter = &mut self.counters[usize::from(access.slot()) % SLOTS];
-            counter.uses = counter.uses.saturating_add(1);
+            counter.uses = counter.uses.saturating_add(u32::from(!access.repeats_slot));
             let server_ns = &mut self.server_ns[usize::from(access.server)];
             *server_ns += access.server_ns();
             counter.nanos += access.server_ns() as i64 as f32;
@@ -94,7 +94,8 @@ impl BusySlots {
         }
     }
 
-    pub fn take(&mut self) -> Vec<BusySlot> {
+    pub fn take(&mut self, servers: &mut ServerTraffic) -> Vec<BusySlot> {
+        servers.note_served(&self.server_uses);
         if std::mem::take(&mut self.server_uses).iter().all(|&uses| uses == 0) {
             return Default::default();
         }

@@ -56,7 +56,7 @@ impl OpenWindow {
         self.servers.add(chunk);
         self.busy_keys.add(chunk, &self.servers);
         self.large_keys.add(chunk);
-        self.slots.add(chunk, &mut self.servers);
+        self.slots.add(chunk, &self.servers);
         self.writes.add(chunk, span.end - SECOND);
         self.hosts.add(chunk, self.before);
         self.spending.add(chunk);
@@ -65,7 +65,7 @@ impl OpenWindow {
     /// Leaves it ready for the next second.
     pub fn close(&mut self, span: Span, is_last: bool) -> Window {
         let busy_keys = self.busy_keys.take(&self.servers);
-        let busy_slots = self.slots.take();
+        let busy_slots = self.slots.take(&mut self.servers);
         Window {
             span,
             second: span.start - span.start.rem_euclid(SECOND),

@@ -10,28 +10,17 @@ pub struct Traffic {
     pub name: String,
     pub commands: u64,
     pub bytes: u64,
-    pub key_uses: u64,
-    /// Those of `key_uses` that were sent elsewhere.
-    pub redirected_uses: u64,
+    /// The commands that it ran, each once for each slot that it named.
+    pub served_uses: u64,
     /// The commands whose server time is known, and that time.
     pub metered: u64,
     pub server_ns: u64,
 }
 
 impl Traffic {
-    pub fn served_uses(&self) -> u64 {
-        self.key_uses.saturating_sub(self.redirected_uses)
-    }
-
     /// None unless it is known of nearly all commands.
     pub fn known_server_ns(&self) -> Option<u64> {
         (self.metered > 0 && share(self.metered, self.commands) >= METERED_SHARE).then_some(self.server_ns)
-    }
-
-    /// What a key's share is taken of: a command counts once for each key that it names.
-    #[inline]
-    pub fn operations(&self) -> u64 {
-        self.commands.max(self.key_uses)
     }
 }
 
@@ -50,7 +39,6 @@ impl ServerTraffic {
                 let traffic = &mut self.0[usize::from(server)];
                 traffic.commands += 1;
                 traffic.bytes += exchange.request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
-                traffic.key_uses += u64::from(exchange.request.names.key_count());
                 traffic.metered += u64::from(exchange.work.is_ok());
                 traffic.server_ns += exchange.server_ns();
             }
@@ -68,8 +56,8 @@ impl ServerTraffic {
         counters.resize(self.0.len(), 0);
     }
 
-    pub fn note_redirect(&mut self, server: ServerId) {
-        self.0[usize::from(server)].redirected_uses += 1;
+    pub fn note_served(&mut self, uses: &[u64]) {
+        self.0.iter_mut().zip(uses).for_each(|(traffic, &uses)| traffic.served_uses = uses);
     }
 
     pub fn take(&mut self) -> Vec<Traffic> {

@@ -139,11 +139,11 @@ impl Metrics {
             }
         }
         let seconds = analysis.shown();
-        let whole = seconds.key_uses().max(seconds.totals().counts.count);
+        let whole = seconds.totals().counts.count;
         let mut keys: Vec<_> = seconds.keys.rows.iter().map(|(name, key)| (name, key.usage.counts.count)).collect();
         keys.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        families.top_key_share.set(share(keys.first().map_or(0, |key| key.1), whole));
-        let busiest_slot = seconds.slot_totals().values().map(|(load, _)| load.count).max();
+        families.top_key_share.set(share(keys.first().map_or(0, |key| key.1), whole).min(1.0));
+        let busiest_slot = seconds.slot_totals().values().map(|(load, _)| load.commands()).max();
         families.top_slot_share.set(share(busiest_slot.unwrap_or(0), whole));
         families.top_key_rate.clear();
         for (name, count) in keys.into_iter().take(self.top_keys) {

@@ -2,7 +2,7 @@
 
 use super::significance::{self, LatencyChange, Limits, Rate, Trend, VERDICT_SIGMAS};
 use crate::analysis::Analysis;
-use crate::analysis::summary::{Coarse, Counted, Counts, Distribution, Load, Ranking, Summary, Top, Usage};
+use crate::analysis::summary::{Coarse, Counted, Counts, Distribution, Load, Pattern, Ranking, Summary, Top, Usage};
 use crate::report::figures::Spread;
 use crate::report::ranking::Options;
 use crate::units::share;
@@ -81,7 +81,7 @@ impl<'a> Sides<'a> {
 
     pub fn totals(&self) -> Row {
         let [before, after] = self.summaries.map(Summary::totals);
-        self.row("total", [(Some(&before), 0), (Some(&after), 0)], self.commands, Some(VERDICT_SIGMAS))
+        self.row("total", [(Some(&before), 0), (Some(&after), 0)], Some(VERDICT_SIGMAS))
     }
 
     pub fn keys(&self) -> Vec<Row> {
@@ -92,43 +92,38 @@ impl<'a> Sides<'a> {
                 .get(name)
                 .map_or((None, summary.keys.unlisted[0]), |key| (Some(&key.usage), key.missed[0]))
         };
-        self.table(|summary| summary.keys.rows.keys().collect(), find, self.key_uses())
+        self.table(|summary| summary.keys.rows.keys().collect(), find)
     }
 
     pub fn patterns(&self) -> Vec<Row> {
-        self.table(
+        let rows = self.table(
             |summary| summary.patterns.keys().collect(),
             |summary, name| (summary.patterns.get(name).map(|it| &it.usage), 0),
-            self.key_uses(),
-        )
+        );
+        let commands = |name: &String| self.summaries.map(|it| it.patterns.get(name).map_or(0, Pattern::commands));
+        rows.into_iter().map(|row| self.with_shares(commands(&row.name), row)).collect()
     }
 
     pub fn commands(&self) -> Vec<Row> {
-        self.table(
-            |summary| summary.commands.keys().collect(),
-            |summary, name| (summary.commands.get(name), 0),
-            self.commands,
-        )
+        self.table(|summary| summary.commands.keys().collect(), |summary, name| (summary.commands.get(name), 0))
     }
 
     pub fn clients(&self) -> Vec<Row> {
         let find = |summary: &'a Summary, name: &String| {
             (summary.clients.get(name).map(|it| &it.usage), summary.clients.missed(name))
         };
-        self.table(|summary| names(&summary.clients), find, self.commands)
+        self.table(|summary| names(&summary.clients), find)
     }
 
     pub fn nodes(&self) -> Vec<Row> {
         self.table(
             |summary| summary.servers.keys().collect(),
             |summary, name| (summary.servers.get(name).map(|it| &it.usage), 0),
-            self.commands,
         )
     }
 
     pub fn slots(&self) -> Vec<Row> {
         let [before, after] = self.summaries.map(Summary::slot_totals);
-        let whole = self.key_uses();
         let usage = |&(Load { count, bytes, time_us, server_ns, .. }, _): &(Load, _)| {
             let metered = if server_ns > 0 { count } else { 0 };
             // A slot has no outcomes of its own.
@@ -136,40 +131,34 @@ impl<'a> Sides<'a> {
             Usage::<Coarse> { counts: Counts { metered, server_ns, ..counts }, ..Usage::default() }
         };
         let row = |slot: &u16| {
-            self.row(
+            let row = self.row(
                 &self.summaries[0].slot(*slot).to_string(),
                 [(before.get(slot).map(usage).as_ref(), 0), (after.get(slot).map(usage).as_ref(), 0)],
-                whole,
                 None,
-            )
+            );
+            self.with_shares([&before, &after].map(|slots| slots.get(slot).map_or(0, |(load, _)| load.commands())), row)
         };
         before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().map(row).collect()
     }
 
-    fn key_uses(&self) -> [u64; 2] {
-        [0, 1].map(|side| self.summaries[side].key_uses().max(self.commands[side]))
+    /// For a row that counts a command once for each of its keys.
+    fn with_shares(&self, commands: [u64; 2], mut row: Row) -> Row {
+        for (side, figures) in [&mut row.before, &mut row.after].into_iter().enumerate() {
+            figures.share = figures.share.map(|_| share(commands[side], self.commands[side]).min(1.0));
+        }
+        row
     }
 
     fn table<const DIGITS: u8>(
         &self,
         names: fn(&'a Summary) -> Vec<&'a String>,
         find: impl Fn(&'a Summary, &String) -> Found<'a, DIGITS>,
-        whole: [u64; 2],
     ) -> Vec<Row> {
         let names: BTreeSet<_> = self.summaries.into_iter().flat_map(names).collect();
-        names
-            .into_iter()
-            .map(|name| self.row(name, self.summaries.map(|summary| find(summary, name)), whole, None))
-            .collect()
+        names.into_iter().map(|name| self.row(name, self.summaries.map(|summary| find(summary, name)), None)).collect()
     }
 
-    fn row<const DIGITS: u8>(
-        &self,
-        name: &str,
-        found: [Found<DIGITS>; 2],
-        whole: [u64; 2],
-        sigmas: Option<f64>,
-    ) -> Row {
+    fn row<const DIGITS: u8>(&self, name: &str, found: [Found<DIGITS>; 2], sigmas: Option<f64>) -> Row {
         let seconds = self.summaries.map(Summary::duration);
         let [old, new] = found.map(|(usage, _)| usage.map_or_else(Counts::default, |usage| usage.counts));
         let rate = |side: usize, count: u64| Rate { least: count, most: count + found[side].1, seconds: seconds[side] };
@@ -184,8 +173,9 @@ impl<'a> Sides<'a> {
         let size_trend = [(size(new), size(old), Trend::Rose), (size(old), size(new), Trend::Fell)]
             .into_iter()
             .find(|&(high, low, _)| is_sized && high >= LEAST_SIZE_FACTOR * low);
-        let [before, after] =
-            [0, 1].map(|side| SideFigures::new(found[side], whole[side], seconds[side], self.knows_server_time[side]));
+        let [before, after] = [0, 1].map(|side| {
+            SideFigures::new(found[side], self.commands[side], seconds[side], self.knows_server_time[side])
+        });
         let changes = [
             (Measure::ServerTime, busy_trend(before.server_time_per_second, after.server_time_per_second)),
             (Measure::Rate, significance::of_rates(rate(0, old.count), rate(1, new.count))),
@@ -253,7 +243,7 @@ impl SideFigures {
             server_time_per_call_us: server_ns.and_then(|nanos| part(nanos, counts.metered)).map(|it| it.round() / 1e3),
             rate: per_second(counts.count),
             rate_below: per_second(counts.count + missed).filter(|_| missed > 0),
-            share: part(counts.count, whole),
+            share: part(counts.count.min(whole), whole),
             bytes_per_second: per_second(counts.bytes()),
             miss_rate: part(counts.misses, counts.hits + counts.misses),
             error_rate: part(counts.errors, counts.count - counts.unpaired),

@@ -6,7 +6,7 @@ use crate::analysis::Analysis;
 use crate::analysis::detect::{Evidence, Incident, Subject};
 use crate::analysis::label::Label;
 use crate::analysis::pattern::{Divided, Rules};
-use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Merge, Pattern, SharedNames, Summary, Tag};
+use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Pattern, SharedNames, Summary, Tag};
 use crate::capture::Quality;
 use crate::decode::key::{SLOTS, Slot};
 use std::collections::{BTreeMap, BTreeSet};
@@ -97,9 +97,12 @@ impl Redactor {
     }
 
     fn hide_keys(&self, summary: &mut Summary, names: &Pseudonyms) {
-        let mut hosts = SharedNames::default();
+        let mut shared = SharedNames::default();
         let rows = std::mem::take(&mut summary.keys.rows).into_iter().map(|(name, mut key)| {
-            key.clients = key.clients.renamed(|host| hosts.get(&names.host(host)));
+            key.clients = key.clients.renamed(|host| shared.get(&names.host(host)));
+            for commands in [&mut key.commands, &mut key.in_vain] {
+                *commands = commands.renamed(|command| shared.get(&names.command(command)));
+            }
             key.pattern = names.pattern(&key.pattern);
             (names.key(&name), key)
         });
@@ -110,7 +113,7 @@ impl Redactor {
                 pattern.keys.reorder(&self.register_order);
             }
             let top = pattern.top.take().map(|(count, key)| (count, names.key(&key)));
-            summary.patterns.entry(names.pattern(&name)).or_default().absorb(&Pattern { top, ..pattern });
+            summary.patterns.entry(names.pattern(&name)).or_default().join(&Pattern { top, ..pattern });
         }
     }
 

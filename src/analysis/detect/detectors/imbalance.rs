@@ -47,8 +47,8 @@ impl Detector for Imbalance {
             *incident.evidence.course.at(window.second) = uses;
             incident
         };
-        let used = window.servers.iter().filter(|server| server.served_uses() > 0);
-        let servers = used.map(|server| load(Subject::Server(server.name.clone()), server, server.served_uses()));
+        let used = window.servers.iter().filter(|server| server.served_uses > 0);
+        let servers = used.map(|server| load(Subject::Server(server.name.clone()), server, server.served_uses));
         let slots = window.busy_slots.iter().map(|busy| {
             let server = window.server(busy.server);
             load(Subject::SlotOn(Slot::Number(busy.slot), server.name.as_str().into()), server, busy.count)
