@@ -1,6 +1,7 @@
 //! The report as one table for a spreadsheet, with a `section` column.
 
 use crate::analysis::detect::Severity;
+use crate::analysis::summary::KeyRole;
 use crate::decode::key::Slot;
 use crate::report::{Figures, Report};
 use serde::Serialize;
@@ -36,6 +37,8 @@ struct Record {
     server_time_share: Option<f64>,
     busy_share: Option<f64>,
     deliveries: Option<u64>,
+    role: Option<KeyRole>,
+    no_ttl_share: Option<f64>,
 }
 
 impl Record {
@@ -106,11 +109,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }));
     rows.extend(report.keys.iter().chain(&report.more_keys).map(|it| Record {
         slot: it.slot,
+        role: it.role,
         count_error: it.error_bound.as_ref().map(|bound| bound.count),
         ..Record::new("key", &it.key, &it.figures)
     }));
     rows.extend(report.patterns.iter().map(|it| Record {
         distinct_keys: Some(it.distinct_keys),
+        no_ttl_share: it.no_ttl_share,
         ..Record::new("pattern", &it.pattern, &it.figures)
     }));
     rows.extend(report.commands.iter().map(|it| Record::new("command", &it.name, &it.figures)));

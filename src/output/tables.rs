@@ -175,6 +175,7 @@ pub fn patterns<'a>(rows: impl IntoIterator<Item = &'a PatternRow>) -> Option<Sh
         .percentile("p99", |latency| latency.p99)
         .mix()
         .server_time()
+        .number("no TTL", |row| row.no_ttl_share.map(percent))
         .done()
 }
 

@@ -2,7 +2,7 @@
 
 use super::figures::{Figures, Scale};
 use super::ranking::{Options, ranked};
-use crate::analysis::summary::{Distinct, RANKINGS, Ranking, Summary, Weights};
+use crate::analysis::summary::{Distinct, KeyRole, RANKINGS, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -29,6 +29,17 @@ pub struct KeyRow {
     pub databases: Vec<u32>,
     pub servers: Vec<String>,
     pub clients: Vec<Sender>,
+    /// Both are none in older summaries. The most used command comes first.
+    pub role: Option<KeyRole>,
+    pub commands: Option<Vec<KeyCommand>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KeyCommand {
+    pub name: String,
+    pub count: u64,
+    /// Those that were refused, found it empty, left it unchanged or were aborted.
+    pub in_vain: u64,
 }
 
 /// The most by which the truth can exceed a row's figures.
@@ -57,6 +68,8 @@ pub struct PatternRow {
     pub distinct_keys_error: u64,
     pub top_key: Option<String>,
     pub top_key_share: Option<f64>,
+    /// Of the strings that were written whole; none if there were none.
+    pub no_ttl_share: Option<f64>,
 }
 
 impl KeyTable {
@@ -98,7 +111,14 @@ fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
     let senders = key.clients.iter().map(|(host, count)| {
         (host, [count; RANKINGS], Sender { host: host.into(), count, count_error: key.clients.missed })
     });
+    let commands = key.commands.iter().map(|(name, count)| {
+        let in_vain = key.in_vain.iter().find(|row| row.0 == name).map_or(0, |(_, count)| count);
+        (name, [count; RANKINGS], KeyCommand { name: name.into(), count, in_vain })
+    });
+    let all = Options { top: usize::MAX, sort: Ranking::Commands };
     KeyRow {
+        role: key.knows_commands().then(|| KeyRole::of(key.commands.iter(), key.usage.counts.writes)),
+        commands: key.knows_commands().then(|| ranked(commands, all).collect()),
         key: name.to_owned(),
         figures,
         error_bound: (count > 0).then_some(ErrorBound { count, bytes, time_us, server_time_us }),
@@ -118,6 +138,7 @@ pub(super) fn patterns(summary: &Summary, scale: Scale, options: Options) -> Vec
         distinct_keys: pattern.keys.count(),
         distinct_keys_error: error(&pattern.keys),
         top_key: pattern.top.as_ref().map(|(_, key)| key.clone()),
+        no_ttl_share: (pattern.stored > 0).then(|| 1.0 - share(pattern.stored_with_ttl, pattern.stored).min(1.0)),
         top_key_share: pattern.top.as_ref().map(|&(count, _)| share(count, pattern.usage.counts.count)),
     });
     rows.collect()

@@ -37,6 +37,8 @@ struct Key {
     clients_bounds: Option<(u64, u64)>,
     servers: BTreeMap<String, u64>,
     databases: Vec<u32>,
+    commands: Option<BTreeMap<String, u64>>,
+    in_vain: Option<BTreeMap<String, u64>>,
 }
 
 impl Stored<summary::Keys> for Keys {
@@ -57,7 +59,7 @@ impl Stored<summary::Keys> for Keys {
 
 impl Key {
     fn store(key: &summary::Key) -> Self {
-        let summary::Key { usage, missed, slot, pattern, clients, servers, databases } = key;
+        let summary::Key { usage, missed, slot, pattern, clients, servers, databases, commands, in_vain } = key;
         let (missed, missed_server_ns) = store_weights(*missed);
         Key {
             usage: Stored::store(usage),
@@ -65,9 +67,11 @@ impl Key {
             missed_server_ns,
             slot: SlotNumber(*slot),
             pattern: pattern.clone(),
-            clients: clients.iter().map(|(name, count)| (name.into(), count)).collect(),
+            clients: by_name(clients),
             clients_bounds: Some((clients.missed, clients.unlisted)).filter(|&bounds| bounds != (0, 0)),
-            servers: servers.iter().map(|(name, count)| (name.into(), count)).collect(),
+            servers: by_name(servers),
+            commands: Some(by_name(commands)),
+            in_vain: Some(by_name(in_vain)),
             databases: Stored::store(databases),
         }
     }
@@ -85,9 +89,15 @@ impl Key {
             pattern: self.pattern.restore()?,
             clients: Shares::new(shared(self.clients)?, missed, unlisted),
             servers: Shares::new(shared(self.servers)?, 0, 0),
+            commands: Shares::new(shared(self.commands.unwrap_or_default())?, 0, 0),
+            in_vain: Shares::new(shared(self.in_vain.unwrap_or_default())?, 0, 0),
             databases: self.databases.restore()?,
         })
     }
+}
+
+fn by_name<const MOST: usize>(shares: &Shares<MOST>) -> BTreeMap<String, u64> {
+    shares.iter().map(|(name, count)| (name.into(), count)).collect()
 }
 
 fn store_weights([count, bytes, time_us, server_ns]: Weights) -> ([u64; 3], Option<ServerTime>) {

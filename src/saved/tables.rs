@@ -124,6 +124,8 @@ table! {
         top: Option<(u64, String)>,
         repeats: Option<u64>,
         after_kin: Option<u64>,
+        stored: Option<u64>,
+        stored_with_ttl: Option<u64>,
     }
 }
 

@@ -4,7 +4,7 @@ use super::keys::{Detail, KeyTable};
 use super::patterns::Patterns;
 use super::peers::Peers;
 use super::route_names::RouteNames;
-use crate::analysis::summary::{Key, Keys, RANKINGS, heavier};
+use crate::analysis::summary::{Key, Keys, RANKINGS, SharedNames, heavier};
 use crate::printable;
 use hashbrown::HashMap;
 use std::cmp::Reverse;
@@ -59,13 +59,14 @@ impl KeyTable {
     }
 
     /// The rows of the first `count` keys of each ranking, as far as they fit in `bytes`.
-    pub fn rows(&self, count: usize, bytes: usize, peers: &Peers, patterns: &Patterns) -> Keys {
+    pub fn rows(&self, count: usize, bytes: usize, peers: &Peers, patterns: &Patterns, commands: &[&str]) -> Keys {
         let leaders = self.leaders(count);
         let is_leader = marks(&leaders, self.entries.len());
         let others = self.entries.iter().zip(0..).filter(|&(_, number)| !is_leader(number));
         let unlisted = others.map(|(entry, _)| self.most(entry)).fold(self.floors[self.floors.len() - 1], heavier);
         let mut keys = Keys { unlisted, are_bounded: self.has_evicted(), ..Keys::default() };
         let names = RouteNames::new(peers);
+        let mut command_names = SharedNames::default();
 
         let mut detail_bytes = 0;
         let fit_together = |_: &u32, &next: &u32| {
@@ -75,7 +76,11 @@ impl KeyTable {
         };
         for numbers in leaders.chunk_by(fit_together) {
             let details = self.details_of(numbers).into_iter();
-            keys.rows.extend(details.map(|(number, detail)| self.row(number, &detail, &names, patterns)));
+            keys.rows.extend(details.map(|(number, detail)| {
+                let (name, key) = self.row(number, &detail, &names, patterns);
+                let [commands, in_vain] = detail.verbs.by_name(commands, &mut command_names);
+                (name, Key { commands, in_vain, ..key })
+            }));
             if bytes < usize::MAX && keys.footprint() > bytes {
                 keys.keep_within(bytes);
             }
@@ -89,7 +94,7 @@ impl KeyTable {
             numbers.iter().map(|&number| (number, earlier(number).unwrap_or_default())).collect();
         let is_wanted = marks(numbers, self.entries.len());
         for sample in self.log.iter().filter(|sample| is_wanted(sample.entry)) {
-            details.get_mut(&sample.entry).expect("it is wanted").take(sample);
+            details.get_mut(&{ sample.entry }).expect("it is wanted").take(sample);
         }
         details
     }
@@ -104,6 +109,7 @@ impl KeyTable {
             clients: names.hosts.shares(&detail.routes),
             servers: names.servers.shares(&detail.routes),
             databases: detail.routes.keys().filter_map(|&id| *names.databases.get(usize::from(id))?).collect(),
+            ..Key::default()
         };
         [_, _, key.usage.counts.time_us, key.usage.counts.server_ns] = self.weights(entry);
         (printable::text(self.name(entry)).into_owned(), key)

@@ -9,6 +9,7 @@ use super::index::Index;
 use super::patterns::{PatternId, Patterns};
 use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
+use super::verbs::{Verb, Verbs};
 use crate::analysis::summary::{RANKINGS, Weights, add_to, heavier};
 use crate::decode::{key, prefetch, reserve};
 use hashbrown::HashMap;
@@ -34,12 +35,14 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(2))]
 pub struct Sample {
     pub entry: u32,
     latency_us: u32,
     request_bytes: u32,
     reply_bytes: u32,
     route: RouteId,
+    verb: Verb,
     class: Class,
     is_metered: bool,
 }
@@ -49,6 +52,7 @@ pub struct Detail {
     weights: Weights,
     pub tally: Tally<1>,
     pub routes: HashMap<RouteId, u64>,
+    pub verbs: Verbs,
 }
 
 pub struct KeyTable {
@@ -170,6 +174,7 @@ impl KeyTable {
             request_bytes: mark.request_bytes as u32,
             reply_bytes: mark.reply_bytes as u32,
             route: access.route,
+            verb: Verb::of(&access.exchange.request),
             class: mark.class,
             is_metered: mark.server_ns > 0,
         });
@@ -181,7 +186,7 @@ impl KeyTable {
         self.entries[number as usize].weights = [0; RANKINGS];
         let detail = self.promote(number);
         detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
-        detail.add(&access.mark, access.route);
+        detail.add(&access.mark, access.route, Verb::of(&access.exchange.request));
     }
 
     fn promote(&mut self, number: u32) -> &mut Detail {
@@ -358,21 +363,26 @@ fn is_same(a: &[u8], b: &[u8]) -> bool {
 
 impl Detail {
     #[inline]
-    fn add(&mut self, mark: &Mark, route: RouteId) {
+    fn add(&mut self, mark: &Mark, route: RouteId, verb: Verb) {
         self.tally.add(mark);
+        self.verbs.add(verb, mark.class.is_vain());
         *self.routes.entry(route).or_default() += 1;
     }
 
     #[inline]
     pub fn take(&mut self, sample: &Sample) {
-        let Sample { latency_us, request_bytes, reply_bytes, route, class, is_metered, .. } = *sample;
+        let Sample { latency_us, request_bytes, reply_bytes, route, verb, class, is_metered, .. } = *sample;
         let latency = Latency::new((latency_us != NONE).then_some(latency_us.into()));
         let [request_bytes, reply_bytes] = [request_bytes, reply_bytes].map(u64::from);
         // The two times are in the weights.
-        self.add(&Mark { request_bytes, reply_bytes, time_us: 0, server_ns: is_metered.into(), latency, class }, route);
+        self.add(
+            &Mark { request_bytes, reply_bytes, time_us: 0, server_ns: is_metered.into(), latency, class },
+            route,
+            verb,
+        );
     }
 
     fn footprint(&self) -> usize {
-        2 * size_of::<Detail>() + self.tally.heap_bytes() + self.routes.allocation_size()
+        2 * size_of::<Detail>() + self.tally.heap_bytes() + self.routes.allocation_size() + self.verbs.heap_bytes()
     }
 }

@@ -15,6 +15,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod verbs;
 mod workload;
 
 pub(crate) use access::Access;

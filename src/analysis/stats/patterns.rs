@@ -15,6 +15,7 @@ pub type PatternId = u16;
 const MOST_PATTERNS: usize = 2048;
 /// New patterns between two rounds of learning.
 const LESSON: usize = 256;
+const BARE: usize = 8192;
 
 /// A pattern's text, with a hash of it that is cheaper to compare.
 #[derive(Clone)]
@@ -57,6 +58,8 @@ pub struct Patterns {
     /// The number of the latest command with several keys, and the stem of its latest key.
     command: u32,
     stem: u64,
+    /// The identities of the keys that were lately stored without a time to live, which a later command may give them.
+    bare: Box<[u32; BARE]>,
 }
 
 impl Patterns {
@@ -71,6 +74,7 @@ impl Patterns {
             shape: Vec::new(),
             command: 0,
             stem: 0,
+            bare: Box::new([0; BARE]),
         }
     }
 
@@ -134,6 +138,18 @@ impl Patterns {
     pub(super) fn add(&mut self, access: &Access) {
         let family = &mut self.rows[usize::from(access.facts.pattern)];
         family.tally.add(&access.mark);
+        if access.writes() && !access.is_error() && !access.is_vain() {
+            let request = &access.exchange.request;
+            let bare = &mut self.bare[access.identity() as usize % BARE];
+            if request.stores() {
+                family.row.stored += 1;
+                family.row.stored_with_ttl += u64::from(request.ttl_ms().is_some());
+                *bare = if request.ttl_ms().is_some() { 0 } else { access.identity() };
+            } else if request.ttl_ms().is_some() && *bare == access.identity() {
+                family.row.stored_with_ttl += 1;
+                *bare = 0;
+            }
+        }
         if !access.is_alone() {
             self.command = self.command.wrapping_add(access.is_first.into());
             let is_repeat = std::mem::replace(&mut family.named_by, self.command) == self.command;

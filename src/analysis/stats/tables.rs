@@ -133,14 +133,13 @@ impl Stats {
     /// The tables so far, with the top `keys` of each ranking.
     pub fn summary(&self, keys: usize) -> Summary {
         let [exact, inferred, unpaired] = self.grades;
+        let names: Vec<_> = self.commands.iter().map(|row| row.as_ref().map_or("", |row| &row.0.name)).collect();
         let mut summary = Summary {
             grades: crate::analysis::summary::Grades { exact, inferred, unpaired },
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
-            servers: self
-                .peers
-                .servers(&self.summary.spans, |id| self.commands[id].as_ref().map_or("", |row| &row.0.name)),
+            servers: self.peers.servers(&self.summary.spans, |id| names[id]),
             clients: self.peers.clients(),
-            keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns),
+            keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
             slots: self.slots.by_server(self.keys.by_slot(), &self.peers),

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Every summary has at least the top so many keys of each ranking.
 pub const LEAST_KEYS: usize = 200;
 pub const CLIENTS_OF_A_KEY: usize = 32;
+pub const COMMANDS_OF_A_KEY: usize = 32;
 /// The servers beyond so many share the row `(other)`.
 pub const MOST_SERVERS: usize = 1024;
 
@@ -33,6 +34,9 @@ pub struct Key {
     pub clients: Shares<CLIENTS_OF_A_KEY>,
     pub servers: Shares<MOST_SERVERS>,
     pub databases: BTreeSet<u32>,
+    /// All its uses by command, and those that came to nothing.
+    pub commands: Shares<COMMANDS_OF_A_KEY>,
+    pub in_vain: Shares<COMMANDS_OF_A_KEY>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +49,9 @@ pub struct Pattern {
     pub repeats: u64,
     /// The uses that came after a key which starts alike. Those are the repeats if their patterns become one.
     pub after_kin: u64,
+    /// The strings that were written whole, and those of them that got a time to live then or soon after.
+    pub stored: u64,
+    pub stored_with_ttl: u64,
 }
 
 impl Key {
@@ -55,10 +62,17 @@ impl Key {
         weights
     }
 
+    /// Older summaries lack them.
+    pub fn knows_commands(&self) -> bool {
+        self.commands.iter().len() == COMMANDS_OF_A_KEY
+            || self.commands.iter().map(|(_, count)| count).sum::<u64>() == self.usage.counts.count
+    }
+
     pub fn footprint(&self, name: &str) -> usize {
         // A tree's nodes are half empty, and each small allocation is rounded up.
         let fixed = 2 * size_of::<(String, Key)>() + 200;
         let names = self.clients.iter().len() + self.servers.iter().len() + self.databases.len();
+        let names = names + self.commands.iter().len() + self.in_vain.iter().len();
         fixed + name.len() + self.pattern.len() + self.usage.latency.heap_bytes() + 32 * names
     }
 }
@@ -122,6 +136,8 @@ impl Merge for Pattern {
     fn absorb(&mut self, other: &Pattern) {
         self.usage.absorb(&other.usage);
         self.keys.add_all(&other.keys);
+        self.stored += other.stored;
+        self.stored_with_ttl += other.stored_with_ttl;
         self.repeats += other.repeats;
         self.after_kin += other.after_kin;
         other.top.iter().for_each(|(count, key)| self.offer_top(*count, key));

@@ -6,6 +6,7 @@ mod distribution;
 mod keys;
 mod merge;
 mod ranking;
+mod role;
 mod rows;
 mod seconds;
 mod series;
@@ -23,6 +24,7 @@ pub(crate) use keys::{Key, Keys, LEAST_KEYS, MOST_SERVERS, Pattern, add_to, heav
 pub(crate) use merge::Merge;
 pub use ranking::Ranking;
 pub(crate) use ranking::{RANKINGS, Weights};
+pub(crate) use role::KeyRole;
 pub(crate) use rows::{Channel, Client, Errors, Grades, Load, Moment, SLOWEST, Server, Sizes, Slow, Tag};
 pub(crate) use seconds::Seconds;
 pub(crate) use series::Series;

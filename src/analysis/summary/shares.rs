@@ -1,4 +1,4 @@
-//! Who used a key how often: a short list, because there is one for each of many keys.
+//! Who or what used a key how often: a short list, because there is one for each of many keys.
 
 use super::merge::Merge;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ impl<const MOST: usize> Shares<MOST> {
         Shares { rows, missed, unlisted }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, u64)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, u64)> + Clone {
         self.rows.iter().map(|(name, count)| (&**name, *count))
     }
 

@@ -202,6 +202,8 @@ fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
         add_to(&mut key.missed, their_key.missed);
         key.usage.absorb(&their_key.usage);
         key.clients.absorb(&their_key.clients);
+        key.commands.absorb(&their_key.commands);
+        key.in_vain.absorb(&their_key.in_vain);
         key.servers.absorb(&their_key.servers);
         key.databases.extend(&their_key.databases);
         if let Some(pattern) = ours.patterns.get_mut(&their_key.pattern) {

@@ -27,5 +27,6 @@ pub use event::{Event, Exchange, Grade};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;
 pub(crate) use redis::Redis;
+pub(crate) use request::Request;
 pub(crate) use together::Together;
 pub use work::{Doubt, Work};

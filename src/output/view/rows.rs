@@ -2,6 +2,7 @@
 
 use super::state::{Order, Tab, View};
 use crate::analysis::detect::Finding;
+use crate::analysis::summary::KeyRole;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
 use crate::report::{Figures, Report, ServerTime};
@@ -39,8 +40,14 @@ impl View {
                         format!("Pattern {}{slot}, on {}", row.pattern, row.servers.join(", ")),
                         format!("From {}", clients.join(", ")),
                     ];
+                    let commands = row.commands.as_ref().map(|commands| {
+                        let commands = commands.iter().map(|it| format!("{} {}", it.name, count(it.count)));
+                        let role =
+                            row.role.and_then(KeyRole::described).map_or(String::new(), |it| format!(", as {it}"));
+                        format!("Used with {}{role}", units::some_of(commands, 4))
+                    });
                     Item {
-                        facts: facts.into_iter().chain(bound).collect(),
+                        facts: facts.into_iter().chain(commands).chain(bound).collect(),
                         ..plain(&row.key, &row.figures, clients.first().cloned().unwrap_or_default())
                     }
                 })
