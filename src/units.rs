@@ -102,6 +102,12 @@ pub fn some_of<Name: std::fmt::Display>(names: impl IntoIterator<Item = Name>, m
     }
 }
 
+/// An option with its value, quoted for a shell.
+pub fn option(name: &str, value: impl ToString) -> String {
+    let value = value.to_string();
+    format!("--{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, shell_word(&value))
+}
+
 /// Quotes a word for a shell, unless it needs none.
 pub fn shell_word(word: &str) -> String {
     let is_plain =

@@ -1,7 +1,7 @@
 //! Filters on events: by time, which narrows everything, and by subject, which narrows the tables.
 
-use super::pattern::Glob;
-use crate::decode::session::{Event, Exchange, Grade};
+use super::pattern::{Glob, selects, shape};
+use crate::decode::session::{Event, Exchange, Grade, Label};
 use crate::decode::{Batch, Endpoint, key};
 use crate::printable;
 use crate::time::{Nanos, SECOND};
@@ -67,8 +67,15 @@ pub struct Selection {
     pub until: Option<When>,
     pub exact_only: bool,
     pub keys: Vec<Glob>,
+    /// These names are as reports write them.
+    pub exact_keys: Vec<String>,
+    pub key_patterns: Vec<String>,
+    pub tags: Vec<String>,
+    pub scripts: Vec<String>,
+    pub channels: Vec<String>,
     /// In upper case.
     pub commands: Vec<String>,
+    pub errors: Vec<String>,
     pub clients: Vec<Address>,
     pub servers: Vec<Address>,
     pub databases: Vec<u32>,
@@ -82,6 +89,10 @@ pub struct Selection {
 
 fn any<T>(values: &[T], passes: impl Fn(&T) -> bool) -> bool {
     values.is_empty() || values.iter().any(passes)
+}
+
+fn is_among(names: &[String], name: Option<&[u8]>) -> bool {
+    any(names, |wanted| name.is_some_and(|name| printable::text(name) == *wanted))
 }
 
 impl Selection {
@@ -98,8 +109,18 @@ impl Selection {
     }
 
     fn is_about_commands(&self) -> bool {
-        self.keys.len() + self.commands.len() + self.databases.len() + self.slots.len() > 0
+        self.is_about_requests() || !self.channels.is_empty()
+    }
+
+    /// What no delivery can pass.
+    fn is_about_requests(&self) -> bool {
+        self.commands.len() + self.databases.len() + self.scripts.len() + self.errors.len() > 0
+            || self.is_about_keys()
             || self.slower_than.is_some()
+    }
+
+    fn is_about_keys(&self) -> bool {
+        self.keys.len() + self.exact_keys.len() + self.key_patterns.len() + self.tags.len() + self.slots.len() > 0
     }
 
     /// Keeps what lies between `since` and `until`, and with `exact_only` forgets inferred replies.
@@ -128,6 +149,9 @@ impl Selection {
             event.link().is_none_or(is_of_peers)
                 && match event {
                     Event::Exchange(exchange) => self.takes(exchange),
+                    Event::Delivered { channel, .. } => {
+                        !self.is_about_requests() && is_among(&self.channels, Some(channel))
+                    }
                     Event::SlotOwner { .. } => true,
                     _ => !self.is_about_commands(),
                 }
@@ -135,16 +159,25 @@ impl Selection {
     }
 
     fn takes(&self, exchange: &mut Exchange) -> bool {
-        let key_passes = |name: &[u8]| {
-            any(&self.keys, |glob| glob.matches(&printable::text(name)))
-                && any(&self.slots, |slots| slots.contains(&key::slot(name)))
-        };
-        self.takes_command(&exchange.request.command.name)
+        let request = &exchange.request;
+        self.takes_command(&request.command.name)
+            && is_among(&self.scripts, request.script())
+            && (self.channels.is_empty()
+                || request.names.labels(Label::Channel).any(|it| is_among(&self.channels, Some(it))))
+            && any(&self.errors, |wanted| exchange.error().is_some_and(|code| code.to_string() == *wanted))
             && any(&self.databases, |&db| exchange.db == Some(db))
             && self.slower_than.is_none_or(|limit| {
                 exchange.latency() > Some(limit) && (!exchange.request.blocking || !self.commands.is_empty())
             })
-            && (self.keys.len() + self.slots.len() == 0 || exchange.request.names.show_only(key_passes))
+            && (!self.is_about_keys() || exchange.request.names.show_only(|name| self.takes_key(name)))
+    }
+
+    fn takes_key(&self, name: &[u8]) -> bool {
+        any(&self.keys, |glob| glob.matches(&printable::text(name)))
+            && is_among(&self.exact_keys, Some(name))
+            && any(&self.key_patterns, |it| selects(it, &printable::text(shape(name, &mut Vec::new()))))
+            && (self.tags.is_empty() || is_among(&self.tags, key::tag(name)))
+            && any(&self.slots, |slots| slots.contains(&key::slot(name)))
     }
 
     /// `CONFIG` takes `CONFIG GET` too.

@@ -2,6 +2,7 @@
 
 use super::values;
 use crate::analysis::{Address, Selection, When};
+use crate::printable;
 use crate::units::shell_word;
 use anyhow::{Result, ensure};
 use std::ops::RangeInclusive;
@@ -20,6 +21,30 @@ pub struct Filters {
     /// Keys that match GLOB, in which * is any text and ? any character
     #[arg(long, value_name = "GLOB")]
     key: Vec<String>,
+
+    /// The key with this very name, although it holds * or ?
+    #[arg(long, value_name = "KEY")]
+    exact_key: Vec<String>,
+
+    /// Keys of a pattern: * is a part that looks like an id, and ** is any one part
+    #[arg(long, value_name = "PATTERN")]
+    key_pattern: Vec<String>,
+
+    /// Keys with this hash tag, without its braces
+    #[arg(long, value_name = "TAG")]
+    tag: Vec<String>,
+
+    /// Calls of a script, by its hash, or of a function
+    #[arg(long, value_name = "NAME")]
+    script: Vec<String>,
+
+    /// Publishes, subscriptions and deliveries of a channel
+    #[arg(long, value_name = "NAME")]
+    channel: Vec<String>,
+
+    /// Commands that failed with a code, such as OOM
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    error: Vec<String>,
 
     /// Commands such as GET, CONFIG or 'CONFIG GET'
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -66,9 +91,19 @@ impl Filters {
         fn values<T: Clone>(typed: &[Typed<T>]) -> Vec<T> {
             typed.iter().map(|(value, _)| value.clone()).collect()
         }
+        let words =
+            |name: &str, words: &[String]| words.iter().map(|it| format!("--{name} {}", shell_word(it))).collect();
+        // A terminal's report spells out more characters than a name's own text does.
+        let names = |names: &[String]| names.iter().map(|it| printable::text(&printable::bytes(it)).into()).collect();
         let options = [
-            self.key.iter().map(|glob| format!("--key {}", shell_word(glob))).collect(),
-            self.command.iter().map(|name| format!("--command {}", shell_word(name))).collect(),
+            words("key", &self.key),
+            words("exact-key", &self.exact_key),
+            words("key-pattern", &self.key_pattern),
+            words("tag", &self.tag),
+            words("script", &self.script),
+            words("channel", &self.channel),
+            words("error", &self.error),
+            words("command", &self.command),
             texts("client", &self.client),
             texts("server", &self.server),
             self.db.iter().map(|db| format!("--db {db}")).collect(),
@@ -89,6 +124,12 @@ impl Filters {
             until,
             exact_only: self.exact_only,
             keys: self.key.iter().cloned().map(Into::into).collect(),
+            exact_keys: names(&self.exact_key),
+            key_patterns: names(&self.key_pattern),
+            tags: names(&self.tag),
+            scripts: names(&self.script),
+            channels: names(&self.channel),
+            errors: self.error.iter().map(|code| code.trim().to_uppercase()).collect(),
             commands: self.command.iter().map(|name| name.trim().to_uppercase().replace('|', " ")).collect(),
             clients: values(&self.client),
             servers: values(&self.server),

@@ -30,7 +30,8 @@ pub struct Inputs {
     captures: Option<Files>,
     /// In order of name, so that the order of naming does not matter.
     summaries: Vec<SummaryFile>,
-    origin: Option<String>,
+    /// How `analyze` reads the captures again.
+    source: String,
 }
 
 enum Opened {
@@ -60,13 +61,13 @@ impl Inputs {
             }
         }
         summaries.sort_by(|a, b| a.name.cmp(&b.name));
-        let origin = origin(paths).filter(|_| summaries.is_empty());
+        let source = source(if summaries.is_empty() { paths } else { &[] });
         if captures.iter().any(Result::is_ok) {
             super::signals::outlast_one_interrupt();
         }
         let has_captures = !captures.is_empty();
         let inputs = captures.into_par_iter().map(|capture| capture.or_else(|path| Input::open(&path)));
-        Ok(Inputs { captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?, summaries, origin })
+        Ok(Inputs { captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?, summaries, source })
     }
 
     /// The captures alone, for a `purpose` that needs packets.
@@ -89,7 +90,8 @@ impl Inputs {
         }
         let mut merger = Merger::new(reading.budget.merged(reading.keys));
         if let Some(captures) = self.captures {
-            let analysis = Analysis { origin: self.origin, ..reading.analyze(captures)? };
+            let analysis =
+                Analysis { origin: Some(reading.decoding.origin(&self.source)), ..reading.analyze(captures)? };
             merger.add(Part::new("the capture", analysis))?;
         }
         summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
@@ -133,9 +135,9 @@ impl Reading<'_> {
     }
 }
 
-/// The command that reads these files again, if it is short and they can be.
-pub fn origin(paths: &[PathBuf]) -> Option<String> {
+/// Names the files, if they are few and can be read again.
+pub fn source(paths: &[PathBuf]) -> String {
     let names: Vec<_> = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect();
-    (paths.len() <= 3 && paths.iter().all(|path| path.is_file()))
-        .then(|| format!("resptap analyze {}", names.join(" ")))
+    let can_be_named = (1..=3).contains(&paths.len()) && paths.iter().all(|path| path.is_file());
+    format!("analyze {}", if can_be_named { names.join(" ") } else { "CAPTURE".into() })
 }

@@ -11,6 +11,7 @@ use super::{signals, values};
 use crate::analysis::Analysis;
 use crate::capture::{Replay, Source};
 use crate::decode::{decoder, pipeline};
+use crate::units::option;
 use anyhow::Result;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -38,6 +39,15 @@ pub struct LiveCommand {
 }
 
 impl LiveCommand {
+    fn origin(&self) -> String {
+        let source = match &self.interface.interface {
+            _ if !self.replay.is_empty() => super::inputs::source(&self.replay),
+            Some(name) => format!("live {}", option("interface", name)),
+            None => "live".into(),
+        };
+        self.reporting.decoding.origin(&source)
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         let decoding = &self.reporting.decoding;
         let prepare = |with_clerk| {
@@ -91,11 +101,7 @@ impl LiveCommand {
             }
         };
         let failures = analysis.whole.quality.interruptions.clone();
-        analysis = Analysis {
-            sources: here(),
-            origin: if is_replay { super::inputs::origin(&self.replay) } else { Some("resptap live".into()) },
-            ..analysis
-        };
+        analysis = Analysis { sources: here(), origin: Some(self.origin()), ..analysis };
         replayed.into_iter().for_each(|fingerprint| reading.note_capture(&mut analysis, fingerprint));
         prepared.redact([&mut analysis]);
         let status = self.reporting.deliver(analysis, prepared, !is_replay)?;

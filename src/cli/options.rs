@@ -5,11 +5,12 @@ use crate::analysis::cluster::{Topology, parse_nodes};
 use crate::analysis::pattern::Rules;
 use crate::analysis::summary::Ranking;
 use crate::capture::Ports;
-use crate::decode::command::CommandTable;
+use crate::decode::command::{CommandTable, digest};
 use crate::decode::decoder;
 use crate::memory::Budget;
 use crate::output::{Format, Layout};
 use crate::report;
+use crate::units::option;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use std::path::{Path, PathBuf};
@@ -75,6 +76,16 @@ impl Decoding {
             ("--rename-command", !self.rename_command.is_empty()),
         ];
         options.into_iter().find(|(_, is_given)| *is_given).map(|(option, _)| option)
+    }
+
+    /// The command that reads the same packets in the same way. `source` is its verb with what that reads.
+    pub fn origin(&self, source: &str) -> String {
+        let renamed = |(old, new): &(String, String)| format!("{old}={}", digest(new.as_bytes()));
+        let options = (self.port.iter().map(|ports| ("port", ports.to_string())))
+            .chain(self.pattern.iter().map(|glob| ("pattern", glob.clone())))
+            .chain(self.command_table.iter().map(|path| ("command-table", path.display().to_string())))
+            .chain(self.rename_command.iter().map(|names| ("rename-command", renamed(names))));
+        options.fold(format!("resptap {source}"), |command, (name, value)| format!("{command} {}", option(name, value)))
     }
 
     pub fn rules(&self) -> Rules {

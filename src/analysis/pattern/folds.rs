@@ -82,6 +82,17 @@ impl Folds {
         }
     }
 
+    /// The pattern with `**` for each part that folds whatever it is. [`selects`] needs no folds for that.
+    pub fn selector(&self, pattern: &str) -> String {
+        let mut parts = Parts::of(pattern);
+        let is_open = |&index: &usize| {
+            parts.parts[index] == "*" && self.0.get(&parts.place(index)).is_some_and(|fold| fold.all_but.is_some())
+        };
+        let open: Vec<_> = (0..parts.parts.len()).filter(is_open).collect();
+        open.into_iter().for_each(|index| parts.parts[index] = "**".into());
+        parts.text_before(parts.parts.len())
+    }
+
     pub fn absorb(&mut self, other: &Folds) {
         other.0.iter().for_each(|(place, fold)| self.0.entry(place.clone()).or_default().absorb(fold));
     }
@@ -142,6 +153,21 @@ impl Fold {
         };
         self.stems.extend(other.stems.iter().take(MANY_NAMESPACES.saturating_sub(self.stems.len())).cloned());
         self.identifiers |= other.identifiers;
+    }
+}
+
+/// Whether a key of this shape is of the pattern that [`Folds::selector`] was given.
+pub fn selects(selector: &str, shape: &str) -> bool {
+    let fits = |(wanted, part): (&String, &String)| match wanted.strip_suffix('*') {
+        _ if wanted == part => true,
+        Some("*") => !part.is_empty(),
+        Some("") => is_identifier(part),
+        Some(word) => stem(part) == Some(word),
+        None => false,
+    };
+    selector == shape || {
+        let [wanted, parts] = [selector, shape].map(Parts::of);
+        wanted.separators == parts.separators && wanted.parts.iter().zip(&parts.parts).all(fits)
     }
 }
 

@@ -7,7 +7,7 @@ mod shape;
 mod structure;
 mod vocabulary;
 
-pub(crate) use folds::{Fold, Folds};
+pub(crate) use folds::{Fold, Folds, selects};
 pub(crate) use narrow::{narrowed_pattern, narrowed_slot};
 pub(crate) use rules::{Glob, OTHER, Rules};
 pub(crate) use shape::shape;

@@ -161,6 +161,22 @@ mod tests {
     }
 
     #[test]
+    fn a_pattern_s_selector_takes_its_own_keys_and_no_others() {
+        let numbered = (0..30).flat_map(|id| [format!("user:{id}"), format!("user:{id}:cart"), format!("shard{id}:q")]);
+        let named = names(40).map(|name| format!("team:{name}"));
+        let keys: Vec<_> = numbered.chain(named).chain(["user:all", "team:7", "shard:q"].map(String::from)).collect();
+        let shapes: Vec<_> = keys.iter().map(|key| Rules::default().pattern(key.as_bytes())).collect();
+        let mut rules = Rules::default();
+        rules.learn(shapes.iter().map(|shape| (shape.as_str(), 1)));
+        for pattern in patterns(keys) {
+            for shape in &shapes {
+                let is_selected = super::super::selects(&rules.folds.selector(&pattern), shape);
+                assert_eq!(is_selected, rules.refold(shape) == pattern, "{pattern} {shape}");
+            }
+        }
+    }
+
+    #[test]
     fn given_rules_come_first() {
         let rules = Rules::new(vec!["user:1*".to_owned().into()]);
         assert_eq!(rules.pattern(b"user:17:cart"), "user:1*");

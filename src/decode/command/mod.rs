@@ -12,4 +12,4 @@ pub(crate) use args::{Arg, Args};
 pub(crate) use definition::Command;
 pub(crate) use purpose::{CLAIM, Purpose, Vain};
 pub(crate) use roles::{Replies, Role, Topic};
-pub(crate) use table::{CommandTable, is_like_module_command, is_public};
+pub(crate) use table::{CommandTable, digest, is_like_module_command, is_public};

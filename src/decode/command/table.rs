@@ -9,11 +9,16 @@ use std::sync::{LazyLock, Mutex};
 
 const LONGEST_NAME: usize = 128;
 const MOST_MODULE_COMMANDS: usize = 256;
+const DIGEST: &str = "blake3:";
 
 static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
     let parts = [include_str!("servers.json"), include_str!("modules.json")];
-    let mut table =
-        CommandTable { short: HashMap::new(), long: HashMap::new(), unknown: leak(Command::new("UNKNOWN".into())) };
+    let mut table = CommandTable {
+        short: HashMap::new(),
+        long: HashMap::new(),
+        digests: Vec::new(),
+        unknown: leak(Command::new("UNKNOWN".into())),
+    };
     table.add(parts.into_iter().flat_map(|json| describe::parse(json).expect("the built-in table is valid")).collect());
     table
 });
@@ -23,6 +28,8 @@ pub struct CommandTable {
     /// Names of up to seven bytes, packed into a number: nearly all traffic.
     short: HashMap<u64, &'static Command>,
     long: HashMap<Vec<u8>, &'static Command>,
+    /// New names of which only the digest was given.
+    digests: Vec<(String, &'static Command)>,
     unknown: &'static Command,
 }
 
@@ -44,13 +51,23 @@ impl CommandTable {
     pub fn rename(&mut self, original: &str, secret: &str) -> Result<()> {
         let command =
             self.known(original.as_bytes()).ok_or_else(|| anyhow!("there is no command '{original}' to rename"))?;
-        self.insert(secret, command);
+        match secret.starts_with(DIGEST) {
+            true => self.digests.push((secret.into(), command)),
+            false => self.insert(secret, command),
+        }
         Ok(())
     }
 
     #[inline(always)]
     pub fn known(&self, name: &[u8]) -> Option<&'static Command> {
-        if name.len() < 8 { self.short.get(&pack(name)).copied() } else { self.known_long(name) }
+        let command = if name.len() < 8 { self.short.get(&pack(name)).copied() } else { self.known_long(name) };
+        if self.digests.is_empty() { command } else { self.known_by_digest(name).or(command) }
+    }
+
+    #[cold]
+    fn known_by_digest(&self, name: &[u8]) -> Option<&'static Command> {
+        let digest = digest(name);
+        self.digests.iter().find(|(it, _)| *it == digest).map(|&(_, command)| command)
     }
 
     fn known_long(&self, name: &[u8]) -> Option<&'static Command> {
@@ -110,6 +127,14 @@ fn pack(name: &[u8]) -> u64 {
         _ => name.iter().rfold(0, |packed, &byte| packed << 8 | u64::from(byte)),
     };
     bytes & 0x00df_dfdf_dfdf_dfdf | (name.len() as u64) << 56
+}
+
+/// Stands for a command's new name where that must stay secret. [`CommandTable::rename`] takes it in the name's place.
+pub fn digest(name: &[u8]) -> String {
+    match name.starts_with(DIGEST.as_bytes()) {
+        true => String::from_utf8_lossy(name).into(),
+        false => format!("{DIGEST}{}", &blake3::hash(&name.to_ascii_uppercase()).to_hex()[..16]),
+    }
 }
 
 fn leak(command: Command) -> &'static Command {
