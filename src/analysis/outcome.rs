@@ -2,6 +2,7 @@
 
 use super::cluster::Cluster;
 use super::detect::{Context, Incidents, Judgement};
+use super::label::{self, Label};
 use super::summary::{BusyShare, Merge, Summary};
 use crate::capture::{LONGEST_LULL, Quality};
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +31,8 @@ pub struct Analysis {
     pub incidents_of_servers: Option<Incidents>,
     /// The kinds of incident that a later release saved, and this one cannot judge.
     pub unknown_kinds: BTreeSet<String>,
+    /// The kinds that an earlier release, which saved a part of it, did not look for.
+    pub unwatched_kinds: BTreeSet<String>,
 }
 
 impl Analysis {
@@ -57,8 +60,9 @@ impl Analysis {
 
     /// Its incidents, judged. Patterns should have been folded.
     pub fn judge(&self, cluster: Option<&Cluster>) -> Judgement {
-        let mut judgement =
-            Judgement::new(&Context::new(&self.whole, &self.incidents, self.redacted_with.is_none(), cluster));
+        let is_cut = Label::parse(self.shown().selection.as_deref()).has(&label::TIME);
+        let context = Context::new(&self.whole, &self.incidents, self.redacted_with.is_none(), is_cut, cluster);
+        let mut judgement = Judgement::new(&context);
         judgement.unjudged.extend(self.unknown_kinds.iter().cloned());
         judgement
     }
@@ -104,6 +108,7 @@ impl Merge for Analysis {
             (Some(ours), Some(theirs)) => ours.absorb(theirs),
             (ours, _) => *ours = None,
         }
+        self.unwatched_kinds.extend(other.unwatched_kinds.iter().cloned());
         self.unknown_kinds.extend(other.unknown_kinds.iter().cloned());
     }
 }

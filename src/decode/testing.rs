@@ -67,6 +67,9 @@ impl Transport for InOrder {
 #[derive(Default)]
 pub struct Scene(Vec<(Nanos, Conn, Side, Vec<u8>)>);
 
+/// What a client says to close its window, and to open it.
+const ROOM: [&[u8]; 2] = [b"full", b"room"];
+
 impl Scene {
     /// An even load of so many commands a second.
     pub fn with_background(millis: i64, rate: i64) -> Scene {
@@ -116,6 +119,11 @@ impl Scene {
         self.call(millis, Conn { server, ..conn }, line, reply);
     }
 
+    pub fn stop_reading(&mut self, millis: i64, length: i64, conn: Conn) {
+        let steps = [millis, millis + length].into_iter().zip(ROOM);
+        self.0.extend(steps.map(|(millis, word)| (millis * MILLISECOND, conn, 0, word.into())));
+    }
+
     pub fn hang_up(&mut self, millis: i64, conn: Conn) {
         self.0.push((millis * MILLISECOND, conn, 0, Vec::new()));
     }
@@ -143,6 +151,9 @@ impl Scene {
                 (id, 0)
             });
             streams.deliver(id, |source, out| {
+                if ROOM.contains(&&bytes[..]) {
+                    return out(side, Piece::Room { time, is_full: bytes == ROOM[0] });
+                }
                 let stamp = Stamp { time, ack: source.sent[1 - side], ..Stamp::default() };
                 let offset = source.sent[side];
                 source.sent[side] += bytes.len() as u64;

@@ -3,6 +3,7 @@
 use super::sheet::{Layout, Sheet, SheetOf};
 use super::text::{self, BAD, GOOD, HEADING, WARNING};
 use super::{charts, markdown};
+use crate::analysis::detect::leading;
 use crate::report::diff::{Diff, Measure, Row, Side, SideFigures, Trend};
 use crate::time::rfc3339;
 use crate::units::{self, bandwidth, micros, percent, rate};
@@ -20,7 +21,7 @@ pub fn as_text(diff: &Diff, layout: Layout, out: &mut dyn Write) -> io::Result<(
             .map_or(HEADING, |it| it.1);
         text::labelled(label, style, &line, layout, out)?;
     }
-    for finding in &diff.findings.new {
+    for finding in leading(&diff.findings.new) {
         writeln!(out)?;
         text::headline(finding, layout, out)?;
         text::explanation(finding, &diff.after.capture.origin, layout, out)?;
@@ -34,7 +35,7 @@ pub fn as_text(diff: &Diff, layout: Layout, out: &mut dyn Write) -> io::Result<(
 pub fn as_markdown(diff: &Diff, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "# resptap diff: {}\n", diff.verdict.headline)?;
     lines(diff).into_iter().try_for_each(|(label, line)| writeln!(out, "- **{label}**: {}", markdown::prose(&line)))?;
-    diff.findings.new.iter().try_for_each(|finding| writeln!(out).and_then(|()| markdown::finding(finding, out)))?;
+    leading(&diff.findings.new).try_for_each(|finding| writeln!(out).and_then(|()| markdown::finding(finding, out)))?;
     tables(diff, layout.brief).iter().try_for_each(|sheet| markdown::table(sheet, out))?;
     latencies(diff, layout.width).iter().try_for_each(|sheet| markdown::chart(sheet, layout, out))
 }

@@ -2,7 +2,7 @@
 
 use super::sheet::{Align, Layout, Sheet, visible};
 use super::{charts, overview, tables};
-use crate::analysis::detect::Finding;
+use crate::analysis::detect::{Finding, leading};
 use crate::report::Report;
 use std::io::{self, Write};
 
@@ -11,7 +11,7 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
     if let Some(line) = overview::all_clear(report) {
         writeln!(out, "{line}\n")?;
     }
-    for it in &report.findings {
+    for it in leading(&report.findings) {
         finding(it, out)?;
         writeln!(out, "- **Detail**: {}\n", code(&format!("{} {}", report.capture.origin, it.drill_down)))?;
     }
@@ -32,6 +32,7 @@ pub fn finding(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
         finding.severity,
         prose(&finding.evidence)
     )?;
+    overview::effects(finding).try_for_each(|effect| writeln!(out, "- **Effect**: {}", prose(&effect)))?;
     writeln!(out, "- **When**: {}\n- **Remedy**: {}", prose(&overview::circumstances(finding)), prose(&finding.remedy))
 }
 

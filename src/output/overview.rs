@@ -110,12 +110,16 @@ fn cluster(report: &Report) -> Option<String> {
 }
 
 /// The line that stands in place of findings, if any does.
-pub fn all_clear(report: &Report) -> Option<&'static str> {
-    let is_blind = report.quality.paired_share < Some(0.5);
-    (report.findings.is_empty() && report.totals.commands > 0).then_some(match is_blind {
-        true => "No findings, but most replies are unknown, so stalls, stampedes and big values could not be seen.",
-        false => "No findings: no hot key, big value, stall or other known cause in this capture.",
+pub fn all_clear(report: &Report) -> Option<String> {
+    (report.findings.is_empty() && report.totals.commands > 0).then(|| match &report.quality.blind_spots[..] {
+        [] => "No findings: no failure, stall, hot key or other known cause in this capture.".into(),
+        spots => format!("No findings in what could be seen. {}", spots.join(" ")),
     })
+}
+
+/// A line for each effect.
+pub fn effects(finding: &Finding) -> impl Iterator<Item = String> {
+    finding.effects.iter().map(|it| format!("{} {}: {}", it.kind, it.subject, it.evidence))
 }
 
 /// When a finding happened, and who and what else was involved.

@@ -2,7 +2,7 @@
 
 use super::sheet::{Layout, Sheet, shorten, visible, wrap};
 use super::{charts, overview, tables};
-use crate::analysis::detect::{Finding, Severity};
+use crate::analysis::detect::{Finding, Severity, leading};
 use crate::report::Report;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, Write};
@@ -17,7 +17,8 @@ const FULL_FINDINGS: usize = 4;
 
 pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     if let Some(line) = overview::all_clear(report) {
-        writeln!(out, "{GOOD}{}{GOOD:#}\n", wrap(line, layout.width).join("\n"))?;
+        let style = if report.quality.blind_spots.is_empty() { GOOD } else { WARNING };
+        writeln!(out, "{style}{}{style:#}\n", wrap(&line, layout.width).join("\n"))?;
     }
     // Whoever drills down has read the findings, and wants the detail first.
     let is_drill_down = report.capture.selection.is_some();
@@ -28,12 +29,13 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
     } else {
         usize::MAX
     };
-    for (index, finding) in report.findings.iter().enumerate() {
+    let findings = leading(&report.findings);
+    for (index, finding) in findings.clone().enumerate() {
         headline(finding, layout, out)?;
         if index < in_full {
             explanation(finding, &report.capture.origin, layout, out)?;
         }
-        if index < in_full || index + 1 == report.findings.len() {
+        if index < in_full || index + 1 == findings.clone().count() {
             writeln!(out)?;
         }
     }
@@ -63,6 +65,7 @@ pub fn headline(finding: &Finding, layout: Layout, out: &mut dyn Write) -> io::R
 
 pub fn explanation(finding: &Finding, origin: &str, layout: Layout, out: &mut dyn Write) -> io::Result<()> {
     labelled("", Style::new(), &finding.evidence, layout, out)?;
+    overview::effects(finding).try_for_each(|effect| labelled("  Effect", Style::new(), &effect, layout, out))?;
     labelled("  When", Style::new(), &overview::circumstances(finding), layout, out)?;
     labelled("  Remedy", Style::new(), &finding.remedy, layout, out)?;
     // Broken only between options, and so that it can still be pasted.

@@ -7,6 +7,9 @@ use crate::units::{self, counted, share};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// So large a share of the commands could hide a finding.
+const MANY: f64 = 0.1;
+
 #[derive(Debug, Serialize)]
 pub struct Trust {
     pub dropped_packets: Option<u64>,
@@ -18,6 +21,8 @@ pub struct Trust {
     pub estimate: Option<Estimate>,
     pub limits_passed: BTreeMap<Limit, u64>,
     pub notes: Vec<String>,
+    /// What no finding could have been about, and why.
+    pub blind_spots: Vec<String>,
     /// The kinds of finding of which nothing is known.
     #[serde(skip)]
     pub unjudged: BTreeSet<String>,
@@ -78,9 +83,49 @@ impl Trust {
             estimate,
             limits_passed: quality.limits_passed.clone(),
             notes,
+            blind_spots: blind_spots(analysis),
             unjudged,
         }
     }
+}
+
+fn blind_spots(analysis: &Analysis) -> Vec<String> {
+    let whole = &analysis.whole;
+    let counts = whole.totals().counts;
+    let [lost, unpaired] = [whole.keys_lost, whole.grades.unpaired].map(|part| share(part, counts.count));
+    // Older summaries do not count lost keys.
+    let has_no_keys = whole.patterns.is_empty() && whole.quality.counters.truncated_packets > 0 && lost == 0.0;
+    let unwatched = analysis.unwatched_kinds.iter();
+    [
+        (
+            lost >= MANY,
+            format!(
+                "The keys of {} of the commands were cut off, which hides their heat and their size.",
+                units::percent(lost)
+            ),
+        ),
+        (has_no_keys, "The snap length may have cut off every key.".into()),
+        (
+            unpaired >= MANY,
+            format!(
+                "The replies to {} are unknown, which hides their errors, misses and stalls.",
+                units::percent(unpaired)
+            ),
+        ),
+        (
+            unpaired < MANY && !whole.knows_server_time(),
+            "Server time is unknown, which hides costly commands and saturation.".into(),
+        ),
+        (whole.quality.counters.tls_connections > 0, "What passed over TLS is unknown.".into()),
+        (whole.quality.sample.is_some(), "Only a sample of the connections was watched.".into()),
+        (
+            unwatched.len() > 0,
+            format!("An earlier release saved it, and did not look for {}.", units::some_of(unwatched, 4)),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(applies, spot)| (applies && counts.count > 0).then_some(spot))
+    .collect()
 }
 
 pub fn left_out(kind: &str) -> String {

@@ -19,6 +19,7 @@ table! {
         selection: Option<String>,
         quality: Quality,
         grades: Grades,
+        keys_lost: Option<u64>,
         commands: BTreeMap<String, FineUsage>,
         servers: BTreeMap<String, Server>,
         clients: Top<Client>,

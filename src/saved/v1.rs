@@ -80,6 +80,7 @@ impl Analysis {
             incidents: incidents.collect(),
             incidents_of_servers: None,
             unknown_kinds: Vec::new(),
+            watched_kinds: None,
             lead_ins: Vec::new(),
         }
         .restore()?;
@@ -182,6 +183,7 @@ impl Incident {
             key_sets,
             under_way,
             course: Series::default(),
+            parts: None,
         }
     }
 }

@@ -10,6 +10,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
+const FIRST_KINDS: &str = "stall retry-storm hot-read-key hot-write-key big-value stampede hot-hash-tag hot-slot \
+    node-imbalance redirects connection-churn synchronized-expiry write-burst";
+
 #[derive(Serialize, Deserialize)]
 pub struct Analysis {
     pub origin: Option<String>,
@@ -23,6 +26,8 @@ pub struct Analysis {
     pub incidents: Vec<Incident>,
     pub incidents_of_servers: Option<Vec<Incident>>,
     pub unknown_kinds: Vec<String>,
+    /// Nil stands for those of release 0.1.0.
+    pub watched_kinds: Option<Vec<String>>,
     pub lead_ins: Vec<Analysis>,
 }
 
@@ -42,6 +47,7 @@ pub struct Incident {
     pub key_sets: BTreeMap<i64, KeySet>,
     pub under_way: Spans,
     pub course: Series<u64>,
+    pub parts: Option<BTreeMap<String, Series<u64>>>,
 }
 
 /// Its type, its name, and a slot for the types that have one.
@@ -71,6 +77,13 @@ impl Stored<analysis::Analysis> for Analysis {
             incidents: incidents(&it.incidents),
             incidents_of_servers: it.incidents_of_servers.as_ref().map(incidents),
             unknown_kinds: Stored::store(&it.unknown_kinds),
+            watched_kinds: Some(
+                detect::kinds()
+                    .into_iter()
+                    .map(String::from)
+                    .filter(|kind| !it.unwatched_kinds.contains(kind))
+                    .collect(),
+            ),
         }
     }
 
@@ -81,6 +94,9 @@ impl Stored<analysis::Analysis> for Analysis {
             |other: &analysis::summary::Summary| other.hidden_slots.is_some() == whole.hidden_slots.is_some();
         ensure!(selected.iter().all(are_alike), "it is redacted in part");
         let kinds = detect::kinds();
+        let watched = self.watched_kinds.unwrap_or_else(|| FIRST_KINDS.split(' ').map(String::from).collect());
+        let unwatched_kinds =
+            kinds.iter().map(|&kind| kind.to_owned()).filter(|kind| !watched.contains(kind)).collect();
         let mut unknown_kinds: BTreeSet<String> = self.unknown_kinds.restore()?;
         let mut known = |saved: Vec<Incident>| -> Result<_> {
             let mut incidents = detect::Incidents::default();
@@ -107,6 +123,7 @@ impl Stored<analysis::Analysis> for Analysis {
             selected,
             incidents,
             unknown_kinds,
+            unwatched_kinds,
         })
     }
 }
@@ -116,7 +133,7 @@ type Slots<'a> = &'a dyn Fn(u16) -> Slot;
 
 impl Incident {
     fn store(it: &detect::Incident) -> Self {
-        let detect::Evidence { sums, peaks, lists, key_sets, under_way, course } = &it.evidence;
+        let detect::Evidence { sums, peaks, lists, key_sets, under_way, course, parts } = &it.evidence;
         let list =
             |list: &BTreeMap<_, u64>| list.iter().map(|(subject, &count)| (Subject::store(subject), count)).collect();
         Incident {
@@ -128,6 +145,7 @@ impl Incident {
             is_faint: it.is_faint,
             under_way: Stored::store(under_way),
             course: Stored::store(course),
+            parts: Some(Stored::store(parts)),
             amount: it.amount,
             sums: Stored::store(sums),
             peaks: Stored::store(peaks),
@@ -164,6 +182,7 @@ impl Incident {
                 key_sets: self.key_sets.restore()?,
                 under_way: self.under_way.restore()?,
                 course: self.course.restore()?,
+                parts: self.parts.unwrap_or_default().restore()?,
             },
         }))
     }

@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub totals: Counts,
     /// Otherwise names are hashes, from which no slot can be worked out.
     pub has_real_names: bool,
+    /// The user chose a part of the capture's time.
+    pub is_cut: bool,
     pub(super) unjudged: RefCell<BTreeSet<String>>,
 }
 
@@ -26,6 +28,7 @@ impl<'a> Context<'a> {
         summary: &'a Summary,
         incidents: &'a Incidents,
         has_real_names: bool,
+        is_cut: bool,
         cluster: Option<&'a Cluster>,
     ) -> Self {
         Context {
@@ -34,6 +37,7 @@ impl<'a> Context<'a> {
             incidents,
             totals: summary.totals().counts,
             has_real_names,
+            is_cut,
             unjudged: RefCell::default(),
         }
     }

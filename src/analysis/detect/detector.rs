@@ -1,8 +1,9 @@
 //! What a detector is.
 
+use super::action::Action;
 use super::context::Context;
+use super::finding::{Finding, Severity};
 use super::incident::Incident;
-use super::thresholds::Levels;
 use crate::analysis::stats::Chunk;
 use crate::analysis::window::Window;
 use crate::time::Span;
@@ -40,6 +41,11 @@ pub trait Detector: Send {
         incident.span
     }
 
+    /// Whether its own finding brought the other about, given that they met in time and on a server.
+    fn causes(&self, _own: &Finding, _other: &Finding) -> bool {
+        false
+    }
+
     fn matters_when_idle(&self) -> bool {
         false
     }
@@ -51,20 +57,17 @@ pub trait Detector: Send {
 }
 
 /// What a detector has to say about an incident that matters.
+#[derive(Default)]
 pub struct Verdict {
-    /// What `levels` are compared with.
-    pub measure: f64,
-    pub levels: Levels,
+    pub severity: Severity,
     pub evidence: String,
     pub remedy: String,
+    /// What the remedy advises.
+    pub actions: Vec<Action>,
     pub figures: Value,
     pub prediction: Value,
-    /// The options that show its traffic.
-    pub options: String,
-}
-
-/// An option with its value, quoted for a shell.
-pub fn option(name: &str, value: impl ToString) -> String {
-    let value = value.to_string();
-    format!("--{name}{}{}", if value.starts_with('-') { '=' } else { ' ' }, crate::units::shell_word(&value))
+    /// The options that select its traffic, where the incident's subject does not.
+    pub options: Option<String>,
+    /// A capture whose server time is unknown could not have shown it.
+    pub rests_on_server_time: bool,
 }

@@ -29,6 +29,7 @@ pub const COMMANDS: List = List("commands");
 pub const KEYS: List = List("keys");
 pub const PATTERNS: List = List("patterns");
 pub const SCRIPTS: List = List("scripts");
+pub const SERVERS: List = List("servers");
 pub const SLOTS_INVOLVED: List = List("slots");
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +43,8 @@ pub struct Evidence {
     pub under_way: Spans,
     /// Its amount over time, for what shows only beside other servers.
     pub course: Series<u64>,
+    /// Other amounts over the same steps.
+    pub parts: BTreeMap<Term, Series<u64>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,7 +85,7 @@ impl Evidence {
         tree_nodes
             + names
             + 1200 * self.key_sets.len()
-            + 16 * (self.under_way.iter().len() + self.course.buckets().len())
+            + 16 * (self.under_way.iter().len() + (1 + self.parts.len()) * self.course.buckets().len())
     }
 
     pub fn trim(&mut self) {
@@ -120,6 +123,7 @@ impl Merge for Evidence {
         self.key_sets.absorb(&other.key_sets);
         self.under_way.absorb(&other.under_way);
         self.course.absorb(&other.course);
+        self.parts.absorb(&other.parts);
         self.trim();
     }
 }

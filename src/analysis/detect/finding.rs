@@ -1,19 +1,23 @@
 //! An incident that matters, as a report gives it.
 
+use super::action::Action;
 use super::context::Context;
+use super::detail;
 use super::detector::{Detector, Verdict};
-use super::evidence::CLIENTS;
+use super::evidence::{CLIENTS, KEYS};
 use super::incident::Incident;
 use super::subject::Subject;
-use crate::time::{Instant, MILLISECOND, SECOND, rfc3339};
+use super::thresholds::Levels;
+use crate::time::Instant;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const CLIENTS_NAMED: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    #[default]
     Notice,
     Warning,
     Critical,
@@ -21,6 +25,10 @@ pub enum Severity {
 
 impl Severity {
     pub const ALL: [Severity; 3] = [Severity::Notice, Severity::Warning, Severity::Critical];
+
+    pub(super) fn of(measure: f64, levels: Levels) -> Severity {
+        Severity::ALL[levels.iter().filter(|&&level| measure >= level).count()]
+    }
 }
 
 impl std::fmt::Display for Severity {
@@ -39,82 +47,103 @@ pub struct Finding {
     pub end: Instant,
     pub evidence: String,
     pub remedy: String,
+    pub actions: Vec<Action>,
     /// The busiest first.
     pub clients: Vec<String>,
     /// Other subjects with the same cause.
     pub related: Vec<Subject>,
+    /// The finding that brought it about, or those that it did. Each is in the list of findings too.
+    pub caused_by: Option<Brief>,
+    pub effects: Vec<Brief>,
     /// The numbers in `evidence`, and those in `remedy`.
     pub figures: Value,
     pub prediction: Value,
     /// The options that show its detail.
     pub drill_down: String,
-    /// Findings with the same cause are one, and a diff follows it from capture to capture.
+    /// Findings of one family are one, and a diff follows it from capture to capture.
     #[serde(skip)]
-    cause: Option<Subject>,
-    /// Its measure, as a share of the critical level.
+    family: Option<Subject>,
+    /// Its subject, with the keys and the pattern behind it.
     #[serde(skip)]
-    pub(super) weight: f64,
+    involved: Vec<Subject>,
+    #[serde(skip)]
+    pub rests_on_server_time: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Brief {
+    pub kind: &'static str,
+    pub subject: Subject,
+    pub evidence: String,
 }
 
 impl Finding {
-    pub fn has_the_cause_of(&self, other: &Finding) -> bool {
-        self.kind == other.kind && (self.cause == other.cause || self.subject == other.subject)
+    pub fn is_like(&self, other: &Finding) -> bool {
+        self.kind == other.kind && (self.family == other.family || self.subject == other.subject)
+    }
+
+    pub fn involves(&self, subject: &Subject) -> bool {
+        self.involved.contains(subject) || self.related.contains(subject)
+    }
+
+    /// For a finding of load: whether the other is what that load does to its server.
+    pub(super) fn fills(&self, other: &Finding) -> bool {
+        matches!(other.kind, "saturation" | "node-imbalance") && self.severity >= other.severity.min(Severity::Warning)
+    }
+
+    pub(super) fn brief(&self) -> Brief {
+        Brief { kind: self.kind, subject: self.subject.clone(), evidence: self.evidence.clone() }
     }
 
     pub(super) fn new(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
         let span = detector.span(incident);
-        let [warning, critical] = verdict.levels;
-        // A key's whole history is of interest. Anything else is shown for its own time, if that is brief.
-        let is_brief =
-            2.0 * span.seconds() < context.summary.duration() && !matches!(incident.subject, Subject::Key(_));
-        let time = |moment| rfc3339(moment)[..23].to_owned() + "Z";
-        let when = format!(" --since {} --until {}", time(span.start - 10 * MILLISECOND), time(span.end + SECOND / 10));
+        let options = verdict.options.unwrap_or_else(|| detail::of_subject(&incident.subject, context));
+        let clients = incident.evidence.busiest(CLIENTS).into_iter().take(CLIENTS_NAMED);
+        let keys = incident.evidence.list(KEYS).map(|(key, _)| key).chain([&incident.subject]).cloned();
         Finding {
             kind: detector.kind(),
             subject: incident.subject.clone(),
-            severity: match verdict.measure {
-                measure if measure >= critical => Severity::Critical,
-                measure if measure >= warning => Severity::Warning,
-                _ => Severity::Notice,
-            },
+            severity: verdict.severity,
             server: incident.server.clone(),
             start: Instant(span.start),
             end: Instant(span.end),
             evidence: verdict.evidence,
             remedy: verdict.remedy,
-            clients: incident
-                .evidence
-                .busiest(CLIENTS)
-                .iter()
-                .take(CLIENTS_NAMED)
-                .map(|(host, _)| host.to_string())
-                .collect(),
+            actions: verdict.actions,
+            clients: clients.map(|(host, _)| host.to_string()).collect(),
             related: Vec::new(),
+            caused_by: None,
+            effects: Vec::new(),
             figures: verdict.figures,
-            prediction: verdict.prediction,
-            drill_down: verdict.options + if is_brief { &when } else { "" },
-            cause: if detector.groups_alike_subjects() {
-                cause(incident, context)
-            } else {
-                Some(incident.subject.clone())
+            prediction: if verdict.prediction.is_null() { json!({}) } else { verdict.prediction },
+            drill_down: detail::narrowed(options, incident, span, context),
+            family: match detector.groups_alike_subjects() {
+                true => family(incident, context),
+                false => Some(incident.subject.clone()),
             },
-            weight: verdict.measure / critical,
+            involved: keys.chain(context.pattern(incident).map(Subject::Pattern)).collect(),
+            rests_on_server_time: verdict.rests_on_server_time,
         }
     }
 }
 
-/// What alike subjects have in common. Hosts are all alike, and so are servers.
-fn cause(incident: &Incident, context: &Context) -> Option<Subject> {
+/// Without the effects whose causes are among them.
+pub fn leading(findings: &[Finding]) -> impl Iterator<Item = &Finding> + Clone {
+    let is_listed = |cause: &Brief| findings.iter().any(|it| it.kind == cause.kind && it.subject == cause.subject);
+    findings.iter().filter(move |finding| !finding.caused_by.as_ref().is_some_and(is_listed))
+}
+
+/// What alike subjects have in common. Hosts are all alike, and so are servers and channels.
+fn family(incident: &Incident, context: &Context) -> Option<Subject> {
     match &incident.subject {
         Subject::Key(_) => context.pattern(incident).map(Subject::Pattern),
-        Subject::Host(_) | Subject::Server(_) => None,
+        Subject::Host(_) | Subject::Server(_) | Subject::Channel(_) => None,
         Subject::Pattern(_)
         | Subject::Tag(_)
         | Subject::Slot(_)
         | Subject::SlotOn(..)
         | Subject::Command(_)
         | Subject::Script(_)
-        | Subject::Channel(_)
         | Subject::ErrorCode(_) => Some(incident.subject.clone()),
     }
 }

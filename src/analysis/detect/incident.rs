@@ -1,6 +1,6 @@
 //! What a detector notes.
 
-use super::evidence::{CLIENTS, Evidence, Figure, KeySet, List, MOST_SPANS, Term};
+use super::evidence::{CLIENTS, COMMANDS, Evidence, Figure, KeySet, List, MOST_SPANS, PATTERNS, Term};
 use super::subject::Subject;
 use crate::analysis::summary::{Merge, Spans};
 use crate::analysis::window::Window;
@@ -66,6 +66,15 @@ impl Incident {
 
     pub fn by(self, hosts: impl IntoIterator<Item = (Host, u64)>) -> Self {
         self.listing(CLIENTS, hosts.into_iter().map(|(host, count)| (Subject::Host(host.to_string()), count)))
+    }
+
+    pub fn of_pattern(self, pattern: &str) -> Self {
+        let amount = self.amount;
+        self.listing(PATTERNS, [(Subject::Pattern(pattern.into()), amount)])
+    }
+
+    pub fn with_commands<'a>(self, commands: impl IntoIterator<Item = (&'a &'static str, &'a u64)>) -> Self {
+        self.listing(COMMANDS, commands.into_iter().map(|(&name, &count)| (Subject::Command(name.into()), count)))
     }
 
     pub fn under_way(mut self, times: Spans) -> Self {

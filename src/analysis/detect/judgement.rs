@@ -8,7 +8,7 @@ use super::subject::Subject;
 use std::collections::BTreeSet;
 
 pub struct Judgement {
-    /// Worst first.
+    /// Worst first, with each cause followed by its effects.
     pub findings: Vec<Finding>,
     /// The kinds of incident that another release noted in a way that this one cannot judge.
     pub unjudged: BTreeSet<String>,
@@ -19,29 +19,30 @@ impl Judgement {
         let incidents = settled(context);
         let context = &context.with_incidents(&incidents);
         let is_near_idle = context.is_near_idle();
+        let detectors = super::detectors::all();
         let mut judged = Vec::new();
-        for detector in super::detectors::all().iter().filter(|detector| !is_near_idle || detector.matters_when_idle())
-        {
+        for detector in detectors.iter().filter(|detector| !is_near_idle || detector.matters_when_idle()) {
             let judge = |incident: &Incident| {
-                Some(Finding::new(detector.as_ref(), incident, detector.judge(incident, context)?, context))
+                let verdict = detector.judge(incident, context)?;
+                Some((incident.amount, Finding::new(detector.as_ref(), incident, verdict, context)))
             };
             let mut of_kind: Vec<_> = incidents.of_kind(detector.kind()).filter_map(judge).collect();
             if of_kind.is_empty() {
                 of_kind.extend(detector.note_whole(context).iter().filter_map(judge));
             }
-            of_kind.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-            judged.extend(of_kind);
+            of_kind.sort_by_key(|&(amount, _)| std::cmp::Reverse(amount));
+            judged.extend(of_kind.into_iter().map(|(_, finding)| finding));
         }
         judged.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let mut findings: Vec<Finding> = Vec::new();
         for finding in judged {
-            match findings.iter_mut().find(|first| first.has_the_cause_of(&finding)) {
+            match findings.iter_mut().find(|first| first.is_like(&finding)) {
                 Some(first) if first.subject == finding.subject || first.related.contains(&finding.subject) => {}
                 Some(first) => first.related.push(finding.subject),
                 None => findings.push(finding),
             }
         }
-        Judgement { findings, unjudged: context.unjudged.take() }
+        Judgement { findings: super::causes::arrange(findings, &detectors), unjudged: context.unjudged.take() }
     }
 }
 

@@ -11,7 +11,8 @@ pub fn analysis_of(scene: Scene) -> Analysis {
     analyzer.finish(1000)
 }
 
-fn findings(scene: Scene) -> Vec<(String, Value)> {
+/// Each with its kind and subject.
+pub fn findings(scene: Scene) -> Vec<(String, Value)> {
     let mut analysis = analysis_of(scene);
     analysis.fold_patterns();
     let findings = analysis.judge(Cluster::new(&analysis.whole, &Topology::FromTraffic).as_ref()).findings;

@@ -17,8 +17,8 @@ pub const HEAVY_SHARE: f64 = 0.15;
 pub const HOT_USES: u64 = 100;
 /// One pipeline can fill one second of a quiet server. Heat must last, or fill a third of the capture, or be heavy.
 pub const LASTING_SECONDS: f64 = 1.5;
-/// Uses a second of a key, a slot or a node.
-pub const LOAD_LEVELS: Levels = [500.0, HEAVY_RATE];
+/// Busy shares. From the first on, a request waits more than twice as long as it runs.
+pub const CROWDED_LEVELS: Levels = [0.7, 0.9];
 /// A value of this size is large on any server, and takes time to copy.
 pub const HUGE_BYTES: u64 = 100_000;
 
@@ -28,5 +28,5 @@ pub fn is_hot(uses: u64, whole: u64, seconds: f64) -> bool {
     uses >= HOT_USES && (share >= HOT_SHARE || share >= HEAVY_SHARE && uses as f64 >= HEAVY_RATE * seconds)
 }
 
-/// The share of a server's time that one slot, or one node's keys, take.
-pub const BUSY_LEVELS: Levels = [0.25, 0.9];
+/// Bytes a second: about a tenth and a half of a gigabit link.
+pub const BANDWIDTH_LEVELS: Levels = [10e6, 50e6];

@@ -28,6 +28,17 @@ impl<'a> Chunk<'a> {
         self.patterns.name(access.facts.pattern)
     }
 
+    /// Each event with its server and its keys.
+    #[inline(always)]
+    pub fn each(&self) -> impl Iterator<Item = (&'a Event, ServerId, &'a [Access<'a>])> + use<'a> {
+        let mut rest = self.accesses;
+        self.events.iter().zip(self.servers).zip(self.first..).map(move |((event, &server), place)| {
+            let own;
+            (own, rest) = rest.split_at(rest.iter().take_while(|access| usize::from(access.event) == place).count());
+            (event, server, own)
+        })
+    }
+
     pub fn split_at(self, count: usize) -> (Self, Self) {
         let first = self.first + count;
         let keys = self.accesses.partition_point(|access| usize::from(access.event) < first);

@@ -198,6 +198,7 @@ impl Stats {
         lookups.into_iter().for_each(|lookups| tally.add_lookups(lookups));
         self.peers.add(exchange, &mark, lookups);
         self.grades[exchange.grade as usize] += 1;
+        self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
         server

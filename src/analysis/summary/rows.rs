@@ -71,10 +71,6 @@ pub struct Tag {
     pub slot: u16,
 }
 
-/// The errors with one code, by command.
-#[derive(Clone, Debug, Default)]
-pub struct Errors(pub BTreeMap<String, u64>);
-
 /// A bucket of the timeline.
 #[derive(Clone, Debug, Default)]
 pub struct Moment {
@@ -166,12 +162,6 @@ impl Merge for Tag {
     }
 }
 
-impl Merge for Errors {
-    fn absorb(&mut self, other: &Errors) {
-        self.0.absorb(&other.0);
-    }
-}
-
 impl Merge for Moment {
     fn absorb(&mut self, other: &Moment) {
         self.commands += other.commands;
@@ -217,12 +207,6 @@ impl Counted for Tag {
 impl Counted for Channel {
     fn count(&self) -> u64 {
         self.publishes + self.subscribes + self.deliveries
-    }
-}
-
-impl Counted for Errors {
-    fn count(&self) -> u64 {
-        self.0.values().sum()
     }
 }
 

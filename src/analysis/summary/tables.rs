@@ -2,10 +2,11 @@
 
 use super::busy::BusyShare;
 use super::distribution::{Coarse, Fine};
+use super::errors::{Errors, is_routine_error};
 use super::keys::{Keys, Pattern, add_to};
 use super::merge::Merge;
 use super::ranking::Weights;
-use super::rows::{Channel, Client, Errors, Grades, Load, Moment, Server, Sizes, Slow, Tag};
+use super::rows::{Channel, Client, Grades, Load, Moment, Server, Sizes, Slow, Tag};
 use super::seconds::Seconds;
 use super::series::Series;
 use super::spans::Spans;
@@ -26,6 +27,8 @@ pub struct Summary {
     pub selection: Option<String>,
     pub quality: Quality,
     pub grades: Grades,
+    /// The commands whose keys are unknown.
+    pub keys_lost: u64,
     pub commands: BTreeMap<String, Usage<Fine>>,
     pub servers: BTreeMap<String, Server>,
     pub clients: Top<String, Client>,
@@ -108,6 +111,13 @@ impl Summary {
         server.busy.share(&server.usage.counts, &server.watched)
     }
 
+    /// The errors that are not routine. A missing script is loaded again, so it is no failure by itself.
+    pub fn failures(&self) -> u64 {
+        let errors = self.errors.iter().flat_map(|(code, errors)| errors.0.iter().map(move |row| (code, row)));
+        let routine = errors.filter(|(code, (command, _))| *code == "NOSCRIPT" || is_routine_error(code, command));
+        self.totals().counts.errors.saturating_sub(routine.map(|(_, (_, count))| count).sum())
+    }
+
     /// Each slot's load on all servers, and the server that ran most of it.
     pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
         let mut totals = vec![(Load::default(), 0, None); crate::decode::key::SLOTS];
@@ -154,6 +164,7 @@ impl Merge for Summary {
         self.selection = self.selection.take().or_else(|| other.selection.clone());
         self.quality.absorb(&other.quality);
         self.grades += other.grades;
+        self.keys_lost += other.keys_lost;
         self.commands.absorb(&other.commands);
         self.servers.absorb(&other.servers);
         self.clients.absorb(&other.clients);

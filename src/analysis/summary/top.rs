@@ -75,6 +75,10 @@ impl<K: Hash + Eq, V> Top<K, V> {
     pub fn get<Q: Hash + Equivalent<K> + ?Sized>(&self, name: &Q) -> Option<&V> {
         self.rows.get(name).map(|(row, _)| row)
     }
+
+    pub fn get_mut(&mut self, name: &K) -> Option<&mut V> {
+        self.rows.get_mut(name).map(|(row, _)| row)
+    }
 }
 
 impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {

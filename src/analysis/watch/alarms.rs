@@ -51,7 +51,8 @@ impl Alarms {
         let mut earlier = std::mem::replace(&mut self.active, now_active);
         let mut changes = Vec::new();
         for finding in &mut self.active {
-            match earlier.iter().position(|other| other.has_the_cause_of(finding)) {
+            // One that grows worse starts again, so that a lasting notice hides no warning.
+            match earlier.iter().position(|other| other.is_like(finding) && other.severity >= finding.severity) {
                 // Its start may have left the minute that it is judged by.
                 Some(place) => finding.start = finding.start.min(earlier.swap_remove(place).start),
                 None => changes.push((Change::Start, finding.clone())),

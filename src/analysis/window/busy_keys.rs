@@ -4,8 +4,10 @@ use super::traffic::ServerTraffic;
 use crate::analysis::stats::{Access, Chunk, ServerId};
 use crate::capture::counters;
 use crate::decode::Host;
+use crate::decode::command::Purpose;
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use hashbrown::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 const VOTES: usize = 4096;
@@ -16,6 +18,9 @@ const WATCH_FRACTION: u64 = 10;
 const MOST_COMPARED: u64 = 600_000;
 const MOST_WATCHED: usize = 512;
 const MOST_HOSTS: usize = 4096;
+/// Hundreds of keys can each be in every command, if those are long.
+const MOST_HOSTS_AMONG_OTHERS: usize = 64;
+const MOST_TAKEN: usize = 32;
 const BRIEF: Nanos = 100 * MILLISECOND;
 
 pub struct BusyKey {
@@ -27,13 +32,20 @@ pub struct BusyKey {
     pub count: u64,
     pub uses: Uses,
     pub hosts: Vec<(Host, u64)>,
+    pub commands: BTreeMap<&'static str, u64>,
 }
 
 counters! {
     Uses {
         reads,
         writes,
-        /// The reads that a cache in each host would have served, and the writes that it could have sent with others.
+        in_vain,
+        server_ns,
+        /// By all its commands together.
+        keys_named,
+        /// The uses by the hosts that were followed.
+        followed,
+        /// The reads that a cache in each host would have served, and the increments that it could have added up.
         cached_100ms,
         cached_1s,
         batched,
@@ -64,6 +76,7 @@ struct Watched {
     earlier: u64,
     uses: Uses,
     hosts: HashMap<Host, Sender>,
+    commands: Vec<(&'static str, u64)>,
 }
 
 /// A client host, with a cache of the key for each TTL, and a batch of its writes.
@@ -99,13 +112,16 @@ impl BusyKeys {
 
     /// A key that stays busy stays watched, so that its hosts' caches carry on.
     pub fn take(&mut self, servers: &ServerTraffic) -> Vec<BusyKey> {
-        let mut busy = Vec::new();
+        let mut busy = Vec::<BusyKey>::new();
         self.watched.retain_mut(|watched| {
             let key = watched.take();
             let stays = key.count >= WATCH_USES.into() && key.count * WATCH_FRACTION >= servers.of(key.server).commands;
             busy.extend(stays.then_some(key));
             stays
         });
+        busy.sort_by(|a, b| (a.server, b.count, &a.name).cmp(&(b.server, a.count, &b.name)));
+        let mut ranks = HashMap::<ServerId, usize>::new();
+        busy.retain(|key| *ranks.entry(key.server).and_modify(|rank| *rank += 1).or_default() < MOST_TAKEN);
         self.votes.fill(Vote::default());
         self.server_uses.clear();
         self.watched.iter().zip(1..).for_each(|(key, number)| self.votes[key.place].watched = number);
@@ -142,6 +158,7 @@ impl BusyKeys {
             earlier: if access.is_redirect() { 0 } else { u64::from(vote.uses) - 1 },
             uses: Uses::default(),
             hosts: HashMap::new(),
+            commands: Vec::new(),
         };
         key.add(access);
         self.watched.push(key);
@@ -159,9 +176,19 @@ impl Watched {
         self.span.add(time);
         self.uses.writes += u64::from(access.writes());
         self.uses.reads += u64::from(!access.writes());
-        if self.hosts.len() >= MOST_HOSTS && !self.hosts.contains_key(&access.host()) {
+        let request = &access.exchange.request;
+        self.uses.in_vain += u64::from(access.is_vain());
+        self.uses.server_ns += access.server_ns();
+        self.uses.keys_named += u64::from(request.names.key_count());
+        match self.commands.iter_mut().find(|(verb, _)| std::ptr::eq(*verb, request.verb())) {
+            Some((_, count)) => *count += 1,
+            None => self.commands.push((request.verb(), 1)),
+        }
+        let most_hosts = if access.is_alone() { MOST_HOSTS } else { MOST_HOSTS_AMONG_OTHERS };
+        if self.hosts.len() >= most_hosts && !self.hosts.contains_key(&access.host()) {
             return;
         }
+        self.uses.followed += 1;
         let sender = self.hosts.entry(access.host()).or_default();
         sender.uses += 1;
         let is_saved = |until: &mut Nanos, ttl: Nanos| {
@@ -169,9 +196,9 @@ impl Watched {
             *until = if is_fresh { *until } else { time + ttl };
             u64::from(is_fresh)
         };
-        if access.writes() {
+        if request.command.purpose == Purpose::Count {
             self.uses.batched += is_saved(&mut sender.batched_until, BRIEF);
-        } else {
+        } else if !access.writes() {
             self.uses.cached_100ms += is_saved(&mut sender.cached_until[0], BRIEF);
             self.uses.cached_1s += is_saved(&mut sender.cached_until[1], SECOND);
         }
@@ -179,7 +206,13 @@ impl Watched {
 
     fn take(&mut self) -> BusyKey {
         self.hosts.retain(|_, sender| sender.uses > 0);
-        let uses = std::mem::take(&mut self.uses);
+        let mut uses = std::mem::take(&mut self.uses);
+        let (all, followed) = (uses.reads + uses.writes, uses.followed.max(1));
+        for saved in [&mut uses.cached_100ms, &mut uses.cached_1s, &mut uses.batched] {
+            *saved = *saved * all / followed;
+        }
+        let mut commands = BTreeMap::new();
+        self.commands.drain(..).for_each(|(verb, count)| *commands.entry(verb).or_default() += count);
         BusyKey {
             name: self.name.clone(),
             server: self.server,
@@ -187,6 +220,7 @@ impl Watched {
             span: std::mem::take(&mut self.span),
             count: std::mem::take(&mut self.earlier) + uses.reads + uses.writes,
             uses,
+            commands,
             hosts: self.hosts.iter_mut().map(|(&host, sender)| (host, std::mem::take(&mut sender.uses))).collect(),
         }
     }

@@ -5,6 +5,7 @@ use super::traffic::ServerTraffic;
 use crate::analysis::pattern::narrowed_slot;
 use crate::analysis::stats::{Access, Chunk, ServerId};
 use crate::analysis::summary::{Distinct, Top};
+use crate::decode::command::Purpose;
 use crate::decode::key::SLOTS;
 use crate::decode::session::Together;
 use crate::time::Span;
@@ -153,7 +154,13 @@ impl BusySlot {
             *self.tags.row(tag) += 1;
             let slot = narrowed_slot(access.name, pattern);
             *self.narrowed.entry(slot).or_default() += 1;
-            if let Some(command) = self.together.crosses(access.exchange, slot) {
+            // A script may reach other keys of its tag without naming them.
+            let request = &access.exchange.request;
+            let parted = match request.command.purpose {
+                Purpose::Script => access.is_first.then_some(&*request.command.name),
+                _ => self.together.crosses(access.exchange, slot),
+            };
+            if let Some(command) = parted {
                 *self.parted_commands.entry(command).or_default() += 1;
             }
         }

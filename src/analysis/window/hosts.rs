@@ -1,6 +1,6 @@
-//! The client hosts that connect briefly, are refused, or are sent elsewhere.
+//! The client hosts that connect briefly, are refused, are sent elsewhere, or do not read.
 
-use crate::analysis::stats::Chunk;
+use crate::analysis::stats::{Chunk, ServerId};
 use crate::analysis::summary::{Counted, Top};
 use crate::decode::Host;
 use crate::decode::resp::ErrorCode;
@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 const FEW_COMMANDS: u64 = 10;
 const SHORT_LIFE: Nanos = 2 * SECOND;
 const MOST_CONNECTING: usize = 4096;
-const MOST_REDIRECTED: usize = 256;
+const MOST_TROUBLED: usize = 256;
 
 #[derive(Default)]
 pub struct Connects {
@@ -35,6 +35,21 @@ pub struct Detours {
     pub slots: BTreeSet<u16>,
 }
 
+/// The time in which a host's connections had no room, in all and in the longest spell.
+#[derive(Default)]
+pub struct Backlog {
+    pub span: Span,
+    pub stuck_us: u64,
+    pub longest_us: u64,
+    pub cut_off: u64,
+}
+
+impl Counted for Backlog {
+    fn count(&self) -> u64 {
+        self.stuck_us + self.cut_off
+    }
+}
+
 impl Counted for Connects {
     fn count(&self) -> u64 {
         self.short + self.refused
@@ -52,6 +67,7 @@ pub struct Hosts {
     /// A connection's end is reported a little late. These belong to the window before.
     pub late_connects: Top<Host, Connects>,
     pub detours: Top<Host, Detours>,
+    pub backlogs: Top<(Host, ServerId), Backlog>,
 }
 
 impl Default for Hosts {
@@ -59,14 +75,15 @@ impl Default for Hosts {
         Hosts {
             connects: Top::new(MOST_CONNECTING),
             late_connects: Top::new(MOST_CONNECTING),
-            detours: Top::new(MOST_REDIRECTED),
+            detours: Top::new(MOST_TROUBLED),
+            backlogs: Top::new(MOST_TROUBLED),
         }
     }
 }
 
 impl Hosts {
     pub fn add(&mut self, chunk: &Chunk, before: Span) {
-        for event in chunk.events {
+        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
             match *event {
                 Event::Exchange(ref exchange) if exchange.error().is_some_and(ErrorCode::is_redirect) => {
                     self.redirect(exchange)
@@ -89,6 +106,17 @@ impl Hosts {
                     let connects = self.connects.row(&link.client.host);
                     connects.span.add(time);
                     connects.refused += 1;
+                }
+                Event::Stuck { link, since, told, time } => {
+                    let backlog = self.backlogs.row(&(link.client.host, server));
+                    backlog.span.join(Span { start: told, end: time });
+                    backlog.stuck_us += (time - told) as u64 / 1000;
+                    backlog.longest_us = backlog.longest_us.max((time - since) as u64 / 1000);
+                }
+                Event::CutOff { link, time } => {
+                    let backlog = self.backlogs.row(&(link.client.host, server));
+                    backlog.span.add(time);
+                    backlog.cut_off += 1;
                 }
                 _ => {}
             }

@@ -1,13 +1,17 @@
 //! One second of the capture: first open, and then closed for the detectors to read.
 
+use super::attempts::{Attempts, Tried};
 use super::busy_keys::{BusyKey, BusyKeys};
 use super::busy_slots::{BusySlot, BusySlots};
+use super::channels::Channels;
+use super::failures::Failures;
 use super::hosts::Hosts;
 use super::large_keys::LargeKeys;
-use super::pattern_writes::{PatternWrites, Writes};
+use super::pattern_uses::{PatternUses, Patterns};
 use super::spending::Spending;
 use super::traffic::{ServerTraffic, Traffic};
 use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::summary::Top;
 use crate::time::{Nanos, SECOND, Span};
 
 #[derive(Default)]
@@ -24,7 +28,10 @@ pub struct Window {
     pub busy_keys: Vec<BusyKey>,
     pub large_keys: LargeKeys,
     pub busy_slots: Vec<BusySlot>,
-    pub writes: Vec<Writes>,
+    pub patterns: Vec<PatternUses>,
+    pub attempts: Top<u32, Tried>,
+    pub channels: Channels,
+    pub failures: Failures,
     pub hosts: Hosts,
     pub spending: Spending,
 }
@@ -46,7 +53,10 @@ pub struct OpenWindow {
     busy_keys: BusyKeys,
     large_keys: LargeKeys,
     slots: BusySlots,
-    writes: PatternWrites,
+    patterns: Patterns,
+    attempts: Attempts,
+    channels: Channels,
+    failures: Failures,
     hosts: Hosts,
     spending: Spending,
 }
@@ -57,7 +67,10 @@ impl OpenWindow {
         self.busy_keys.add(chunk, &self.servers);
         self.large_keys.add(chunk);
         self.slots.add(chunk, &self.servers);
-        self.writes.add(chunk, span.end - SECOND);
+        self.patterns.add(chunk, span.end - SECOND);
+        self.attempts.add(chunk);
+        self.channels.add(chunk);
+        self.failures.add(chunk);
         self.hosts.add(chunk, self.before);
         self.spending.add(chunk);
     }
@@ -75,7 +88,10 @@ impl OpenWindow {
             busy_keys,
             large_keys: std::mem::take(&mut self.large_keys),
             busy_slots,
-            writes: self.writes.take(),
+            patterns: self.patterns.take(),
+            attempts: self.attempts.take(),
+            channels: std::mem::take(&mut self.channels),
+            failures: std::mem::take(&mut self.failures),
             hosts: std::mem::take(&mut self.hosts),
             spending: std::mem::take(&mut self.spending),
         }

@@ -34,9 +34,13 @@ const percent = share =>
 const clock = time => new Date(time).toISOString().slice(11, 23);
 const known = (value, format) => (value == null ? "–" : format(value));
 
+// Without the effects whose causes are among them.
+const leading = findings => findings.filter(({ caused_by }) => !findings.some(it => it.kind === caused_by?.kind && it.subject === caused_by.subject));
+
 function findingCard(finding, badge = finding.severity, tone = finding.severity) {
   const title = [html("span", { class: "badge" }, badge), finding.kind, " ", html("span", { class: "name" }, finding.subject)];
   return html("section", { class: `finding ${tone}` }, html("h2", null, title), html("p", null, finding.evidence), tone !== "good" && facts([
+    ...finding.effects.map(effect => ["Effect", `${effect.kind} ${effect.subject}: ${effect.evidence}`]),
     ["When", `${clock(finding.start)} to ${clock(finding.end)} UTC`],
     ["Clients", finding.clients.join(", ")],
     ["Also", finding.related.join(", ")],

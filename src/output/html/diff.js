@@ -30,9 +30,9 @@ const section = (title, rows) => table(title, rows, [["name", row => row.name], 
 show(
   html("h1", null, `resptap diff: ${diff.verdict.headline}`),
   pair(card("Verdict", facts(data.overview)), card("Latency", latencies(diff.totals))),
-  diff.findings.new.map(finding => findingCard(finding, `new ${finding.severity}`)),
-  diff.findings.remaining.map(finding => findingCard(finding, "still there")),
-  diff.findings.resolved.map(finding => findingCard(finding, "resolved", "good")),
+  leading(diff.findings.new).map(finding => findingCard(finding, `new ${finding.severity}`)),
+  leading(diff.findings.remaining).map(finding => findingCard(finding, "still there")),
+  leading(diff.findings.resolved).map(finding => findingCard(finding, "resolved", "good")),
   section("Totals", [diff.totals]),
   ["Keys", "Patterns", "Commands", "Clients", "Nodes", "Slots"].map(title => section(title, diff[title.toLowerCase()])),
 );

@@ -11,7 +11,7 @@ pub fn report_page(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     struct Data<'a> {
         report: &'a Report,
         overview: Vec<(&'static str, String)>,
-        all_clear: Option<&'static str>,
+        all_clear: Option<String>,
         origin: &'a str,
         slot_map: &'a [(usize, u64)],
     }

@@ -112,8 +112,8 @@ const sizes = [["Request size", "request_bytes", bytes], ["Reply size", "reply_b
 const latency = report.totals.latency_us;
 show(
   html("h1", null, "resptap report"),
-  data.all_clear && html("section", { class: "finding good" }, data.all_clear),
-  report.findings.map(finding => findingCard(finding)),
+  data.all_clear && html("section", { class: `finding ${report.quality.blind_spots.length ? "notice" : "good"}` }, data.all_clear),
+  leading(report.findings).map(finding => findingCard(finding)),
   pair(card("Overview", facts(data.overview)), latency && card("Latency", histogram([latency]))),
   points.length > 0 && card("Timeline (UTC)", timeline()),
   points.some(point => point.latency_us) && card("Latency heat map", heatMap()),

@@ -2,7 +2,7 @@
 
 use super::families::{Families, Labels};
 use crate::analysis::Analysis;
-use crate::analysis::detect::{Finding, Severity, kinds};
+use crate::analysis::detect::{Finding, Severity, kinds, leading};
 use crate::analysis::pattern::{Divided, OTHER, is_public_code};
 use crate::analysis::summary::{Counted, Summary};
 use crate::units::share;
@@ -150,7 +150,7 @@ impl Metrics {
             families.top_key_rate.get_or_create(&label("key", name)).set(count as f64 / seconds.duration().max(1.0));
         }
         for (kind, severity) in kinds().into_iter().flat_map(|kind| Severity::ALL.map(|severity| (kind, severity))) {
-            let active = findings.iter().filter(|finding| finding.kind == kind && finding.severity == severity);
+            let active = leading(findings).filter(|finding| finding.kind == kind && finding.severity == severity);
             let labels = vec![("kind", kind.into()), ("severity", severity.to_string())];
             families.findings_active.get_or_create(&labels).set(active.count() as f64);
         }

@@ -1,7 +1,7 @@
 //! The rows of each tab, and a row's detail.
 
 use super::state::{Order, Tab, View};
-use crate::analysis::detect::Finding;
+use crate::analysis::detect::{Finding, leading};
 use crate::analysis::summary::KeyRole;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
@@ -95,7 +95,7 @@ impl View {
     fn findings(&self) -> impl Iterator<Item = &Finding> {
         let all =
             self.report.as_ref().filter(|_| self.is_of_totals).map_or(&self.pulse.findings, |report| &report.findings);
-        all.iter().filter(|finding| self.passes(&title(finding)))
+        leading(all).filter(|finding| self.passes(&title(finding)))
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -199,10 +199,10 @@ pub(super) fn title(finding: &Finding) -> String {
 
 fn explanation(finding: &Finding, width: usize) -> Vec<String> {
     let parts = [
-        finding.evidence.clone(),
         overview::circumstances(finding),
         format!("Remedy: {}", finding.remedy),
         format!("Detail: {}", finding.drill_down),
     ];
-    parts.iter().flat_map(|part| wrap(part, width)).collect()
+    let effects = overview::effects(finding).map(|effect| format!("Effect: {effect}"));
+    [finding.evidence.clone()].into_iter().chain(effects).chain(parts).flat_map(|part| wrap(&part, width)).collect()
 }

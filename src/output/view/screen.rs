@@ -2,7 +2,7 @@
 
 use super::rows;
 use super::state::{Mode, TABS, Tab, View};
-use crate::analysis::detect::Severity;
+use crate::analysis::detect::{Severity, leading};
 use crate::output::charts::{BUSY, sparkline, sparkline_up_to};
 use crate::output::sheet::{shorten, visible, wrap};
 use crate::units::{self, bandwidth, count, micros, percent, rate};
@@ -110,7 +110,7 @@ impl View {
         if self.pulse.findings.is_empty() {
             return Line::from("no findings now").green();
         }
-        let alarms = self.pulse.findings.iter().map(|finding| {
+        let alarms = leading(&self.pulse.findings).map(|finding| {
             let text = Span::from(format!(
                 "{} {}   ",
                 finding.severity.to_string().to_uppercase(),

@@ -66,7 +66,7 @@ impl Diff {
 
 /// Whether the other side would have this finding too, if its trouble were there.
 fn could_show(finding: &Finding, other: &Analysis, others: &[Finding]) -> bool {
-    if others.iter().any(|it| it.has_the_cause_of(finding)) {
+    if others.iter().any(|it| it.is_like(finding)) {
         return true;
     }
     let is_unknown = |server: &String| match other.whole.servers.contains_key(server) {

@@ -24,7 +24,7 @@ pub struct Findings {
 impl Findings {
     pub(super) fn new(before: Vec<Finding>, after: Vec<Finding>) -> Self {
         let is_among =
-            |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.has_the_cause_of(finding));
+            |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.is_like(finding));
         let resolved = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
         let (remaining, new) = after.into_iter().partition(|finding| is_among(finding, &before));
         Findings { resolved, new, remaining }

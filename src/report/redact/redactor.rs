@@ -136,7 +136,7 @@ impl Redactor {
 
     fn incident(&self, mut incident: Incident, rules: &Rules, names: &Pseudonyms) -> Incident {
         let hide = |subject: &Subject| self.subject(subject, rules, names);
-        let Evidence { sums: _, peaks: _, under_way: _, course: _, lists, key_sets } = &mut incident.evidence;
+        let Evidence { sums: _, peaks: _, under_way: _, course: _, parts: _, lists, key_sets } = &mut incident.evidence;
         lists.values_mut().for_each(|list| *list = renamed(list, hide));
         key_sets.values_mut().for_each(|set| set.keys.reorder(&self.register_order));
         Incident { subject: hide(&incident.subject), ..incident }

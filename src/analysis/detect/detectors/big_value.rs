@@ -1,11 +1,13 @@
 //! `big-value`: one key is a large share of the bytes, or a large collection is read whole.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, Figure, PATTERNS};
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::{HUGE_BYTES, Levels};
+use crate::analysis::detect::thresholds::{BANDWIDTH_LEVELS, HUGE_BYTES};
 use crate::analysis::stats::ServerId;
 use crate::analysis::window::{LargeKey, Window};
 use crate::units::{self, bandwidth, bytes, counted, percent, share};
@@ -23,8 +25,6 @@ const BIG_FACTOR: f64 = 10.0;
 const BIG_SHARE: f64 = 0.2;
 /// One download on a quiet server is no incident. It takes this much, or `BIG_SHARE` of the capture and a tenth of it.
 const BIG_TOTAL_BYTES: u64 = 10_000_000;
-/// Bytes a second: about a hundredth and a half of a gigabit link.
-const BANDWIDTH_LEVELS: Levels = [1e6, 50e6];
 /// Of each server.
 const KEYS_NOTED: usize = 8;
 /// The elements of a page, in the remedy.
@@ -52,11 +52,8 @@ impl Detector for BigValues {
                 Incident::new(KIND, Subject::key(name), window, key.span, key.bytes)
                     .on(&server.name)
                     .by(key.senders.counts())
-                    .listing(
-                        COMMANDS,
-                        key.bytes_by_command.iter().map(|(&name, &bytes)| (Subject::Command(name.into()), bytes)),
-                    )
-                    .listing(PATTERNS, [(Subject::Pattern(key.pattern.to_string()), key.bytes)])
+                    .with_commands(&key.bytes_by_command)
+                    .of_pattern(&key.pattern)
                     .with(USES, key.uses)
                     .with(WHOLE_READS, key.whole_reads)
                     .with(SERVER_BYTES, server.bytes)
@@ -70,6 +67,10 @@ impl Detector for BigValues {
             seen[usize::from(*server)] <= KEYS_NOTED
         };
         keys.iter().filter(is_among_largest).filter_map(note).collect()
+    }
+
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other)
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -89,7 +90,7 @@ impl Detector for BigValues {
         let command = incident.evidence.first(COMMANDS)?.to_string();
         let elements =
             if most_elements > 1 { format!(" in {}", counted(most_elements, "element")) } else { String::new() };
-        let page_share = (most_elements > PAGE).then(|| share(PAGE, most_elements));
+        let page_share = (most_elements > PAGE && whole_reads > 0).then(|| share(PAGE, most_elements));
         let paging = match command.as_str() {
             "HGETALL" | "HKEYS" | "HVALS" => "the fields that are needed with HMGET, or pages with HSCAN",
             "SMEMBERS" => "single members with SISMEMBER, or pages with SSCAN",
@@ -101,14 +102,10 @@ impl Detector for BigValues {
                 bytes((page * largest_bytes as f64) as u64),
                 bandwidth(page * flow)
             ),
-            None => format!(
-                "Split it into fields that are used alone, cache it in the client, or compress it. Each halving of its size removes {} of the server's traffic.",
-                percent(part / 2.0)
-            ),
+            None => "Compress it, or split it into parts that are used alone.".into(),
         };
         Some(Verdict {
-            measure: flow,
-            levels: BANDWIDTH_LEVELS,
+            severity: Severity::of(flow, BANDWIDTH_LEVELS),
             evidence: format!(
                 "It is {}{elements}. {} with {command} ({}) made {} of the bytes on {}: {}.",
                 bytes(largest_bytes),
@@ -119,6 +116,7 @@ impl Detector for BigValues {
                 bandwidth(flow)
             ),
             remedy,
+            actions: vec![if page_share.is_some() { Action::Page } else { Action::Shrink }],
             figures: json!({
                 "size_bytes": largest_bytes,
                 "elements": (most_elements > 0).then_some(most_elements),
@@ -126,8 +124,8 @@ impl Detector for BigValues {
                 "bytes_share": part,
                 "bytes_per_second": flow,
             }),
-            prediction: json!({"bytes_per_second_with_pages": page_share.map(|page| page * flow), "bytes_share_removed_by_halving": part / 2.0}),
-            options: option("key", &incident.subject),
+            prediction: json!({"bytes_per_second_with_pages": page_share.map(|page| page * flow)}),
+            ..Verdict::default()
         })
     }
 }
@@ -153,7 +151,7 @@ mod tests {
     fn a_large_value_that_is_read_often_is_found() {
         let found = only_finding(reading(30, "GET report", &string(200_000)), "big-value report");
         assert_eq!((&found["figures"]["size_bytes"], &found["figures"]["count"]), (&200_011.into(), &30.into()));
-        assert!(found["remedy"].as_str().unwrap().starts_with("Split it"));
+        assert!(found["remedy"].as_str().unwrap().starts_with("Compress it"));
     }
 
     #[test]

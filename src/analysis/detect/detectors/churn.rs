@@ -1,9 +1,11 @@
 //! `connection-churn`: a host connects for a few commands at a time, or the server refuses connections.
 
 use super::retry_storm;
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -55,6 +57,10 @@ impl Detector for Churn {
         true
     }
 
+    fn causes(&self, _: &Finding, other: &Finding) -> bool {
+        other.kind == "errors" && other.subject.name() == "MAXCLIENTS"
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [short, commands, lifetime_us, refused] =
             context.needed(incident, [SHORT, THEIR_COMMANDS, LIFETIME_US, REFUSED])?;
@@ -91,13 +97,13 @@ impl Detector for Churn {
         });
         let sentences = |parts: [Option<String>; 2]| parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
         Some(Verdict {
-            measure: if refused > 0 { per_second.max(CHURN_LEVELS[1]) } else { per_second },
-            levels: CHURN_LEVELS,
+            severity: if refused > 0 { Severity::Critical } else { Severity::of(per_second, CHURN_LEVELS) },
             evidence: sentences([churn, refusals]),
             remedy: sentences([pooling, room]),
+            actions: [Action::Pool].into_iter().chain((refused > 0).then_some(Action::Reconfigure)).collect(),
             figures: json!({"connections": short, "rate": per_second, "commands_per_connection": commands, "refused": refused}),
             prediction: json!({"pool_size": is_churn.then_some(pool)}),
-            options: option("client", &incident.subject),
+            ..Verdict::default()
         })
     }
 }

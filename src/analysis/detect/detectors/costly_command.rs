@@ -1,16 +1,19 @@
 //! `costly-command`: the costly calls of one command or script take most of a busy server's time.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::busy;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, KEYS, List, PATTERNS, SCRIPTS};
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::replay::Replay;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::Levels;
+use crate::analysis::detect::thresholds::{CROWDED_LEVELS, Levels};
 use crate::analysis::window::{Spender, Window};
 use crate::decode::command::Role;
 use crate::printable;
+use crate::units::option;
 use crate::units::{micros, percent, rate, share, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -37,7 +40,7 @@ const MUCH: f64 = 0.35;
 const NOTED: f64 = 0.8;
 /// The busy share. Below `CROWDED`, it is a warning only if it adds this much to the others' p99.
 const BUSY_LEVELS: Levels = [0.35, 0.9];
-const CROWDED: f64 = 0.7;
+const CROWDED: f64 = CROWDED_LEVELS[0];
 const FELT_US: u64 = 500;
 /// A server with room sleeps, and may take this long to wake. No capture of a busy or spinning one shows that.
 const WAKING_P99_US: u64 = 100;
@@ -62,6 +65,10 @@ impl Detector for CostlyCommands {
     /// A few calls a second can fill a server.
     fn matters_when_idle(&self) -> bool {
         true
+    }
+
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other) || other.kind == "big-value" && own.involves(&other.subject)
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -96,8 +103,7 @@ impl Detector for CostlyCommands {
         });
         let is_felt = busy >= CROWDED || p99.zip(p99_after).is_some_and(|(before, after)| before >= after + FELT_US);
         Some(Verdict {
-            measure: if is_felt { busy } else { busy.min(BUSY) },
-            levels: BUSY_LEVELS,
+            severity: if is_felt { Severity::of(busy, BUSY_LEVELS) } else { Severity::Notice },
             evidence: format!(
                 "{command}{}{target} took about {} of the time of {server}, which was {} busy: {} at {} each.{harm}",
                 script.map_or(String::new(), |script| format!(" {script}")),
@@ -107,6 +113,7 @@ impl Detector for CostlyCommands {
                 micros(cost_us),
             ),
             remedy: format!("{}.{relief}", advice(command)),
+            actions: vec![if command == "DEL" { Action::Unlink } else { Action::Rewrite }, Action::CallLess],
             figures: json!({
                 "calls": calls,
                 "rate": call_rate,
@@ -120,7 +127,12 @@ impl Detector for CostlyCommands {
                 "added_latency_us": added,
             }),
             prediction: json!({"busy_share": busy_after, "others_p99_us": p99_after}),
-            options: option("command", command) + " --sort cost",
+            options: Some(
+                option("command", command)
+                    + &script.map_or(String::new(), |it| format!(" {}", option("script", it)))
+                    + " --sort cost",
+            ),
+            rests_on_server_time: true,
         })
     }
 }

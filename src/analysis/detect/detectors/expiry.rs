@@ -1,15 +1,18 @@
 //! `synchronized-expiry`: many keys of a pattern will expire together.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, KeySet};
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::stats::{Access, Chunk, PatternName, ServerId};
 use crate::analysis::summary::{Distinct, Merge};
 use crate::analysis::window::{Senders, Window};
-use crate::time::{Instant, MILLISECOND, SECOND, Span, rfc3339, seconds};
+use crate::decode::command::Purpose;
+use crate::time::{Instant, MILLISECOND, Nanos, SECOND, Span, rfc3339, seconds};
 use crate::units::{self, count, rate};
 use hashbrown::HashMap;
 use serde_json::json;
@@ -18,6 +21,9 @@ use std::sync::Arc;
 const KIND: &str = "synchronized-expiry";
 /// All writes of the pattern that set a TTL. The key sets are those that expire in each second.
 const TTL_WRITES: Figure = Figure::Sum("writes");
+/// Those that were followed, and those of them whose key was then deleted or lost its TTL.
+const FOLLOWED: Figure = Figure::Sum("followed");
+const REMOVED: Figure = Figure::Sum("removed");
 
 /// Keys that expire in one second, and how many times the pattern's usual flow that must be.
 const EXPIRING_KEYS: u64 = 500;
@@ -26,7 +32,11 @@ const EXPIRY_FACTOR: f64 = 5.0;
 const SHORTEST_TTL_MS: u64 = 5000;
 /// The jitter that is advised, as a share of the TTL.
 const JITTER: f64 = 0.2;
-const EXPIRY_LEVELS: Levels = [1000.0, 100_000.0];
+/// Keys in a second. The harm is yet to come, and is sure only where removing them takes the server itself a while.
+const EXPIRY_LEVELS: Levels = [100_000.0, f64::INFINITY];
+/// So many keys are followed, each for at least so long, to see whether they go before their time.
+const FOLLOWED_KEYS: usize = 8192;
+const FOLLOWED_FOR: Nanos = 30 * SECOND;
 /// Seconds of expiry that are followed in a window, and those of a pattern that are noted.
 const MOST_OPEN: usize = 8192;
 const SECONDS_NOTED: usize = 4;
@@ -37,7 +47,17 @@ const LISTED: usize = 16;
 pub struct Expiries {
     /// By the second of expiry.
     deadlines: HashMap<(Source, i64), Deadline>,
-    writes: HashMap<Source, (Arc<str>, u64)>,
+    writes: HashMap<Source, Writes>,
+    /// The identity of a key, and when it got its TTL.
+    followed: Vec<(u32, Nanos)>,
+}
+
+#[derive(Default)]
+struct Writes {
+    pattern: Arc<str>,
+    count: u64,
+    followed: u64,
+    removed: u64,
 }
 
 /// The hash of a pattern, and a server. What is noted of each server adds up, however they were captured.
@@ -68,48 +88,49 @@ impl Detector for Expiries {
     }
 
     fn observe(&mut self, chunk: &Chunk) {
-        for access in chunk.accesses {
-            if let Some(ttl @ SHORTEST_TTL_MS..) = access.exchange.request.ttl_ms()
-                && !access.is_error()
-            {
-                self.add(access, ttl, chunk.pattern(access));
+        for access in chunk.accesses.iter().filter(|access| access.writes()) {
+            match access.exchange.request.ttl_ms() {
+                _ if access.is_error() || access.is_vain() || access.is_miss() => {}
+                Some(ttl @ SHORTEST_TTL_MS..) => self.add(access, ttl, chunk.pattern(access)),
+                _ => self.check_for_removal(access, chunk),
             }
         }
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let mut deadlines: Vec<_> =
-            self.deadlines.drain().map(|((pattern, second), it)| (pattern, second, it)).collect();
-        deadlines.sort_unstable_by_key(|(pattern, second, it)| (*pattern, std::cmp::Reverse(it.writes), *second));
-        let patterns = std::mem::take(&mut self.writes);
-        let note = |deadlines: &[(Source, i64, Deadline)]| {
-            let (pattern, _, busiest) = &deadlines[0];
-            let (name, writes) = &patterns[pattern];
-            let incident =
-                Incident::new(KIND, Subject::Pattern(name.to_string()), window, busiest.written, busiest.writes);
-            deadlines.iter().take(SECONDS_NOTED).fold(
-                incident.with(TTL_WRITES, *writes),
-                |incident, (_, second, it)| {
-                    let senders = it
-                        .many
-                        .iter()
-                        .filter(|_| it.writes as f64 * EXPIRY_FACTOR >= busiest.writes as f64)
-                        .flat_map(|many| many.1.counts());
-                    incident.with_keys(*second, it.key_set()).by(senders)
-                },
-            )
+        let mut deadlines: Vec<_> = self.deadlines.drain().map(|((source, second), it)| (source, second, it)).collect();
+        deadlines.sort_unstable_by_key(|(source, second, it)| (*source, std::cmp::Reverse(it.writes), *second));
+        let mut patterns: Vec<_> = self.writes.drain().collect();
+        patterns.sort_unstable_by_key(|(source, _)| *source);
+        let note = |(source, writes): (Source, Writes)| {
+            let own = deadlines[deadlines.partition_point(|it| it.0 < source)..].iter().take_while(|it| it.0 == source);
+            let (span, most) = own.clone().next().map_or(Default::default(), |(.., it)| (it.written, it.writes));
+            let incident = Incident::new(KIND, Subject::Pattern(writes.pattern.to_string()), window, span, most)
+                .with(TTL_WRITES, writes.count)
+                .with(FOLLOWED, writes.followed)
+                .with(REMOVED, writes.removed);
+            own.take(SECONDS_NOTED).fold(incident, |incident, (_, second, it)| {
+                let many = it.many.iter().filter(|_| it.writes as f64 * EXPIRY_FACTOR >= most as f64);
+                incident.with_keys(*second, it.key_set()).by(many.flat_map(|many| many.1.counts()))
+            })
         };
-        deadlines.chunk_by(|a, b| a.0 == b.0).map(note).collect()
+        patterns.into_iter().map(note).collect()
     }
 
     fn span(&self, incident: &Incident) -> Span {
         Spike::of(incident).map_or(incident.span, |spike| spike.written)
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        other.kind == "write-burst" && own.subject == other.subject
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [writes] = context.needed(incident, [TTL_WRITES])?;
-        let spike =
-            Spike::of(incident).filter(|spike| spike.keys >= EXPIRING_KEYS && 2 * spike.peak >= EXPIRING_KEYS)?;
+        let [followed, removed] = incident.evidence.figures([FOLLOWED, REMOVED]).unwrap_or_default();
+        let left = |keys: u64| (keys as f64 * (1.0 - units::share(removed, followed))).round() as u64;
+        let spike = Spike::of(incident).map(|it| Spike { keys: left(it.keys), peak: left(it.peak), ..it });
+        let spike = spike.filter(|spike| spike.keys >= EXPIRING_KEYS && 2 * spike.peak >= EXPIRING_KEYS)?;
         let writing = spike.written.seconds();
         let outside = context.summary.duration() - writing;
         let usual_writes = writes.saturating_sub(spike.writes) as f64;
@@ -124,8 +145,7 @@ impl Detector for Expiries {
         let ttl = (seconds(expiry - spike.written.end) + 0.5).round().max(1.0);
         let spread = (JITTER * ttl).round().max(10.0 * spike.seconds as f64);
         Some(Verdict {
-            measure: spike.peak as f64,
-            levels: EXPIRY_LEVELS,
+            severity: Severity::of(spike.peak as f64, EXPIRY_LEVELS),
             evidence: format!(
                 "About {} keys (±10%) will expire within {} s of {} UTC, {} after they were written.",
                 count(spike.keys),
@@ -134,22 +154,49 @@ impl Detector for Expiries {
                 units::seconds(ttl)
             ),
             remedy: format!(
-                "Add a random 0 to {spread} s to each TTL: the peak falls from {} to about {}.",
+                "If they may live a little longer, add a random 0 to {spread} s to each TTL: the peak falls from {} to about {}.",
                 rate(spike.peak as f64),
                 rate(spike.keys as f64 / spread)
             ),
+            actions: vec![Action::Jitter],
             figures: json!({"keys": spike.keys, "expires_at": Instant(expiry), "within_s": spike.seconds, "peak_rate": spike.peak, "ttl_s": ttl}),
             prediction: json!({"jitter_s": spread, "peak_rate_with_jitter": spike.keys as f64 / spread}),
-            options: option("key", &incident.subject),
+            ..Verdict::default()
         })
     }
 }
 
 impl Expiries {
+    fn writes_of(&mut self, access: &Access, pattern: &PatternName) -> &mut Writes {
+        let new = || Writes { pattern: pattern.text.clone(), ..Writes::default() };
+        self.writes.entry((pattern.hash, access.server)).or_insert_with(new)
+    }
+
+    /// A script is how a lock is released.
+    #[inline]
+    fn check_for_removal(&mut self, access: &Access, chunk: &Chunk) {
+        let request = &access.exchange.request;
+        if let Some(followed) = self.followed.get_mut(access.identity() as usize % FOLLOWED_KEYS)
+            && followed.0 == access.identity()
+            && (request.stores()
+                || matches!(request.purpose(), Purpose::Delete | Purpose::Script | Purpose::Expire)
+                || request.command.name == "PERSIST")
+        {
+            *followed = (0, 0);
+            self.writes_of(access, chunk.pattern(access)).removed += 1;
+        }
+    }
+
     fn add(&mut self, access: &Access, ttl_ms: u64, pattern: &PatternName) {
         let source = (pattern.hash, access.server);
         let place = (source, (access.time() / MILLISECOND).saturating_add_unsigned(ttl_ms.min(1 << 40)) / 1000);
-        self.writes.entry(source).or_insert_with(|| (pattern.text.clone(), 0)).1 += 1;
+        self.followed.resize(FOLLOWED_KEYS, (0, 0));
+        let followed = &mut self.followed[access.identity() as usize % FOLLOWED_KEYS];
+        let is_new = access.time() - followed.1 >= FOLLOWED_FOR;
+        *followed = if is_new { (access.identity(), access.time()) } else { *followed };
+        let writes = self.writes_of(access, pattern);
+        writes.count += 1;
+        writes.followed += u64::from(is_new);
         if self.deadlines.len() >= MOST_OPEN && !self.deadlines.contains_key(&place) {
             // Jittered keys fill the table, and are no spike.
             self.deadlines.retain(|_, deadline| deadline.many.is_some());
@@ -221,6 +268,21 @@ mod tests {
         assert!(found["prediction"]["jitter_s"] == 120.0 && found["clients"][0] == "10.0.1.2");
         assert_eq!(findings_in(writing(3000, |id| format!("EX {}", 600 + id % 120))), [""; 0]);
         assert_eq!(findings_in(writing(3000, |_| "EX 4".into())), [""; 0]);
+    }
+
+    #[test]
+    fn a_ttl_that_was_never_set_or_whose_key_is_gone_does_not_count() {
+        let findings = |calls: &[(i64, &str, &str)]| {
+            let mut scene = Scene::with_background(6000, 400);
+            for (id, (delay, line, reply)) in (0..900).flat_map(|id| calls.iter().map(move |call| (id, call))) {
+                scene.call(1000 + id / 3 + delay, Conn::from(2), &line.replace('#', &format!("k:{id}")), reply);
+            }
+            findings_in(scene).contains(&"synchronized-expiry k:*".into())
+        };
+        let set = (1, "SET # v EX 60", "+OK\r\n");
+        assert!(findings(&[(0, "DEL #", ":1\r\n"), set]) && findings(&[(0, "MSETEX 1 # v EX 60", ":1\r\n")]));
+        assert!(!findings(&[set, (2000, "DEL #", ":1\r\n")]) && !findings(&[set, (2, "FCALL unlock 1 #", ":1\r\n")]));
+        assert!(!findings(&[(0, "EXPIRE # 60", ":0\r\n")]) && !findings(&[(0, "SET # v NX EX 60", "_\r\n")]));
     }
 
     #[test]

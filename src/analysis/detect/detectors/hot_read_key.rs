@@ -1,11 +1,15 @@
 //! `hot-read-key`: one key, mostly read, takes a large share of a server's commands.
 
-use super::{costly_command, stampede};
+use super::{costly_command, empty_polling, lock_contention, stampede};
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
-use crate::analysis::detect::heat::{self, KeyHeat, READS};
+use crate::analysis::detect::finding::Finding;
+use crate::analysis::detect::heat;
+use crate::analysis::detect::hot_key::{self, Advice, KeyHeat, READS};
 use crate::analysis::detect::incident::Incident;
+use crate::analysis::summary::KeyRole;
 use crate::analysis::window::Window;
 use crate::units::{percent, share};
 use serde_json::json;
@@ -22,9 +26,9 @@ impl Detector for HotReadKeys {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let keys = heat::hot_keys(window).filter(|key| key.uses.reads >= key.uses.writes);
+        let keys = hot_key::hot_keys(window).filter(|key| key.uses.reads >= key.uses.writes);
         keys.map(|key| {
-            heat::key_incident(KIND, key, window)
+            hot_key::incident(KIND, key, window)
                 .with(CACHED_100MS, key.uses.cached_100ms)
                 .with(CACHED_1S, key.uses.cached_1s)
         })
@@ -35,25 +39,26 @@ impl Detector for HotReadKeys {
         heat::confirm(seconds)
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other) || other.kind == "read-burst" && own.involves(&other.subject)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let is_effect = stampede::explains(incident, context) || costly_command::explains(incident, context);
-        let heat = KeyHeat::of(incident, context).filter(|_| !is_effect)?;
+        let heat = KeyHeat::of(incident, context).filter(|_| !is_explained(incident, context))?;
+        if heat.role != Some(KeyRole::CacheEntry) {
+            return heat.verdict(incident, heat.advice_by_role());
+        }
         let [reads, cached_100ms, cached_1s] = context.needed(incident, [READS, CACHED_100MS, CACHED_1S])?;
         let [brief, long] = [cached_100ms, cached_1s].map(|cached| share(cached, reads));
         let [one, two] = [1.0, 2.0].map(|replicas| 1.0 - heat.share * heat.read_share * replicas / (replicas + 1.0));
-        let saw_greetings = context.summary.quality.counters.late_connections == 0;
-        let uses_readonly =
-            Some(context.summary.commands.contains_key("READONLY")).filter(|&seen| seen || saw_greetings);
-        let readonly = match uses_readonly {
-            Some(true) => "is in use",
-            Some(false) => "is not in use",
-            None => "was not seen, but connections predate the capture",
-        };
+        let is_cluster = context.cluster.is_some_and(|cluster| !cluster.is_preview);
         let remedy = format!(
-            "Cache it in each client host: a TTL of 100 ms removes {} of its reads, 1 s removes {}. \
-             Or share its reads with replicas: one leaves the primary {} of its load, two leave {} (READONLY {readonly}).",
+            "If its readers can bear a value that is a moment old, cache it in each client host: a TTL of 100 ms removes \
+             {} of its reads, 1 s removes {}. Or share its reads with replicas{}: one leaves the primary {} of its \
+             commands, two leave {}.",
             percent(brief),
             percent(long),
+            if is_cluster { ", after READONLY on each connection" } else { "" },
             percent(one),
             percent(two),
         );
@@ -62,16 +67,23 @@ impl Detector for HotReadKeys {
             "reads_removed_by_1s_cache": long,
             "primary_load_with_1_replica": one,
             "primary_load_with_2_replicas": two,
-            "readonly_in_use": uses_readonly,
         });
-        heat.verdict(incident, &format!("{} reads", percent(heat.read_share)), remedy, prediction)
+        heat.verdict(incident, Advice { remedy, actions: vec![Action::Cache, Action::Replicas], prediction })
     }
+}
+
+/// Whether another kind of finding says why a key is hot.
+pub fn is_explained(heat: &Incident, context: &Context) -> bool {
+    let reasons = [stampede::explains, costly_command::explains, lock_contention::explains, empty_polling::explains];
+    reasons.iter().any(|explains| explains(heat, context))
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings, findings_in, only_finding};
+    use crate::analysis::server_time::simulation::{Clients, GETS, Simulation};
     use crate::decode::testing::{Conn, Scene};
+    use serde_json::json;
 
     /// For three seconds, beside 400 other commands a second.
     fn reading(times_a_second: usize, millis: i64) -> Scene {
@@ -88,7 +100,48 @@ mod tests {
         assert_eq!((&found["figures"]["count"], &found["clients"][0]), (&3000.into(), &"10.0.1.2".into()));
         assert!((found["figures"]["share"].as_f64().unwrap() - 1000.0 / 1400.0).abs() < 0.001);
         assert!((found["prediction"]["reads_removed_by_100ms_cache"].as_f64().unwrap() - 0.99).abs() < 0.001);
-        assert_eq!((&found["severity"], &found["prediction"]["readonly_in_use"]), (&"warning".into(), &false.into()));
+        assert_eq!((&found["severity"], &found["actions"]), (&"notice".into(), &json!(["cache", "replicas"])));
+        assert!(!found["remedy"].as_str().unwrap().contains("READONLY"));
+    }
+
+    #[test]
+    fn it_is_a_warning_only_on_a_crowded_server_that_it_helps_to_fill() {
+        let severity = |others: Clients, rate| {
+            let hot = Clients { connections: 40, rate, call: |_| ("GET banner".into(), 1) };
+            let found = findings(Simulation { millis: 700, ..Simulation::of(&[others, hot]) }.scene());
+            found.into_iter().find(|(title, _)| title == "hot-read-key banner").unwrap().1["severity"].take()
+        };
+        let costly =
+            Clients { connections: 8, rate: 1500.0, call: |random| (format!("SINTER s:{}", random.u8(..)), 500) };
+        assert_eq!(
+            [severity(GETS, 70_000.0), severity(GETS, 30_000.0), severity(costly, 3000.0)],
+            ["warning", "notice", "notice"]
+        );
+    }
+
+    #[test]
+    fn keys_that_come_in_every_script_do_not_hide_it() {
+        let mut scene = reading(1000, 3000);
+        let keys: Vec<_> = ('a'..='n').map(|name| format!("jobs:{name}")).collect();
+        (0..3000).for_each(|time| scene.call(time, Conn::from(3), &format!("FCALL f 14 {}", keys.join(" ")), ":1\r\n"));
+        let found = only_finding(scene, "hot-read-key banner");
+        assert!((found["figures"]["share"].as_f64().unwrap() - 1000.0 / 2400.0).abs() < 0.001);
+    }
+
+    #[test]
+    fn what_must_be_fresh_is_not_cached() {
+        let actions = |lines: &[&str]| {
+            let mut scene = Scene::default();
+            (0..3000)
+                .for_each(|time| scene.call(time, Conn::from(2), lines[time as usize % lines.len()], "$1\r\nv\r\n"));
+            only_finding(scene, "hot-read-key k")["actions"].take()
+        };
+        assert_eq!(actions(&["WATCH k", "GET k", "SET k v"]), json!(["rewrite"]));
+        assert_eq!(actions(&["ZSCAN k 0"]), json!(["page", "call-less"]));
+        assert_eq!(
+            [actions(&["GET k", "GET k", "SET k v"]), actions(&["SRANDMEMBER k"])],
+            [(); 2].map(|()| json!(["call-less"]))
+        );
     }
 
     #[test]

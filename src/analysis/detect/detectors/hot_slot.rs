@@ -1,13 +1,15 @@
 //! `hot-slot`: one slot is hot, and no single key or tag explains it.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{KEYS, PATTERNS};
+use crate::analysis::detect::finding::Finding;
 use crate::analysis::detect::heat::{self, SlotHeat};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::window::{BusySlot, Window};
-use crate::units::{count, percent, rate, share, some_of};
+use crate::units::{count, rate, some_of};
 use serde_json::json;
 
 const KIND: &str = "hot-slot";
@@ -31,36 +33,39 @@ impl Detector for HotSlots {
         heat::confirm(seconds)
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let heat = SlotHeat::of(incident, context)?;
         let server = incident.server.as_deref()?;
         let [top_keys, top_patterns] = [KEYS, PATTERNS].map(|list| {
             incident.evidence.busiest(list).into_iter().take(3).map(|(subject, _)| subject).collect::<Vec<_>>()
         });
-        let top_share =
-            share(incident.evidence.busiest(KEYS).iter().take(3).map(|(_, uses)| uses).sum(), incident.amount);
-        let left = 1.0 - heat.time_share().unwrap_or(heat.share);
-        let (measure, levels) = heat.measure(incident);
+        let (remedy, actions) = match heat.joining_calls {
+            0 => (
+                "Move the slot to a quiet node, or rename its busiest keys so that they hash elsewhere.".into(),
+                vec![Action::MoveSlots, Action::Retag],
+            ),
+            _ => (heat.isolation(incident), vec![Action::Isolate]),
+        };
         Some(Verdict {
-            measure,
-            levels,
+            severity: heat.strain.severity,
             evidence: format!(
-                "It took {} on {server} ({}), over about {} keys of {}. The busiest are {}.",
+                "It took {} on {server} ({}), over about {} keys of {}. The busiest are {}.{}",
                 heat.part(),
                 rate(incident.rate()),
                 count(heat.keys),
                 some_of(&top_patterns, 3),
-                some_of(&top_keys, 3)
+                some_of(&top_keys, 3),
+                heat.strain.sentence()
             ),
-            remedy: format!(
-                "Rename or retag the busiest keys so that they hash elsewhere, which takes at least {} of the load off the slot. \
-             Or move the slot to a quiet node, which leaves this one {} of its load.",
-                percent(top_share),
-                percent(left)
-            ),
-            figures: json!({"count": incident.amount, "share": heat.share, "server_time_share": heat.time_share(), "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
-            prediction: json!({"slot_share_of_top_keys": top_share, "node_load_after_move": left}),
-            options: option("slot", &incident.subject),
+            remedy,
+            actions,
+            figures: json!({"count": incident.amount, "share": heat.share, "server_time_share": heat.time_share, "busy_share": heat.strain.busy, "rate": incident.rate(), "top_keys": top_keys, "top_patterns": top_patterns}),
+            rests_on_server_time: heat.time_share.is_some(),
+            ..Verdict::default()
         })
     }
 }

@@ -1,9 +1,11 @@
 //! `hot-hash-tag`: a wide tag such as `{global}` pins many keys to one slot.
 
 use crate::analysis::cluster::shares;
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, List};
+use crate::analysis::detect::finding::Finding;
 use crate::analysis::detect::heat::{self, SlotHeat};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
@@ -28,11 +30,7 @@ impl Detector for HotTags {
     fn note(&mut self, window: &Window) -> Vec<Incident> {
         let note = |(slot, tag): (&BusySlot, Option<&[u8]>)| {
             let incident = heat::slot_incident(KIND, Subject::Tag(printable::text(tag?).into()), slot, window)
-                .listing(NARROWED, slot.narrowed.iter().map(|(&slot, &uses)| (Subject::slot(slot), uses)))
-                .listing(
-                    COMMANDS,
-                    slot.parted_commands.iter().map(|(&name, &calls)| (Subject::Command(name.into()), calls)),
-                );
+                .listing(NARROWED, slot.narrowed.iter().map(|(&slot, &uses)| (Subject::slot(slot), uses)));
             Some(incident)
         };
         heat::hot_slots(window).filter_map(note).collect()
@@ -40,6 +38,10 @@ impl Detector for HotTags {
 
     fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
         heat::confirm(seconds)
+    }
+
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other)
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -56,7 +58,7 @@ impl Detector for HotTags {
                 some_of(incident.evidence.busiest(COMMANDS).iter().map(|(command, _)| command), 3)
             ),
         };
-        let node_shares = node_shares(incident, &heat, context);
+        let node_shares = node_shares(incident, &heat, context).filter(|_| heat.joining_calls == 0);
         let effect = match &node_shares {
             Some([before, after]) => {
                 format!("The nodes' shares go from {} to {}.", share_list(before), share_list(after))
@@ -71,33 +73,40 @@ impl Detector for HotTags {
                 }
             ),
         };
-        let (measure, levels) = heat.measure(incident);
+        let is_free = heat.joining_calls == 0;
         Some(Verdict {
-            measure,
-            levels,
+            severity: heat.strain.severity,
             evidence: format!(
-                "It pins about {} keys to slot {}, which took {} on {server} ({}).",
+                "It pins about {} keys to slot {}, which took {} on {server} ({}).{}",
                 count(heat.keys),
                 heat.slot,
                 heat.part(),
-                rate(incident.rate())
+                rate(incident.rate()),
+                heat.strain.sentence()
             ),
-            remedy: format!("Name the keys {narrower}. {effect} {needs}"),
+            remedy: if is_free {
+                format!("Name the keys {narrower}. {effect} {needs}")
+            } else {
+                heat.isolation(incident)
+            },
+            actions: vec![if is_free { Action::Retag } else { Action::Isolate }],
             figures: json!({
                 "count": incident.amount,
                 "share": heat.share,
-                "server_time_share": heat.time_share(),
+                "server_time_share": heat.time_share,
                 "rate": incident.rate(),
                 "slot": heat.slot,
                 "keys": heat.keys,
+                "busy_share": heat.strain.busy,
             }),
             prediction: json!({
-                "pattern": narrower,
+                "pattern": is_free.then_some(narrower),
                 "cross_slot_commands": parted,
                 "node_shares_before": node_shares.as_ref().map(|[before, _]| cluster.by_name(before)),
                 "node_shares_after": node_shares.as_ref().map(|[_, after]| cluster.by_name(after)),
             }),
-            options: option("key", format!("*{{{}}}*", incident.subject)),
+            rests_on_server_time: heat.time_share.is_some(),
+            ..Verdict::default()
         })
     }
 }
@@ -120,7 +129,8 @@ fn node_shares(incident: &Incident, heat: &SlotHeat, context: &Context) -> Optio
 #[cfg(test)]
 mod tests {
     use crate::analysis::detect::testing::{findings_in, only_finding};
-    use crate::decode::testing::Scene;
+    use crate::decode::Endpoint;
+    use crate::decode::testing::{Conn, Scene};
 
     fn tagged(line: impl Fn(i64) -> String) -> Scene {
         let mut scene = Scene::with_cluster(3000, 900);
@@ -136,6 +146,20 @@ mod tests {
         assert_eq!(found["prediction"]["cross_slot_commands"]["EXISTS"], 30);
         let after = found["prediction"]["node_shares_after"].as_object().unwrap();
         assert!(after.values().all(|share| (share.as_f64().unwrap() - 0.333).abs() < 0.03), "{after:?}");
+    }
+
+    #[test]
+    fn a_tag_that_scripts_need_is_never_to_be_removed() {
+        let with_scripts = |every: i64| {
+            let mut scene = tagged(|time| format!("EXISTS s:{{global}}:{time}"));
+            let node = Conn { server: Endpoint { port: 7002, ..Conn::from(2).server }, ..Conn::from(2) };
+            (0..3000 / every)
+                .for_each(|id| scene.call(id * every, node, &format!("FCALL f 1 s:{{global}}:{id}"), ":1\r\n"));
+            scene
+        };
+        let found = only_finding(with_scripts(100), "hot-hash-tag global");
+        assert!(found["actions"] == serde_json::json!(["isolate"]) && found["prediction"]["pattern"].is_null());
+        assert_eq!(findings_in(with_scripts(20)), [""; 0]);
     }
 
     #[test]

@@ -1,14 +1,19 @@
 //! `hot-write-key`: one key, mostly written, takes a large share of a server's commands.
 
-use super::{costly_command, stampede};
+use super::hot_read_key::is_explained;
 use crate::analysis::cluster::shares;
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
-use crate::analysis::detect::evidence::Figure;
-use crate::analysis::detect::heat::{self, KeyHeat, WRITES};
+use crate::analysis::detect::evidence::{COMMANDS, Figure};
+use crate::analysis::detect::finding::Finding;
+use crate::analysis::detect::heat;
+use crate::analysis::detect::hot_key::{self, Advice, KeyHeat, WRITES};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::thresholds;
+use crate::analysis::summary::KeyRole;
 use crate::analysis::window::Window;
+use crate::decode::command::Purpose;
 use crate::decode::key;
 use crate::printable;
 use crate::units::{percent, share, some_of};
@@ -29,39 +34,53 @@ impl Detector for HotWriteKeys {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let keys = heat::hot_keys(window).filter(|key| key.uses.writes > key.uses.reads);
-        keys.map(|key| heat::key_incident(KIND, key, window).with(BATCHED, key.uses.batched)).collect()
+        let keys = hot_key::hot_keys(window).filter(|key| key.uses.writes > key.uses.reads);
+        keys.map(|key| hot_key::incident(KIND, key, window).with(BATCHED, key.uses.batched)).collect()
     }
 
     fn confirm<'a>(&self, seconds: &[&'a Incident], _: &Context) -> Vec<&'a Incident> {
         heat::confirm(seconds)
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let is_effect = stampede::explains(incident, context) || costly_command::explains(incident, context);
-        let heat = KeyHeat::of(incident, context).filter(|_| !is_effect)?;
+        let heat = KeyHeat::of(incident, context).filter(|_| !is_explained(incident, context))?;
+        let mut commands = incident.evidence.list(COMMANDS).map(|(command, _)| command.name());
+        // A counter with a deadline is a rate limit, and one that falls is a stock. Their callers act on each reply.
+        let is_checked =
+            |name: &str| name.starts_with("DECR") || !matches!(Purpose::of(name), Purpose::Count | Purpose::Other);
+        if heat.role != Some(KeyRole::Counter) || commands.clone().any(is_checked) {
+            return heat.verdict(incident, heat.advice_by_role());
+        }
         let [writes, batched] = context.needed(incident, [WRITES, BATCHED])?;
-        let batched = share(batched, writes);
-        let batching = format!(
-            "each client host sends its writes as one every 100 ms, which removes {} of them",
-            percent(batched)
-        );
-        let (remedy, mut prediction) = match stripe_over_nodes(incident, &heat, context) {
-            Some(Striping::Futile) => {
-                (format!("Batch: {batching}. Stripes would only add to a busier node."), json!({"stripes": null}))
-            }
-            Some(Striping::Helps(striping, prediction)) => (format!("{striping} Or batch: {batching}."), prediction),
-            None => {
-                let stripes = (heat.share / STRIPE_SHARE).ceil();
-                let remedy = format!(
-                    "Batch: {batching}. Stripes help only across nodes, and it would take {stripes} or more: \
-                     capture all nodes of a cluster, or preview one with --as-cluster N."
-                );
-                (remedy, json!({"stripes": stripes as u64}))
-            }
+        // How many fields or members the others count is unknown.
+        let is_one_number = commands.all(|name| Purpose::of(name) != Purpose::Count || name.starts_with("INCR"));
+        let batched = is_one_number.then(|| share(batched, writes));
+        let mut advice = Advice {
+            remedy: format!(
+                "If no caller uses the number that it gets back, let each client host add up its increments for 100 ms{}.",
+                batched.map_or(String::new(), |batched| format!(", which removes {} of the writes", percent(batched)))
+            ),
+            actions: vec![Action::Batch],
+            prediction: json!({}),
         };
-        prediction["writes_removed_by_batching"] = batched.into();
-        heat.verdict(incident, &format!("{} writes", percent(1.0 - heat.read_share)), remedy, prediction)
+        match stripe_over_nodes(incident, &heat, context) {
+            Some(Striping::Futile) => advice.remedy += " Stripes would only add to a busier node.",
+            Some(Striping::Helps(striping, prediction)) => {
+                advice.remedy += &striping;
+                advice.actions.push(Action::Stripe);
+                advice.prediction = prediction;
+            }
+            None if context.cluster.is_some() => {
+                advice.remedy += " Capture all nodes to see whether stripes would help."
+            }
+            None => {}
+        }
+        advice.prediction["writes_removed_by_batching"] = batched.into();
+        heat.verdict(incident, advice)
     }
 }
 
@@ -103,7 +122,7 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
         return Some(Striping::Futile);
     }
     let remedy = format!(
-        "Write to one of {} stripes at random and read them all. {choice} land evenly on the nodes, \
+        " Or write to one of {} stripes at random and read them all. {choice} land evenly on the nodes, \
          and the busiest node's share falls from {} to {}.",
         homes.len(),
         percent(before),
@@ -128,6 +147,7 @@ fn stripe(name: &[u8], suffix: usize) -> Vec<u8> {
 mod tests {
     use crate::analysis::detect::testing::{findings_in, only_finding};
     use crate::decode::testing::{Conn, Scene};
+    use serde_json::json;
 
     fn counting(stripes: i64) -> Scene {
         let mut scene = Scene::with_background(3000, 400);
@@ -141,8 +161,38 @@ mod tests {
     fn a_counter_is_hot_and_its_stripes_are_not() {
         let found = only_finding(counting(1), "hot-write-key visits");
         assert!((found["prediction"]["writes_removed_by_batching"].as_f64().unwrap() - 0.99).abs() < 0.001);
-        assert_eq!(found["prediction"]["stripes"], 6);
+        assert_eq!((&found["actions"], &found["figures"]["role"]), (&json!(["batch"]), &"counter".into()));
         assert_eq!(findings_in(counting(6)), [""; 0]);
+    }
+
+    fn taking_turns(calls: &[(&str, &str)]) -> Scene {
+        let mut scene = Scene::default();
+        for (time, (line, reply)) in (0..3000).zip(calls.iter().cycle()) {
+            scene.call(time, Conn::from(2), line, &format!("{reply}\r\n"));
+        }
+        scene
+    }
+
+    #[test]
+    fn a_limit_or_a_stock_is_neither_batched_nor_striped() {
+        for calls in [&[("INCR k", ":1"), ("EXPIRE k 1", ":1")][..], &[("DECR k", ":1")], &[("FCALL limit 1 k", ":1")]]
+        {
+            assert_eq!(only_finding(taking_turns(calls), "hot-write-key k")["actions"], json!(["throttle"]));
+        }
+        let fields = only_finding(taking_turns(&[("HINCRBY k f 1", ":1")]), "hot-write-key k");
+        assert!(fields["actions"] == json!(["batch"]) && fields["prediction"]["writes_removed_by_batching"].is_null());
+    }
+
+    #[test]
+    fn a_queue_a_stream_or_a_lock_that_does_its_job_is_nothing() {
+        for calls in [
+            &[("SADD queues q", ":0"), ("LPUSH q job", ":1"), ("BRPOP q 1", "+job")][..],
+            &[("XADD s * f v", "+id"), ("XREADGROUP GROUP g c STREAMS s >", "+job"), ("XACK s g 1", ":1")],
+            &[("SET lock v NX", "+OK"), ("DEL lock", ":1")],
+            &[("FCALL next 4 wait active meta events", ":1")],
+        ] {
+            assert_eq!(findings_in(taking_turns(calls)), [""; 0], "{calls:?}");
+        }
     }
 
     #[test]

@@ -1,18 +1,22 @@
 //! `node-imbalance`: a node carries several times the mean load of the others.
 
 use crate::analysis::cluster::{Cluster, WEIGHED_BUSY, ceiling, shares};
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::busy;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::List;
+use crate::analysis::detect::finding::Finding;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::node_loads::{NodeLoads, Step};
+use crate::analysis::detect::strain::Strain;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::{BUSY_LEVELS, HOT_USES, LOAD_LEVELS};
+use crate::analysis::detect::thresholds::HOT_USES;
 use crate::analysis::summary::{Series, Spans};
 use crate::analysis::window::{Traffic, Window};
 use crate::decode::key::Slot;
 use crate::time::SECOND;
+use crate::units::option;
 use crate::units::{counted, percent, rate, share, share_list, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -100,6 +104,10 @@ impl Detector for Imbalance {
         lasting.into_iter().chain(overall.filter(|incident| incident.rate() >= least_load(cluster))).collect()
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        own.fills(other)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let cluster = context.cluster.filter(|_| incident.evidence.lists.contains_key(LOADS.0))?;
         let names: Vec<_> =
@@ -125,7 +133,7 @@ impl Detector for Imbalance {
         let after = as_shares(&loads);
         let remedy = match is_hopeless {
             true => format!(
-                "No slot move can even this out: slot {hottest} alone is {} of the load. Spread its keys instead.",
+                "No slot move can even this out: slot {hottest} alone is {} of the load. See what lies in it.",
                 percent(slot_share)
             ),
             false => format!(
@@ -144,25 +152,34 @@ impl Detector for Imbalance {
             .iter()
             .find(|it| it.name == names[node])
             .map(|it| share(it.uses.unwrap_or(0), it.load.unwrap_or(0)))?;
+        let server =
+            context.summary.servers.get(names[node]).filter(|_| context.summary.busy_share(names[node]).is_ok());
+        let meanwhile = server.map(|server| incident.windows.iter().map(|span| server.busy.within(span)).sum::<f64>());
+        let strain = match meanwhile.map(|nanos| (nanos / 1e9 / incident.seconds()).min(1.0)).or(busy) {
+            Some(busy) => Strain::of_busy(busy),
+            None => Strain::of_rate(incident.rate()),
+        };
         Some(Verdict {
-            measure: busy.unwrap_or(incident.rate()),
-            levels: if cluster.weighs_time { BUSY_LEVELS } else { LOAD_LEVELS },
+            severity: strain.severity,
             evidence: format!(
-                "It carried {} of the {} on {} nodes ({}), so the cluster tops out at {:.2} nodes' worth.",
+                "It carried {} of the {} on {} nodes ({}), so the cluster tops out at {:.2} nodes' worth.{}",
                 percent(before[node]),
                 if cluster.weighs_time { "server time" } else { "load" },
                 nodes.len(),
-                busy.map_or(rate(incident.rate()), |busy| format!("about {} busy", percent(busy))),
-                ceiling(&before)
+                rate(incident.rate() * uses_a_load),
+                ceiling(&before),
+                if cluster.is_preview { String::new() } else { strain.sentence() }
             ),
             remedy,
-            figures: json!({"share": before[node], "rate": incident.rate() * uses_a_load, "busy_share": busy, "ceiling_nodes": ceiling(&before), "hottest_slot": hottest, "hottest_slot_share": slot_share}),
+            actions: if is_hopeless { Vec::new() } else { vec![Action::MoveSlots] },
+            figures: json!({"share": before[node], "rate": incident.rate() * uses_a_load, "busy_share": strain.busy, "ceiling_nodes": ceiling(&before), "hottest_slot": hottest, "hottest_slot_share": slot_share}),
             prediction: json!({
                 "moves": moves.iter().map(|&(slot, from, to)| json!({"slot": slot, "from": names[from], "to": names[to]})).collect::<Vec<_>>(),
                 "node_shares_before": by_name(&before),
                 "node_shares_after": by_name(&after),
             }),
-            options: if cluster.is_preview { option("slot", hottest) } else { option("server", &incident.subject) },
+            options: cluster.is_preview.then(|| option("slot", hottest)),
+            rests_on_server_time: cluster.weighs_time,
         })
     }
 }

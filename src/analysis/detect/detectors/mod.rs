@@ -1,14 +1,16 @@
-//! One file for each kind of finding. `docs/findings.md` lists their thresholds for users.
+//! One file, or one folder, for each kind of finding. `docs/findings.md` lists their thresholds for users.
 
 mod big_value;
 mod churn;
 mod costly_command;
+mod empty_polling;
 mod expiry;
 mod hot_read_key;
 mod hot_slot;
 mod hot_tag;
 mod hot_write_key;
 mod imbalance;
+mod lock_contention;
 mod redirects;
 mod retry_storm;
 mod saturation;
@@ -25,6 +27,8 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(costly_command::CostlyCommands),
         Box::new(saturation::Saturation),
         Box::<retry_storm::RetryStorms>::default(),
+        Box::new(lock_contention::LockContention),
+        Box::new(empty_polling::EmptyPolling),
         Box::new(hot_read_key::HotReadKeys),
         Box::new(hot_write_key::HotWriteKeys),
         Box::new(big_value::BigValues),

@@ -1,13 +1,16 @@
 //! `redirects`: a client keeps getting `MOVED`. `ASK` during a migration is counted apart, and is no fault.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, SLOTS_INVOLVED};
+use crate::analysis::detect::finding::Severity;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::window::{Detours, Window};
 use crate::decode::Host;
+use crate::units::option;
 use crate::units::{count, counted, micros, percent, rate, some_of};
 use serde_json::json;
 
@@ -58,23 +61,21 @@ impl Detector for Redirects {
         };
         let slots: Vec<_> = incident.evidence.list(SLOTS_INVOLVED).filter_map(|(slot, _)| slot.as_slot()).collect();
         Some(Verdict {
-            measure: incident.rate(),
-            levels: REDIRECT_LEVELS,
+            severity: Severity::of(incident.rate(), REDIRECT_LEVELS),
             evidence: format!(
-                "{} of its commands got MOVED: {} ({}) for {} ({}).{migration}",
+                "{} of its commands got MOVED: {} ({}) for {} ({}), which took {}.{migration}",
                 percent(part),
                 counted(moved, "round trip"),
                 rate(incident.rate()),
                 counted(slots.len() as u64, "slot"),
-                some_of(&slots, 4)
-            ),
-            remedy: format!(
-                "Its slot map is stale. Use a cluster client that reloads the map on MOVED, or restart it. That removes those round trips, and {} of waiting.",
+                some_of(&slots, 4),
                 micros(wasted_us)
             ),
-            figures: json!({"moved": moved, "asked": asked, "share": part, "slots": slots}),
-            prediction: json!({"round_trips_removed": moved, "waiting_removed_us": wasted_us}),
-            options: option("client", &incident.subject),
+            remedy: "Its slot map is stale. Use a cluster client that reloads the map on MOVED, or restart it.".into(),
+            actions: vec![Action::FixClient],
+            figures: json!({"moved": moved, "asked": asked, "share": part, "slots": slots, "wasted_us": wasted_us}),
+            options: Some(option("client", &incident.subject) + " --error MOVED"),
+            ..Verdict::default()
         })
     }
 }
@@ -99,10 +100,7 @@ mod tests {
     #[test]
     fn a_client_that_keeps_getting_moved_is_found() {
         let found = only_finding(redirected(10, MOVED), "redirects 10.0.1.2");
-        assert_eq!(
-            (&found["figures"]["moved"], &found["prediction"]["waiting_removed_us"]),
-            (&300.into(), &6000.into())
-        );
+        assert_eq!((&found["figures"]["moved"], &found["figures"]["wasted_us"]), (&300.into(), &6000.into()));
         assert!((found["figures"]["share"].as_f64().unwrap() - 0.1).abs() < 0.001);
     }
 

@@ -1,8 +1,10 @@
 //! `retry-storm`: clients give up, reconnect and ask again.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{CLIENTS, Figure};
+use crate::analysis::detect::finding::Severity;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -29,8 +31,6 @@ const RETRIES: u64 = 20;
 const RETRY_LEVELS: Levels = [RETRIES as f64, 1000.0];
 const MOST_REMEMBERED: usize = 1 << 15;
 const MOST_ALIKE: usize = 1024;
-/// The share of requests that a retry budget lets be repeated.
-const BUDGET: f64 = 0.1;
 
 #[derive(Default)]
 pub struct RetryStorms {
@@ -104,24 +104,19 @@ impl Detector for RetryStorms {
         let timeout_us = waited_us.checked_div(abandoned)?;
         let amplification = 1.0 + retries as f64 / originals as f64;
         (retries >= RETRIES).then(|| Verdict {
-            measure: retries as f64,
-            levels: RETRY_LEVELS,
+            severity: Severity::of(retries as f64, RETRY_LEVELS),
             evidence: format!(
                 "Clients gave up after about {} and asked again on other connections: {} became {} attempts, {amplification:.1} times the load.",
                 micros(timeout_us),
                 counted(originals, "request"),
                 count(originals + retries)
             ),
-            remedy: format!(
-                "Raise the timeout to about {}, the time that those attempts took together, and back off with jitter. \
-                 A retry budget of 10% would have allowed {} of the {} retries.",
-                micros((timeout_us as f64 * amplification) as u64),
-                count((BUDGET * originals as f64).ceil() as u64),
-                count(retries)
-            ),
+            remedy: "Wait longer before each retry, with jitter, and cap retries at a tenth of the requests. A write that \
+                     was given up may still run, so repeat only those that are safe to run twice."
+                .into(),
+            actions: vec![Action::BackOff],
             figures: json!({"requests": originals, "abandoned": abandoned, "retries": retries, "amplification": amplification, "timeout_us": timeout_us}),
-            prediction: json!({"timeout_us": (timeout_us as f64 * amplification) as u64, "amplification_with_budget": amplification.min(1.0 + BUDGET)}),
-            options: option("server", &incident.subject),
+            ..Verdict::default()
         })
     }
 }

@@ -1,14 +1,17 @@
 //! `saturation`: a server has no room left.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::busy;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
+use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, Figure};
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::replay::FROM_IDLE;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::window::{ServerSpending, Traffic, Window};
+use crate::units::option;
 use crate::units::{percent, rate, share};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -61,6 +64,11 @@ impl Detector for Saturation {
         false
     }
 
+    /// Its own remedy weighs the round trips.
+    fn causes(&self, _: &Finding, other: &Finding) -> bool {
+        other.kind == "round-trips"
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [calls, trips, shared_trips, overhead_us] =
             context.needed(incident, [CALLS, TRIPS, SHARED_TRIPS, OVERHEAD_US])?;
@@ -81,8 +89,7 @@ impl Detector for Saturation {
         let [pipelined, shared] = [calls / PIPELINE, shared_trips].map(with_trips);
         let (first, _) = commands.first()?;
         Some(Verdict {
-            measure: busy,
-            levels: FULL_LEVELS,
+            severity: Severity::of(busy, FULL_LEVELS),
             evidence: format!(
                 "It was about {} busy at {}, so every request waits for others. Its time went to {}.",
                 percent(busy),
@@ -95,15 +102,13 @@ impl Detector for Saturation {
                      would leave it about {} busy at this rate.{}",
                     percent(overhead),
                     percent(after),
-                    shared.map_or(String::new(), |after| format!(
-                        " One shared connection for each host, which pipelines by itself, would leave {} at best.",
-                        percent(after)
-                    ))
+                    shared.map_or("", |_| " Fewer connections help too, in a client that pipelines by itself.")
                 ),
                 None => format!(
                     "Pipelines would not help. Make fewer or cheaper calls of {first}, or spread the keys over more servers."
                 ),
             },
+            actions: vec![if pipelined.is_some() { Action::Pipeline } else { Action::CallLess }],
             figures: json!({
                 "busy_share": busy,
                 "rate": calls as f64 / incident.duration(),
@@ -113,16 +118,16 @@ impl Detector for Saturation {
             }),
             prediction: json!({
                 "busy_share_with_pipelines_of_10": pipelined,
-                "busy_share_with_one_connection_per_host": shared,
             }),
-            options: option("server", &incident.subject) + " --sort cost",
+            options: Some(option("server", &incident.subject) + " --sort cost"),
+            rests_on_server_time: true,
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings, findings_in, only_finding};
     use crate::analysis::server_time::simulation::{Clients, GETS, Simulation};
 
     const TITLE: &str = "saturation 10.0.0.1:6379";
@@ -133,10 +138,11 @@ mod tests {
 
     #[test]
     fn cheap_commands_are_told_to_pipeline_and_four_fifths_is_no_saturation() {
-        let found = only_finding(gets(1e9).scene(), TITLE);
+        let (title, found) = findings(gets(1e9).scene()).remove(0);
+        assert_eq!(title, TITLE);
         let pipelined = found["prediction"]["busy_share_with_pipelines_of_10"].as_f64().unwrap();
         assert!((0.2..0.4).contains(&pipelined) && found["severity"] == "critical", "{found}");
-        assert!(found["prediction"]["busy_share_with_one_connection_per_host"].as_f64() < Some(0.3), "{found}");
+        assert!(found["remedy"].as_str().unwrap().contains("Fewer connections"), "{found}");
         assert_eq!(findings_in(gets(75_000.0).scene()), [""; 0]);
     }
 

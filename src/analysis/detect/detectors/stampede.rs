@@ -1,13 +1,16 @@
 //! `stampede`: many connections miss one key together, and several of them refill it.
 
+use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
-use crate::analysis::detect::detector::{Detector, Verdict, option};
-use crate::analysis::detect::evidence::{Figure, PATTERNS};
+use crate::analysis::detect::detector::{Detector, Verdict};
+use crate::analysis::detect::evidence::Figure;
+use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::stats::{Access, Chunk, ServerId};
 use crate::analysis::window::{Senders, Window};
+use crate::decode::command::Purpose;
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use crate::units::{self, count, counted};
 use hashbrown::HashMap;
@@ -99,7 +102,7 @@ impl Detector for Stampedes {
             Incident::new(KIND, Subject::key(&herd.name), window, herd.span, herd.misses + herd.refills)
                 .on(&window.server(herd.server).name)
                 .by(herd.senders.counts())
-                .listing(PATTERNS, [(Subject::Pattern(herd.pattern.to_string()), herd.misses)])
+                .of_pattern(&herd.pattern)
                 .with(HERDS, 1)
                 .with(CONNECTIONS, herd.members.len() as u64)
                 .with(MISSES, herd.misses)
@@ -109,14 +112,17 @@ impl Detector for Stampedes {
         stampedes.into_iter().map(note).collect()
     }
 
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        matches!(other.kind, "miss-rise" | "read-burst") && own.involves(&other.subject)
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [herds, connections, misses, refills, refill_us] =
             context.needed(incident, [HERDS, CONNECTIONS, MISSES, REFILLS, REFILL_US])?;
         let redundant = refills.saturating_sub(herds);
         let refill_us = refill_us.checked_div(herds)?;
         Some(Verdict {
-            measure: redundant as f64,
-            levels: REFILL_LEVELS,
+            severity: Severity::of(redundant as f64, REFILL_LEVELS),
             evidence: format!(
                 "{}, about {} missed it together: {} misses and {}, of which {} were redundant. The first refill took {}.",
                 if herds == 1 { "Once".into() } else { counted(herds, "time") },
@@ -132,9 +138,10 @@ impl Detector for Stampedes {
                 (4 * refill_us / 1000).max(100),
                 units::percent(units::share(redundant, refills))
             ),
+            actions: vec![Action::SingleFlight],
             figures: json!({"stampedes": herds, "misses": misses, "refills": refills, "redundant_refills": redundant, "refill_us": refill_us}),
             prediction: json!({"refills_with_single_flight": herds}),
-            options: option("key", &incident.subject),
+            ..Verdict::default()
         })
     }
 }
@@ -206,7 +213,8 @@ impl Stampedes {
         let Some(herd) = self.herds.get_mut(&access.identity()).filter(|herd| herd.name == access.name) else { return };
         let request = &access.exchange.request;
         let link = access.exchange.link.id;
-        if matches!(&*request.command.name, "DEL" | "UNLINK" | "EXPIRE" | "PEXPIRE") {
+        // A counter starts from a miss too, and nothing is refilled.
+        if matches!(request.purpose(), Purpose::Delete | Purpose::Expire | Purpose::Count) {
             return;
         }
         // A pool may refill on another connection than the one that missed, but no more often than it missed.

@@ -1,0 +1,12 @@
+//! `stall`: the server answered nobody for a while, although requests were waiting.
+
+mod detector;
+mod pause;
+mod record;
+mod silence;
+mod suspect;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+pub use detector::Stalls;

@@ -1,0 +1,158 @@
+use crate::analysis::detect::testing::{findings, findings_in, only_finding};
+use crate::decode::testing::{Conn, Scene};
+
+/// In a steady load, `first` is answered after so long, and so are requests of other connections sent meanwhile.
+fn waiting(first: &str, millis: i64, others: u16) -> Scene {
+    let mut scene = Scene::default();
+    for time in (0..1000).chain(1001 + millis..2000) {
+        scene.call(time, Conn::from(1), &format!("GET user:{time}"), "$-1\r\n");
+    }
+    scene.ask(1000, Conn::from(9), first);
+    scene.answer(1000 + millis, Conn::from(9), "_\r\n");
+    for port in 0..others {
+        scene.ask(1010, Conn { port, ..Conn::from(2) }, "GET victim");
+        scene.answer(1000 + millis, Conn { port, ..Conn::from(2) }, "$-1\r\n");
+    }
+    scene
+}
+
+#[test]
+fn a_slow_command_is_blamed_with_its_sender_and_its_victims() {
+    let found = only_finding(waiting("SORT big", 300, 4), "stall SORT");
+    let figures = ["longest_us", "victims", "lost_us"].map(|name| found["figures"][name].as_u64().unwrap());
+    assert_eq!((figures, &found["clients"][0]), ([300_000, 4, 4 * 290_000], &"10.0.1.9".into()));
+    assert!(found["evidence"].as_str().unwrap().starts_with("SORT on big held"));
+}
+
+#[test]
+fn a_quick_command_that_was_first_in_line_is_not_blamed() {
+    only_finding(waiting("GET first", 300, 4), "stall 10.0.0.1:6379");
+}
+
+#[test]
+fn a_short_wait_or_one_without_victims_is_no_stall() {
+    for scene in [
+        waiting("SORT big", 24, 4),
+        waiting("GET first", 49, 4),
+        waiting("SORT big", 300, 0),
+        waiting("GET first", 300, 1),
+    ] {
+        assert_eq!(findings_in(scene), [""; 0]);
+    }
+}
+
+/// A steady load in which `usual` is quick a hundred times, and which stops from the first second for 300 ms.
+fn around_a_gap(usual: &str) -> Scene {
+    let mut scene = Scene::default();
+    for time in (0..1000).chain(1302..2000) {
+        let line = if time % 10 == 0 { usual } else { "GET user:#" };
+        scene.call(time, Conn::from(1), &line.replace('#', &time.to_string()), ":1\r\n");
+    }
+    scene
+}
+
+/// `first` and three others wait through the gap. `lead` is how many microseconds before those it is answered.
+fn blamed(usual: &str, first: &str, lead: i64) -> String {
+    let mut scene = around_a_gap(usual);
+    scene.ask(1000, Conn::from(9), first);
+    scene.answer_at(1_300_000_000 - 1000 * lead, Conn::from(9), ":1\r\n");
+    for conn in (0..3).map(|port| Conn { port, ..Conn::from(2) }) {
+        scene.ask(1010, conn, "GET victim");
+        scene.answer(1300, conn, "_\r\n");
+    }
+    findings_in(scene).concat()
+}
+
+const HOST: &str = "stall 10.0.0.1:6379";
+
+#[test]
+fn precedents_clear_a_command_unless_it_can_free_a_large_value_or_meet_one() {
+    for (usual, first, as_culprit, after_a_freeze) in [
+        ("FCALL limit 1 ip:#", "FCALL limit 1 ip:0", HOST, HOST),
+        ("FCALL limit 1 ip:#", "FCALL report 0", "stall FCALL", "stall FCALL"),
+        ("SET user:# v", "SET user:0 v", HOST, HOST),
+        ("SET user:# v", "SET ranking v", "stall SET", HOST),
+        ("DEL user:#", "DEL user:0", "stall DEL", HOST),
+        ("LREM list:# 1 v", "LREM list:0 1 v", "stall LREM", HOST),
+    ] {
+        assert_eq!([blamed(usual, first, 50), blamed(usual, first, -50)], [as_culprit, after_a_freeze], "{first}");
+    }
+}
+
+#[test]
+fn a_culprit_is_found_although_its_reply_ends_long_after_or_never() {
+    for last_byte in [Some(1320), Some(4000), None] {
+        let mut scene = around_a_gap("PING");
+        (2000..5000).step_by(5).for_each(|time| scene.call(time, Conn::from(1), &format!("GET user:{time}"), ":1\r\n"));
+        scene.ask(1000, Conn::from(9), "SMEMBERS big");
+        scene.answer(1300, Conn::from(9), &format!("*2\r\n$200000\r\n{}\r\n", "v".repeat(200_000)));
+        last_byte.into_iter().for_each(|time| scene.answer(time, Conn::from(9), ":1\r\n"));
+        for conn in (0..3).map(|port| Conn { port, ..Conn::from(2) }) {
+            scene.ask(1010, conn, "GET victim");
+            scene.answer(1301, conn, "_\r\n");
+        }
+        assert_eq!(only_finding(scene, "stall SMEMBERS")["clients"][0], "10.0.1.9");
+    }
+}
+
+#[test]
+fn a_script_that_makes_others_fail_is_one_stall_with_the_errors_under_it() {
+    for is_answered in [true, false] {
+        let mut scene = Scene::default();
+        (0..1000)
+            .step_by(5)
+            .for_each(|time| scene.call(time, Conn::from(1), &format!("FCALL f 1 user:{time}"), ":1\r\n"));
+        scene.ask(1000, Conn::from(9), "FCALL f 1 user:0");
+        for time in (3000..4000).step_by(50) {
+            scene.ask(if time == 3000 { 1010 } else { time - 40 }, Conn::from(1), "GET victim");
+            scene.answer(time, Conn::from(1), "-BUSY text\r\n");
+        }
+        if is_answered {
+            scene.answer(4000, Conn::from(9), ":1\r\n");
+        }
+        let found = findings(scene);
+        assert_eq!(found.iter().map(|it| &it.0).collect::<Vec<_>>(), ["stall FCALL", "errors BUSY"]);
+        let stall = &found[0].1;
+        assert!(
+            stall["severity"] == "critical"
+                && stall["figures"]["stalls"] == 1
+                && stall["effects"][0]["kind"] == "errors"
+        );
+        assert!(
+            stall["figures"]["longest_us"].as_u64() >= Some(2_950_000) && stall["figures"]["victims"] == 20,
+            "{stall}"
+        );
+        assert!(stall["figures"]["lost_us"].as_u64().unwrap().abs_diff(1_990_000 + 19 * 40_000) < 1000, "{stall}");
+    }
+}
+
+#[test]
+fn a_pause_is_blamed_for_the_writes_that_it_holds_while_reads_go_on() {
+    let pausing = |writers: u16| {
+        let mut scene = Scene::with_background(3000, 400);
+        scene.call(1000, Conn::from(9), "CLIENT PAUSE 800 WRITE", "+OK\r\n");
+        for conn in (0..writers).map(|port| Conn { port, ..Conn::from(2) }) {
+            scene.ask(1100, conn, "SET k v");
+            scene.answer(1850, conn, "+OK\r\n");
+        }
+        scene
+    };
+    let found = only_finding(pausing(2), "stall CLIENT PAUSE");
+    assert!(found["clients"][0] == "10.0.1.9" && found["figures"]["lost_us"] == 1_500_000, "{found}");
+    assert_eq!(findings_in(pausing(0)), [""; 0]);
+}
+
+#[test]
+fn one_connection_shows_a_freeze_unless_its_requests_had_another_reason_to_wait() {
+    let pipelining = |first: &str, is_stuck: bool| {
+        let mut scene = around_a_gap("PING");
+        scene.ask(1000, Conn::from(1), first);
+        (1..10).for_each(|id| scene.ask(1000 + 10 * id, Conn::from(1), "GET victim"));
+        if is_stuck {
+            scene.stop_reading(1001, 298, Conn::from(1));
+        }
+        scene.answer(1300, Conn::from(1), &"_\r\n".repeat(10));
+        findings_in(scene).concat()
+    };
+    assert_eq!([pipelining("GET a", false), pipelining("BLPOP a 1", false), pipelining("GET a", true)], [HOST, "", ""]);
+}

@@ -1,0 +1,208 @@
+//! Follows one server's replies, and keeps the silences between them.
+
+use super::pause::Pause;
+use super::record::{STALL, Stall};
+use super::silence::{Silence, Waiting};
+use super::suspect::{Grounds, Precedents, Suspect};
+use crate::decode::command::{Purpose, Role};
+use crate::decode::resp::ErrorCode;
+use crate::decode::session::{Answer, Event, Exchange};
+use crate::time::{MILLISECOND, Nanos, SECOND, Span};
+
+/// The last victims of a silence are reported within this time.
+const STRAGGLING: Nanos = SECOND / 4;
+/// A stall without a culprit is kept this long, because a large reply becomes known only when it has all left.
+const OPEN_CASE: Nanos = 30 * SECOND;
+const MOST_ENDED: usize = 32;
+const MOST_OPEN_CASES: usize = 2;
+const MOST_STUCK: usize = 16;
+
+pub struct Watch {
+    last_reply: Nanos,
+    /// The network's part in every latency.
+    quickest: Nanos,
+    first_abandoned: Option<Nanos>,
+    precedents: Precedents,
+    latest: Silence,
+    /// The latest silence goes on, although the server says `BUSY`.
+    is_in_script: bool,
+    /// Each with whether it has been noted, without a culprit.
+    ended: Vec<(Silence, bool)>,
+    pause: Option<Box<Pause>>,
+    /// The connections that have lately had no room for replies.
+    stuck: Vec<u32>,
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        Watch {
+            last_reply: 0,
+            quickest: Nanos::MAX,
+            first_abandoned: None,
+            precedents: Precedents::default(),
+            latest: Silence::default(),
+            is_in_script: false,
+            ended: Vec::new(),
+            pause: None,
+            stuck: Vec::new(),
+        }
+    }
+}
+
+impl Watch {
+    /// `pattern` is a hash of that of its first key.
+    #[inline(always)]
+    pub fn observe(&mut self, event: &Event, pattern: u64) {
+        match *event {
+            Event::Exchange(ref exchange @ Exchange { answer: Some(answer), .. }) => {
+                self.answered(exchange, answer, pattern)
+            }
+            Event::Exchange(ref exchange) => self.unanswered(exchange, pattern),
+            Event::GaveUp { time, waited, .. } if time - waited >= self.last_reply => {
+                self.first_abandoned.get_or_insert(time - waited);
+            }
+            Event::Stuck { link, .. } if !self.stuck.contains(&link.id) => {
+                self.stuck.drain(..self.stuck.len().saturating_sub(MOST_STUCK));
+                self.stuck.push(link.id);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn answered(&mut self, exchange: &Exchange, Answer { time, .. }: Answer, pattern: u64) {
+        let request = &exchange.request;
+        let sent = request.sent.unwrap_or(time);
+        let is_plain = time - self.last_reply < STALL && sent >= self.latest.end && time - sent < STALL;
+        if !is_plain || self.is_in_script || exchange.error().is_some() || request.pause_ms().is_some() {
+            return self.answered_oddly(exchange, Span { start: sent, end: time }, pattern);
+        }
+        self.last_reply = self.last_reply.max(time);
+        self.note_prompt(exchange, time - sent, pattern);
+    }
+
+    #[inline(always)]
+    fn note_prompt(&mut self, exchange: &Exchange, latency: Nanos, pattern: u64) {
+        if !exchange.request.blocking && exchange.request.sent.is_some() {
+            self.quickest = self.quickest.min(latency);
+            self.precedents.add(exchange, pattern);
+        }
+    }
+
+    #[inline(never)]
+    fn answered_oddly(&mut self, exchange: &Exchange, waited: Span, pattern: u64) {
+        let Span { start: sent, end: answered } = waited;
+        let (request, link) = (&exchange.request, exchange.link);
+        self.follow_silence(exchange, waited);
+        if let Some(millis) = request.pause_ms().filter(|_| exchange.error().is_none()) {
+            let pause = self.pause.get_or_insert_with(|| Box::new(Pause::new(exchange)));
+            let until = answered.saturating_add((millis as Nanos).saturating_mul(MILLISECOND));
+            pause.until = if millis == 0 { until } else { pause.until.max(until) };
+        }
+        if request.blocking {
+            // The requests behind it on its connection have waited for it.
+            self.silences().filter(|it| it.held(sent, answered)).for_each(|it| it.excuse(link.id));
+            return;
+        }
+        if self.pause.as_mut().is_some_and(|pause| pause.holds(link.id, waited)) || self.stuck.contains(&link.id) {
+            return;
+        }
+        let is_script = request.command.role == Role::Exec || request.command.purpose == Purpose::Script;
+        let is_busy = exchange.error() == Some(ErrorCode::BUSY);
+        let mut has_waited = false;
+        for silence in self.ended.iter_mut().map(|(silence, _)| silence).chain([&mut self.latest]) {
+            let is_inside = silence.start < answered && answered < silence.end && !silence.is_by_script;
+            let is_refused = is_busy && silence.is_by_script && answered == silence.end;
+            if silence.held(sent, answered) || is_refused || is_inside && silence.interrupt(sent, answered) {
+                has_waited = true;
+                // However often a script was quick, the one that was not refused is the one that ran.
+                let suspect = match silence.is_by_script {
+                    true => (is_script && !is_busy).then(|| Suspect::of(exchange, Grounds::Strong)),
+                    false => self.precedents.suspect(exchange, pattern),
+                };
+                silence.add(Waiting { sent, answered, link, suspect });
+            }
+        }
+        if !has_waited {
+            self.note_prompt(exchange, answered - sent, pattern);
+        }
+    }
+
+    /// Begins a silence, or lets one go on that a script holds.
+    fn follow_silence(&mut self, exchange: &Exchange, Span { start: sent, end: answered }: Span) {
+        let is_busy = exchange.error() == Some(ErrorCode::BUSY);
+        if self.is_in_script {
+            // A few commands work while a script runs, and only one of them has keys.
+            let purpose = exchange.request.command.purpose;
+            let has_run =
+                purpose == Purpose::Script || exchange.request.names.key_count() > 0 && purpose != Purpose::Watch;
+            self.is_in_script = is_busy || !has_run;
+            self.latest.end = self.latest.end.max(answered);
+        } else if is_busy || answered - self.last_reply >= STALL {
+            let mut silence = Silence::new(self.last_reply, answered);
+            silence.first_abandoned = self.first_abandoned.take();
+            silence.is_by_script = is_busy;
+            self.is_in_script = is_busy;
+            // The server answers at once when a lost request comes at last, and then those that had to stay behind it.
+            if !silence.held(sent, answered) && !is_busy {
+                silence.excuse(exchange.link.id);
+            }
+            self.end_silence(silence);
+        }
+        self.last_reply = self.last_reply.max(answered);
+    }
+
+    fn end_silence(&mut self, next: Silence) {
+        let ended = std::mem::replace(&mut self.latest, next);
+        self.ended.extend((ended.count > 0 && self.ended.len() < MOST_ENDED).then_some((ended, false)));
+    }
+
+    fn silences(&mut self) -> impl Iterator<Item = &mut Silence> {
+        self.ended.iter_mut().map(|(silence, _)| silence).chain([&mut self.latest])
+    }
+
+    #[cold]
+    fn unanswered(&mut self, exchange: &Exchange, pattern: u64) {
+        let request = &exchange.request;
+        let Some(sent) = request.sent.filter(|_| !request.blocking) else { return };
+        let suspect = self.precedents.suspect(exchange, pattern).filter(|it| it.grounds == Grounds::Strong);
+        let is_script = request.command.purpose == Purpose::Script;
+        let Some(silence) = self.silences().find(|silence| silence.began_with(sent)) else { return };
+        let is_sure = silence.is_by_script && is_script || request.command.role == Role::WholeCollection;
+        if let Some(suspect) = suspect.or_else(|| is_sure.then(|| Suspect::of(exchange, Grounds::Strong))) {
+            silence.add_unanswered(Waiting {
+                sent,
+                answered: silence.end,
+                link: exchange.link,
+                suspect: Some(suspect),
+            });
+        }
+    }
+
+    /// Hands on the stalls that are known by now, and again one whose culprit has turned up.
+    pub fn take(&mut self, now: Nanos, is_last: bool, mut note: impl FnMut(Stall)) {
+        if is_last || self.latest.count > 0 && !self.is_in_script && now - self.latest.end >= STRAGGLING {
+            self.end_silence(Silence::default());
+        }
+        if let Some(pause) = self.pause.take_if(|pause| is_last || pause.is_over(now)) {
+            pause.stall().into_iter().for_each(&mut note);
+        }
+        self.ended.retain_mut(|(silence, was_noted)| {
+            if !is_last && now - silence.end < STRAGGLING {
+                return true;
+            }
+            let Some(stall) = silence.stall(self.quickest) else { return false };
+            let is_solved = stall.culprit.is_some();
+            if is_solved || !std::mem::replace(was_noted, true) {
+                note(stall);
+            }
+            !is_solved && now - silence.end < OPEN_CASE
+        });
+        let noted = self.ended.iter().filter(|(_, was_noted)| *was_noted).count();
+        self.ended.drain(..noted.saturating_sub(MOST_OPEN_CASES));
+        if is_last {
+            (self.last_reply, self.is_in_script) = (0, false);
+            self.ended.clear();
+        }
+    }
+}
