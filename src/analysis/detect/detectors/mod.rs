@@ -5,6 +5,7 @@ mod churn;
 mod costly_command;
 mod empty_polling;
 mod expiry;
+mod flush;
 mod hot_read_key;
 mod hot_slot;
 mod hot_tag;
@@ -23,6 +24,7 @@ use super::detector::Detector;
 /// Of equally severe findings, those of an earlier kind come first.
 pub fn all() -> Vec<Box<dyn Detector>> {
     vec![
+        Box::new(flush::Flushes),
         Box::<stall::Stalls>::default(),
         Box::new(costly_command::CostlyCommands),
         Box::new(saturation::Saturation),
