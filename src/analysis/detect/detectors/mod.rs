@@ -4,6 +4,7 @@ mod big_value;
 mod churn;
 mod costly_command;
 mod empty_polling;
+mod errors;
 mod expiry;
 mod flush;
 mod hot_read_key;
@@ -26,6 +27,7 @@ pub fn all() -> Vec<Box<dyn Detector>> {
     vec![
         Box::new(flush::Flushes),
         Box::<stall::Stalls>::default(),
+        Box::new(errors::Errors),
         Box::new(costly_command::CostlyCommands),
         Box::new(saturation::Saturation),
         Box::<retry_storm::RetryStorms>::default(),

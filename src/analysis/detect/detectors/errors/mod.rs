@@ -1,0 +1,6 @@
+//! `errors`: commands fail with one code.
+
+mod codes;
+mod detector;
+
+pub use detector::Errors;
