@@ -13,6 +13,7 @@ mod hot_tag;
 mod hot_write_key;
 mod imbalance;
 mod lock_contention;
+mod miss_rise;
 mod redirects;
 mod retry_storm;
 mod saturation;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(costly_command::CostlyCommands),
         Box::new(saturation::Saturation),
         Box::<retry_storm::RetryStorms>::default(),
+        Box::new(miss_rise::MissRises),
         Box::new(lock_contention::LockContention),
         Box::new(empty_polling::EmptyPolling),
         Box::new(hot_read_key::HotReadKeys),

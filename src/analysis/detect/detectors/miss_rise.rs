@@ -1,0 +1,221 @@
+//! `miss-rise`: the share of a pattern's reads that miss jumps above what it was.
+
+use crate::analysis::detect::action::Action;
+use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detector::{Detector, Verdict};
+use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::subject::Subject;
+use crate::analysis::detect::thresholds::Levels;
+use crate::analysis::summary::Series;
+use crate::analysis::window::PatternUses;
+use crate::analysis::window::Window;
+use crate::time::{SECOND, Span};
+use crate::units::{clock, count, percent, rate, share};
+use serde_json::json;
+
+const KIND: &str = "miss-rise";
+/// Beside the incident's course, which is of the reads that hit or missed.
+const MISSES: &str = "misses";
+const WRITES: &str = "writes";
+
+/// It takes so many reads to show what is usual, and a rise by so many points and misses.
+const USUAL_READS: u64 = 100;
+const RISE: f64 = 0.15;
+const EXTRA_MISSES: f64 = 50.0;
+const SIGMAS: f64 = 5.0;
+/// Extra misses a second, each of which is work for what stands behind the cache. They must last this long.
+const MISS_LEVELS: Levels = [50.0, 5000.0];
+const LASTING_SECONDS: f64 = 1.5;
+/// The misses of fewer keys are one expiry, or a stampede.
+const LEAST_KEYS: u64 = 8;
+const STEPS: i64 = 256;
+const PATTERNS_NOTED: usize = 32;
+
+pub struct MissRises;
+
+#[derive(Clone, Copy, Default)]
+struct Stretch {
+    span: Span,
+    reads: u64,
+    misses: u64,
+    writes: u64,
+}
+
+/// The steps in which misses were high, and the calm ones before them.
+#[derive(Clone, Copy)]
+struct Rise {
+    usual: Stretch,
+    high: Stretch,
+}
+
+impl Detector for MissRises {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    /// Only the whole capture shows a rise, so this notes each pattern's course.
+    fn note(&mut self, window: &Window) -> Vec<Incident> {
+        let course = |amount| {
+            let mut course = Series::new(SECOND, STEPS);
+            *course.at(window.second) = amount;
+            course
+        };
+        let note = |uses: &PatternUses| {
+            let reads = uses.hits + uses.misses;
+            let mut incident =
+                Incident::new(KIND, Subject::Pattern(uses.pattern.to_string()), window, window.span, reads)
+                    .by(uses.reads.senders.counts());
+            incident.evidence.course = course(reads);
+            incident.evidence.parts =
+                [(MISSES.into(), course(uses.misses)), (WRITES.into(), course(uses.writes.count))].into();
+            incident
+        };
+        let mut patterns: Vec<_> = window.patterns.iter().filter(|uses| uses.hits + uses.misses > 0).collect();
+        patterns.sort_by_key(|uses| (uses.server, std::cmp::Reverse(uses.hits + uses.misses)));
+        patterns
+            .chunk_by(|a, b| a.server == b.server)
+            .flat_map(|it| it.iter().take(PATTERNS_NOTED))
+            .map(|it| note(it))
+            .collect()
+    }
+
+    fn span(&self, incident: &Incident) -> Span {
+        Rise::of(incident).map_or(incident.span, |rise| rise.high.span)
+    }
+
+    /// Patterns that start to miss together have lost their keys together.
+    fn causes(&self, own: &Finding, other: &Finding) -> bool {
+        let is_refill = matches!(other.kind, "write-burst" | "synchronized-expiry") && own.subject == other.subject;
+        is_refill || other.kind == KIND && (own.start.0 - other.start.0).abs() <= SECOND
+    }
+
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
+        context.summary.patterns.get(incident.subject.name()).filter(|pattern| pattern.keys.count() >= LEAST_KEYS)?;
+        let rise @ Rise { usual, high } = Rise::of(incident)?;
+        let seconds = context.summary.spans.within(high.span).seconds().max(0.001);
+        let extra_rate = rise.extra_misses() / seconds;
+        let extra_writes = high.writes as f64 - share(usual.writes, usual.reads) * high.reads as f64;
+        let filled = (extra_writes / rise.extra_misses()).clamp(0.0, 1.0);
+        let (fate, remedy, action) = match filled >= 0.5 {
+            true => (
+                "Writes rose with them, so the keys exist and were lost, or are new",
+                "In INFO stats, a rising evicted_keys calls for more memory, and expired_keys for longer or spread TTLs. \
+                 Otherwise look for a restart, a flush, or a release that changed the keys' names.",
+                Action::Reconfigure,
+            ),
+            false => (
+                "Hardly any are then written, so they are ids that do not exist, or data that cannot be made again",
+                "If evicted_keys in INFO stats is rising, data is being lost, and the server needs more memory. Otherwise \
+                 find who asks for these ids, and turn them away earlier.",
+                Action::Throttle,
+            ),
+        };
+        Some(Verdict {
+            severity: if seconds >= LASTING_SECONDS { Severity::of(extra_rate, MISS_LEVELS) } else { Severity::Notice },
+            evidence: format!(
+                "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.",
+                percent(usual.share()),
+                percent(high.share()),
+                &clock(high.span.start)[..8],
+                count(rise.extra_misses() as u64),
+                rate(extra_rate)
+            ),
+            remedy: remedy.into(),
+            actions: vec![action],
+            figures: json!({"usual_miss_rate": usual.share(), "miss_rate": high.share(), "extra_misses_per_second": extra_rate, "filled_share": filled}),
+            ..Verdict::default()
+        })
+    }
+}
+
+impl Stretch {
+    fn add(&mut self, other: Stretch) {
+        self.span.join(other.span);
+        self.reads += other.reads;
+        self.misses += other.misses;
+        self.writes += other.writes;
+    }
+
+    fn share(self) -> f64 {
+        share(self.misses, self.reads)
+    }
+}
+
+impl Rise {
+    /// The one with the most extra misses.
+    fn of(incident: &Incident) -> Option<Rise> {
+        let course = &incident.evidence.course;
+        let [misses, writes] = [MISSES, WRITES].map(|name| incident.evidence.parts.get(name).map(Series::buckets));
+        let steps = course.buckets().iter().zip(misses?).zip(writes?).map(|((&(start, reads), misses), writes)| {
+            let span =
+                Span { start: start.max(incident.span.start), end: (start + course.width()).min(incident.span.end) };
+            Stretch { span, reads, misses: misses.1.min(reads), writes: writes.1 }
+        });
+        let mut usual = Stretch::default();
+        let mut rises = Vec::<Rise>::new();
+        let mut is_high = false;
+        for step in steps {
+            let above = step.share() - usual.share();
+            let goes_on = is_high && above >= RISE / 2.0;
+            is_high = goes_on || usual.reads >= USUAL_READS && above >= RISE;
+            match rises.last_mut() {
+                Some(rise) if goes_on => rise.high.add(step),
+                _ if is_high => rises.push(Rise { usual, high: step }),
+                _ => usual.add(step),
+            }
+        }
+        rises.into_iter().filter(Rise::is_real).max_by(|a, b| a.extra_misses().total_cmp(&b.extra_misses()))
+    }
+
+    fn extra_misses(&self) -> f64 {
+        (self.high.share() - self.usual.share()) * self.high.reads as f64
+    }
+
+    fn is_real(&self) -> bool {
+        let Rise { usual, high } = self;
+        let pooled = share(usual.misses + high.misses, usual.reads + high.reads);
+        let noise = (pooled * (1.0 - pooled) * (1.0 / usual.reads as f64 + 1.0 / high.reads as f64)).sqrt();
+        high.share() - usual.share() >= RISE.max(SIGMAS * noise) && self.extra_misses() >= EXTRA_MISSES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::decode::testing::{Conn, Scene};
+
+    /// 250 reads a second. So many of a hundred miss in each second, and may be filled.
+    fn missing(percents: &[i64], is_filled: bool) -> Scene {
+        let mut scene = Scene::default();
+        for id in 0..250 * percents.len() as i64 {
+            let is_miss = id * 37 % 100 < percents[id as usize / 250];
+            scene.call(4 * id, Conn::from(1), &format!("GET item:{id}"), if is_miss { "_\r\n" } else { "$1\r\nv\r\n" });
+            if is_miss && is_filled {
+                scene.call(4 * id + 1, Conn::from(1), &format!("SET item:{id} v"), "+OK\r\n");
+            }
+        }
+        scene
+    }
+
+    #[test]
+    fn a_jump_is_found_with_its_time_and_whether_the_keys_are_filled() {
+        for (is_filled, filled_share) in [(true, 1.0), (false, 0.0)] {
+            let found = only_finding(missing(&[2, 2, 2, 40, 40, 40, 2], is_filled), "miss-rise item:*");
+            let figure = |name: &str| found["figures"][name].as_f64().unwrap();
+            assert!(
+                (figure("miss_rate") - 0.4).abs() < 0.01 && (figure("filled_share") - filled_share).abs() < 0.01,
+                "{found}"
+            );
+            assert!(found["severity"] == "warning" && found["start"].as_str().unwrap().contains(":23.0"), "{found}");
+        }
+        assert_eq!(only_finding(missing(&[2, 2, 40, 2], true), "miss-rise item:*")["severity"], "notice");
+    }
+
+    #[test]
+    fn a_steady_rate_a_cache_that_warms_up_and_a_small_step_are_none() {
+        for percents in [[60; 5], [90, 60, 30, 10, 2], [2, 2, 14, 14, 14]] {
+            assert_eq!(findings_in(missing(&percents, true)), [""; 0]);
+        }
+    }
+}
