@@ -17,6 +17,7 @@ mod miss_rise;
 mod redirects;
 mod retry_storm;
 mod saturation;
+mod slow_reader;
 mod stall;
 mod stampede;
 mod write_burst;
@@ -29,6 +30,7 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(flush::Flushes),
         Box::<stall::Stalls>::default(),
         Box::new(errors::Errors),
+        Box::new(slow_reader::SlowReaders),
         Box::new(costly_command::CostlyCommands),
         Box::new(saturation::Saturation),
         Box::<retry_storm::RetryStorms>::default(),

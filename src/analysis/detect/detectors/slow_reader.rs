@@ -1,0 +1,111 @@
+//! `slow-reader`: a client does not read what the server sends it.
+
+use crate::analysis::detect::action::Action;
+use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detector::{Detector, Verdict};
+use crate::analysis::detect::evidence::Figure;
+use crate::analysis::detect::finding::Severity;
+use crate::analysis::detect::incident::Incident;
+use crate::analysis::detect::subject::Subject;
+use crate::analysis::stats::ServerId;
+use crate::analysis::window::Backlog;
+use crate::analysis::window::Window;
+use crate::decode::Host;
+use crate::units::{counted, micros};
+use serde_json::json;
+
+const KIND: &str = "slow-reader";
+const LONGEST_US: Figure = Figure::Peak("longest_us");
+const CUT_OFF: Figure = Figure::Sum("cut_off");
+
+/// A window closes for moments under large replies. It must be closed this long in all, and for this part of the time.
+const STUCK_US: u64 = 1_000_000;
+const STUCK_SHARE: f64 = 0.25;
+/// Before that, the server had another reason to close the connection.
+const BEFORE_CUT_US: u64 = 200_000;
+const HOSTS_NOTED: usize = 16;
+
+pub struct SlowReaders;
+
+impl Detector for SlowReaders {
+    fn kind(&self) -> &'static str {
+        KIND
+    }
+
+    fn note(&mut self, window: &Window) -> Vec<Incident> {
+        let note = |(&(host, server), it, _): (&(Host, ServerId), &Backlog, u64)| {
+            Incident::new(KIND, Subject::Host(host.to_string()), window, it.span, it.stuck_us)
+                .on(&window.server(server).name)
+                .by([(host, 1)])
+                .with(LONGEST_US, it.longest_us)
+                .with(CUT_OFF, it.cut_off)
+        };
+        window.hosts.backlogs.ranked().into_iter().take(HOSTS_NOTED).map(note).collect()
+    }
+
+    fn matters_when_idle(&self) -> bool {
+        true
+    }
+
+    fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
+        let [longest_us, cut_off] = context.needed(incident, [LONGEST_US, CUT_OFF])?;
+        let stuck_us = incident.amount;
+        let cut_off = if stuck_us >= BEFORE_CUT_US { cut_off } else { 0 };
+        let severity = match cut_off {
+            1.. => Severity::Critical,
+            _ if longest_us >= STUCK_US => Severity::Warning,
+            _ if stuck_us >= STUCK_US && stuck_us as f64 / 1e6 >= STUCK_SHARE * incident.seconds() => Severity::Notice,
+            _ => return None,
+        };
+        let fate = match cut_off {
+            0 => "Meanwhile the server keeps what it has for it in memory".into(),
+            _ => {
+                format!("The server then closed {}, so what was still waiting is lost", counted(cut_off, "connection"))
+            }
+        };
+        Some(Verdict {
+            severity,
+            evidence: format!(
+                "It stopped reading from {}: its TCP window was closed for up to {} at a time, and {} in all. {fate}.",
+                incident.server.as_deref()?,
+                micros(longest_us),
+                micros(stuck_us)
+            ),
+            remedy: "Find the process that is blocked or short of CPU, and let it read apart from its other work. In CLIENT \
+                     LIST it has a large omem. A higher client-output-buffer-limit only buys time, with the server's memory."
+                .into(),
+            actions: vec![Action::FixClient],
+            figures: json!({"stuck_us": stuck_us, "longest_us": longest_us, "cut_off": cut_off}),
+            ..Verdict::default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::decode::testing::{Conn, Scene};
+
+    /// The window closes for so many milliseconds, every so often.
+    fn closing(millis: i64, every: usize) -> Scene {
+        let mut scene = Scene::with_background(4000, 100);
+        scene.call(0, Conn::from(2), "PING", "+PONG\r\n");
+        (100..3000).step_by(every).for_each(|time| scene.stop_reading(time, millis, Conn::from(2)));
+        scene
+    }
+
+    #[test]
+    fn a_client_that_stops_reading_is_found_and_so_is_its_end() {
+        let found = only_finding(closing(1500, 9000), "slow-reader 10.0.1.2");
+        assert!(found["severity"] == "warning" && found["figures"]["longest_us"] == 1_500_000, "{found}");
+        assert_eq!(only_finding(closing(100, 200), "slow-reader 10.0.1.2")["severity"], "notice");
+        let mut cut = closing(300, 9000);
+        cut.answer(500, Conn::from(2), "");
+        assert_eq!(only_finding(cut, "slow-reader 10.0.1.2")["severity"], "critical");
+    }
+
+    #[test]
+    fn a_window_that_closes_for_moments_is_normal() {
+        assert_eq!([findings_in(closing(20, 200)), findings_in(closing(900, 9000))], [[""; 0]; 2]);
+    }
+}
