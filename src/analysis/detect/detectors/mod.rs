@@ -6,6 +6,7 @@ mod costly_command;
 mod empty_polling;
 mod errors;
 mod expiry;
+mod fan_out;
 mod flush;
 mod hot_read_key;
 mod hot_slot;
@@ -37,6 +38,7 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(miss_rise::MissRises),
         Box::new(lock_contention::LockContention),
         Box::new(empty_polling::EmptyPolling),
+        Box::new(fan_out::FanOut),
         Box::new(hot_read_key::HotReadKeys),
         Box::new(hot_write_key::HotWriteKeys),
         Box::new(big_value::BigValues),
