@@ -15,6 +15,7 @@ mod hot_write_key;
 mod imbalance;
 mod lock_contention;
 mod miss_rise;
+mod read_burst;
 mod redirects;
 mod retry_storm;
 mod saturation;
@@ -50,5 +51,6 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(churn::Churn),
         Box::<expiry::Expiries>::default(),
         Box::<write_burst::WriteBursts>::default(),
+        Box::<read_burst::ReadBursts>::default(),
     ]
 }
