@@ -18,6 +18,7 @@ mod miss_rise;
 mod read_burst;
 mod redirects;
 mod retry_storm;
+mod round_trips;
 mod saturation;
 mod slow_reader;
 mod stall;
@@ -52,5 +53,6 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::<expiry::Expiries>::default(),
         Box::<write_burst::WriteBursts>::default(),
         Box::<read_burst::ReadBursts>::default(),
+        Box::<round_trips::RoundTrips>::default(),
     ]
 }
