@@ -1,6 +1,5 @@
 //! What `tests/fuzz` runs. None of it may panic or hang, whatever the bytes.
 
-use crate::analysis::detect::Severity;
 use crate::analysis::{Analysis, Analyzer, Part, merge};
 use crate::capture::{Files, Input};
 use crate::decode::session::{Event, Redis};
@@ -70,7 +69,7 @@ pub fn summaries(input: &[u8]) {
     let file =
         [&crate::saved::MAGIC[..], &version.to_le_bytes(), &zstd::encode_all(&content[..], -5).unwrap()].concat();
     let Ok(analysis) = crate::saved::read(&file[..]) else { return };
-    let limits = Limits::new(0.25, 500, 0.0, Severity::Notice);
+    let limits = Limits::USUAL;
     let mut doubled = merge(["a", "b"].map(|name| Part::new(name, analysis.clone())).into()).unwrap();
     doubled.keep_within(0);
     let diff = Diff::new(analysis.clone(), doubled.clone(), &Default::default(), &limits, Default::default());

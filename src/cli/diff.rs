@@ -7,10 +7,10 @@ use super::options::{ClusterOptions, Decoding, Presentation};
 use super::redaction::Redaction;
 use super::values;
 use crate::analysis::detect::Severity;
-use crate::analysis::{self, Part, Selection, When};
+use crate::analysis::{self, Analysis, Analyzer, Part, Selection, When};
 use crate::memory::Budget;
 use crate::output::{self, Format};
-use crate::report::diff::{Diff, Limits};
+use crate::report::diff::{Diff, LatencyChange, Limits};
 use anyhow::{Result, bail, ensure};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -61,7 +61,7 @@ pub struct DiffCommand {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Regressions")]
 struct Gate {
-    /// Exit with 1 on a new finding, or a significant rise in the error rate, p50 or p99
+    /// Exit with 1 on a new warning, or a significant rise in failures, misses, p50 or p99
     #[arg(long)]
     fail_on_regression: bool,
 
@@ -77,8 +77,12 @@ struct Gate {
     #[arg(long, value_name = "PERCENT", default_value = "0%", value_parser = values::percent)]
     error_rise: f64,
 
+    /// The miss rate must rise by more than this many percentage points
+    #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = values::percent)]
+    miss_rise: f64,
+
     /// A new finding must be at least this severe
-    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "notice", ignore_case = true)]
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "warning", ignore_case = true)]
     new_finding: Severity,
 }
 
@@ -135,8 +139,12 @@ impl DiffCommand {
             );
         }
 
-        let limits =
-            Limits::new(gate.latency_rise, gate.latency_floor.as_micros() as u64, gate.error_rise, gate.new_finding);
+        let limits = Limits {
+            latency: LatencyChange { share: gate.latency_rise, micros: gate.latency_floor.as_micros() as u64 },
+            error_rise: gate.error_rise,
+            miss_rise: gate.miss_rise,
+            least_severity: gate.new_finding,
+        };
         let diff = Diff::new(before, after, &topology, &limits, options);
         destination.write(format == Format::Text, |out| output::write_diff(&diff, format, layout, out))?;
         Ok(ExitCode::from(u8::from(gate.fail_on_regression && diff.verdict.is_regression)))
@@ -162,6 +170,8 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
         before.add(&mut batch.clone());
         after.add(batch);
     })?;
-    let [before, after] = [before, after].map(|half| vec![Part::new("", half.finish(reading.keys))]);
+    let origin = Some(reading.decoding.origin(&super::inputs::source(files)));
+    let part = |half: Analyzer| Part::new("", Analysis { origin: origin.clone(), ..half.finish(reading.keys) });
+    let [before, after] = [before, after].map(|half| vec![part(half)]);
     Ok((before, after))
 }

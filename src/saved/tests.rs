@@ -4,7 +4,7 @@ use super::file;
 use super::stored::{SlotNumber, Stored};
 use super::v2;
 use crate::analysis::Analysis;
-use crate::analysis::detect::{Incident, Severity, Subject};
+use crate::analysis::detect::{Incident, Subject};
 use crate::analysis::summary::Merge;
 use crate::report::Report;
 use crate::report::diff::{Diff, Limits};
@@ -71,7 +71,7 @@ fn a_figure_that_one_side_lacks_is_unknown_and_not_zero() {
     assert!(!kinds_found(merged.clone()).contains(&"stampede".into()));
     assert!(report(merged)["quality"]["notes"].to_string().contains("noted 'stampede' in a way that this one cannot"));
 
-    let limits = Limits::new(0.25, 500, 0.0, Severity::Notice);
+    let limits = Limits::USUAL;
     let verdict = Diff::new(lacking, troubles(), &Default::default(), &limits, Default::default()).verdict;
     assert!(!verdict.is_regression && verdict.cautions.concat().contains("'stampede'"), "{verdict:?}");
 }

@@ -29,6 +29,7 @@ impl Diff {
         };
         let earlier = old.findings.iter().filter(|it| is_comparable(it, &after, &new.findings)).cloned().collect();
         let later = new.findings.iter().filter(|it| is_comparable(it, &before, &old.findings)).cloned().collect();
+        let is_unwatched = before.unwatched_kinds != after.unwatched_kinds;
         let is_one_sided = before.whole.knows_server_time() != after.whole.knows_server_time();
         let findings = Findings::new(earlier, later);
         let totals = sides.totals();
@@ -54,11 +55,14 @@ impl Diff {
             before,
             after,
         };
-        diff.verdict = Verdict::new(&diff, limits);
+        diff.verdict = Verdict::new(&diff, limits, sides.miss_trend(), !is_one_sided);
         diff.verdict.cautions.extend(unjudged.iter().map(|kind| report::left_out(kind)));
         diff.verdict.cautions.extend(on_redaction.map(str::to_owned));
         diff.verdict.cautions.extend(is_one_sided.then(|| {
             "Server time is known on one side only, so findings that rest on it are neither new nor resolved.".into()
+        }));
+        diff.verdict.cautions.extend(is_unwatched.then(|| {
+            "One side was saved by an earlier release. The kinds of finding that it lacked are neither new nor resolved.".into()
         }));
         diff
     }
@@ -73,12 +77,11 @@ fn could_show(finding: &Finding, other: &Analysis, others: &[Finding]) -> bool {
         true => other.whole.busy_share(server).is_err(),
         false => !other.whole.knows_server_time(),
     };
-    let rests_on_time = ["busy_share", "server_time_share"].iter().any(|name| finding.figures[name].is_number());
     // A hot key yields to its costly command.
-    let names_it =
-        |it: &Finding| it.figures["keys"].as_array().is_some_and(|keys| keys.contains(&finding.subject.name().into()));
-    !(rests_on_time && finding.server.iter().any(is_unknown)
-        || finding.kind.starts_with("hot-") && others.iter().any(names_it))
+    let hides_it = |it: &Finding| it.rests_on_server_time && it.involves(&finding.subject);
+    !(finding.rests_on_server_time && finding.server.iter().any(is_unknown)
+        || other.unwatched_kinds.contains(finding.kind)
+        || others.iter().any(hides_it))
 }
 
 /// What either side has learned about patterns holds for both.
@@ -94,7 +97,7 @@ fn fold_alike(before: &mut Analysis, after: &mut Analysis) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::analysis::detect::{Severity, analysis_of};
+    use crate::analysis::detect::analysis_of;
     use crate::analysis::server_time::simulation::{Clients, GETS, Simulation};
     use crate::decode::testing::{Conn, Scene};
 
@@ -106,13 +109,7 @@ mod tests {
     }
 
     fn diff(before: Analysis, after: Analysis) -> Diff {
-        Diff::new(
-            before,
-            after,
-            &Topology::FromTraffic,
-            &Limits::new(0.2, 100, 0.01, Severity::Notice),
-            Default::default(),
-        )
+        Diff::new(before, after, &Topology::FromTraffic, &Limits::USUAL, Default::default())
     }
 
     #[test]
@@ -125,7 +122,8 @@ mod tests {
             (&*fixed.moves[0].from, &*fixed.moves[0].to_pattern, fixed.moves[0].keys),
             ("views", "views:*", 100)
         );
-        assert!(diff(striped(), hot()).verdict.is_regression);
+        let back = diff(striped(), hot()).verdict;
+        assert!(!back.is_regression && back.other[0] == "hot-write-key views is new (notice)", "{back:?}");
         assert_eq!(diff(hot(), hot()).verdict.headline, "No change beyond noise");
     }
 
@@ -144,11 +142,31 @@ mod tests {
     }
 
     #[test]
-    fn more_errors_are_worse_and_more_misses_are_neither() {
+    fn more_failures_and_more_misses_are_worse() {
         let answered = |reply| with(|time| format!("GET item:{time}"), reply);
-        let failing = diff(answered("$1\r\nv\r\n"), answered("-ERR x\r\n")).verdict;
-        assert!(failing.is_regression && failing.worse[0].starts_with("error rate rose"), "{failing:?}");
-        let missing = diff(answered("$1\r\nv\r\n"), answered("$-1\r\n")).verdict;
-        assert!(!missing.is_regression && missing.other[0].starts_with("miss rate rose"), "{missing:?}");
+        for (reply, line) in [("-ERR x\r\n", "error rate rose"), ("$-1\r\n", "miss rate rose")] {
+            let verdict = diff(answered("$1\r\nv\r\n"), answered(reply)).verdict;
+            assert!(verdict.is_regression && verdict.worse.concat().contains(line), "{verdict:?}");
+        }
+    }
+
+    #[test]
+    fn the_same_errors_and_misses_among_fewer_commands_are_not_and_nor_are_refused_extras() {
+        let beside = |rate, extras: i64| {
+            let mut scene = Scene::with_background(3000, rate);
+            for time in (0..3000).step_by(10) {
+                scene.call(
+                    time,
+                    Conn::from(2),
+                    &format!("GET item:{time}"),
+                    if time % 1000 == 0 { "-ERR x\r\n" } else { "_\r\n" },
+                );
+                (0..extras)
+                    .for_each(|_| scene.call(time + 5, Conn::from(3), "CLIENT SETINFO LIB-NAME x", "-ERR x\r\n"));
+            }
+            analysis_of(scene)
+        };
+        assert!(!diff(beside(3000, 0), beside(30, 0)).verdict.is_regression);
+        assert!(!diff(beside(300, 0), beside(300, 1)).verdict.is_regression);
     }
 }

@@ -9,4 +9,4 @@ mod verdict;
 
 pub(crate) use rows::{Measure, Row, SideFigures};
 pub(crate) use sections::{Diff, Side};
-pub(crate) use significance::{Limits, Trend};
+pub(crate) use significance::{LatencyChange, Limits, Trend};

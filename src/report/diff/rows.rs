@@ -81,7 +81,26 @@ impl<'a> Sides<'a> {
 
     pub fn totals(&self) -> Row {
         let [before, after] = self.summaries.map(Summary::totals);
-        self.row("total", [(Some(&before), 0), (Some(&after), 0)], Some(VERDICT_SIGMAS))
+        let mut row = self.row("total", [(Some(&before), 0), (Some(&after), 0)], Some(VERDICT_SIGMAS));
+        let answered = [&before, &after].map(|it| it.counts.count - it.counts.unpaired);
+        let failures = self.harm(self.summaries.map(Summary::failures), answered, self.limits.error_rise);
+        row.changes.remove(&Measure::ErrorRate);
+        row.changes.extend(failures.map(|trend| (Measure::ErrorRate, trend)));
+        row
+    }
+
+    /// Whether misses have become more, or fewer. A cache in the client takes hits away, and adds no miss.
+    pub fn miss_trend(&self) -> Option<Trend> {
+        let counts = self.summaries.map(|summary| summary.totals().counts);
+        self.harm(counts.map(|it| it.misses), counts.map(|it| it.hits + it.misses), self.limits.miss_rise)
+    }
+
+    /// The trend of a part of a whole, if its number in a second goes the same way.
+    fn harm(&self, parts: [u64; 2], wholes: [u64; 2], least: f64) -> Option<Trend> {
+        let [old, new] = [0, 1].map(|side| parts[side] as f64 / self.summaries[side].duration());
+        let trend = significance::of_shares((parts[0], wholes[0]), (parts[1], wholes[1]), least, Some(VERDICT_SIGMAS))?;
+        let [low, high] = if trend == Trend::Rose { [old, new] } else { [new, old] };
+        (high >= significance::LEAST_RATE_FACTOR * low).then_some(trend)
     }
 
     pub fn keys(&self) -> Vec<Row> {

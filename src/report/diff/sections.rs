@@ -2,7 +2,7 @@
 
 use super::moves::Move;
 use super::rows::Row;
-use crate::analysis::detect::Finding;
+use crate::analysis::detect::{Finding, Severity};
 use crate::report::document::Capture;
 use crate::report::trust::Trust;
 use serde::Serialize;
@@ -19,15 +19,18 @@ pub struct Findings {
     pub new: Vec<Finding>,
     /// As they are afterwards.
     pub remaining: Vec<Finding>,
+    /// How severe each of those was before.
+    #[serde(skip)]
+    pub earlier: Vec<Severity>,
 }
 
 impl Findings {
     pub(super) fn new(before: Vec<Finding>, after: Vec<Finding>) -> Self {
-        let is_among =
-            |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.is_like(finding));
+        let is_among = |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.is_like(finding));
         let resolved = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
-        let (remaining, new) = after.into_iter().partition(|finding| is_among(finding, &before));
-        Findings { resolved, new, remaining }
+        let (remaining, new): (Vec<_>, _) = after.into_iter().partition(|finding| is_among(finding, &before));
+        let severity = |finding: &Finding| before.iter().filter(|it| it.is_like(finding)).map(|it| it.severity).max();
+        Findings { resolved, new, earlier: remaining.iter().filter_map(severity).collect(), remaining }
     }
 }
 

@@ -9,7 +9,7 @@ const SIGMAS: f64 = 5.0;
 /// For the few comparisons that decide the verdict.
 pub const VERDICT_SIGMAS: f64 = 3.0;
 /// Real loads drift by more than counting noise.
-const LEAST_RATE_FACTOR: f64 = 1.25;
+pub const LEAST_RATE_FACTOR: f64 = 1.25;
 const BLOCKS: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -105,15 +105,20 @@ impl LatencyChange {
 /// What counts as a change, and so as a regression.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    pub(super) latency: LatencyChange,
-    pub(super) error_rise: f64,
-    pub(super) least_severity: Severity,
+    pub latency: LatencyChange,
+    pub error_rise: f64,
+    pub miss_rise: f64,
+    pub least_severity: Severity,
 }
 
+#[cfg(any(test, fuzzing))]
 impl Limits {
-    pub fn new(latency_share: f64, latency_us: u64, error_rise: f64, least_severity: Severity) -> Self {
-        Limits { latency: LatencyChange { share: latency_share, micros: latency_us }, error_rise, least_severity }
-    }
+    pub const USUAL: Limits = Limits {
+        latency: LatencyChange { share: 0.25, micros: 500 },
+        error_rise: 0.0,
+        miss_rise: 0.05,
+        least_severity: Severity::Warning,
+    };
 }
 
 #[cfg(test)]

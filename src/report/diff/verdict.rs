@@ -3,19 +3,32 @@
 use super::rows::{Measure, Row, SideFigures};
 use super::sections::{Diff, Side, Verdict};
 use super::significance::{Limits, Trend};
-use crate::analysis::detect::Finding;
+use crate::analysis::detect::{Finding, leading};
 use crate::units::{self, counted, micros, percent, rate, share};
+use std::cmp::Ordering;
 
 impl Verdict {
-    pub(super) fn new(diff: &Diff, limits: &Limits) -> Verdict {
+    /// Severities are comparable unless one side lacks server time.
+    pub(super) fn new(diff: &Diff, limits: &Limits, misses: Option<Trend>, compares_severities: bool) -> Verdict {
         let totals = &diff.totals;
         let mut verdict = Verdict::default();
         let name = |finding: &Finding| format!("{} {}", finding.kind, finding.subject);
-        verdict.better.extend(diff.findings.resolved.iter().map(|it| format!("{} is resolved", name(it))));
-        verdict.worse.extend(diff.findings.new.iter().map(|it| format!("{} is new ({})", name(it), it.severity)));
-        verdict
-            .other
-            .extend(diff.findings.remaining.iter().map(|it| format!("{} is still there ({})", name(it), it.severity)));
+        verdict.better.extend(leading(&diff.findings.resolved).map(|it| format!("{} is resolved", name(it))));
+        for it in leading(&diff.findings.new) {
+            let list = if it.severity >= limits.least_severity { &mut verdict.worse } else { &mut verdict.other };
+            list.push(format!("{} is new ({})", name(it), it.severity));
+        }
+        for (it, &earlier) in diff.findings.remaining.iter().zip(&diff.findings.earlier) {
+            let list = match it.severity.cmp(&earlier) {
+                Ordering::Greater if compares_severities && it.severity >= limits.least_severity => &mut verdict.worse,
+                Ordering::Less if compares_severities => &mut verdict.better,
+                _ => {
+                    verdict.other.push(format!("{} is still there ({})", name(it), it.severity));
+                    continue;
+                }
+            };
+            list.push(format!("{} went from {earlier} to {}", name(it), it.severity));
+        }
         verdict.other.extend(diff.moves.iter().map(|it| {
             format!(
                 "the load of {} ({}) moved to {} ({} over {})",
@@ -26,18 +39,25 @@ impl Verdict {
                 counted(it.keys, "key")
             )
         }));
-        for (&measure, &trend) in &totals.changes {
+        let mut changes = totals.changes.clone();
+        changes.extend(misses.map(|trend| (Measure::MissRate, trend)));
+        for (measure, trend) in changes {
+            let is_harmful = match measure {
+                Measure::ErrorRate | Measure::P50 | Measure::P99 => true,
+                Measure::MissRate => misses.is_some(),
+                Measure::Rate | Measure::ServerTime | Measure::Size => false,
+            };
             let list = match trend {
-                _ if !is_harmful(measure) => &mut verdict.other,
+                _ if !is_harmful => &mut verdict.other,
                 Trend::Rose => &mut verdict.worse,
                 Trend::Fell => &mut verdict.better,
             };
             list.extend(describe(measure, trend, totals));
         }
-        verdict.is_regression = diff.findings.new.iter().any(|finding| finding.severity >= limits.least_severity)
-            || totals.changes.iter().any(|(&measure, &trend)| is_harmful(measure) && trend == Trend::Rose);
+        verdict.is_regression = !verdict.worse.is_empty();
         let tables = [&diff.keys, &diff.patterns, &diff.commands, &diff.clients, &diff.nodes, &diff.slots];
         let has_changed = !totals.changes.is_empty()
+            || !diff.findings.new.is_empty()
             || tables.iter().any(|rows| rows.first().is_some_and(|row| !row.changes.is_empty()));
         verdict.headline = match (verdict.better.is_empty(), verdict.worse.is_empty()) {
             (false, true) => "Better",
@@ -49,11 +69,6 @@ impl Verdict {
         verdict.cautions = cautions(&diff.before, &diff.after);
         verdict
     }
-}
-
-/// Whether more of it is worse. A cache in the client takes hits away, and so raises the miss rate for the better.
-fn is_harmful(measure: Measure) -> bool {
-    matches!(measure, Measure::ErrorRate | Measure::P50 | Measure::P99)
 }
 
 fn describe(measure: Measure, trend: Trend, totals: &Row) -> Option<String> {
