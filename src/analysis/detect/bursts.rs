@@ -136,7 +136,7 @@ impl Bursts {
         let is_above = |amount: u64, factor: f64, usual: f64| amount as f64 >= factor * usual * incident.seconds();
         let length = incident.evidence.under_way.seconds();
         let is_burst = incident.amount >= BURST_USES
-            && length >= LEAST_SECONDS
+            && (LEAST_SECONDS..=incident.amount as f64 / BURST_USES as f64).contains(&length)
             && is_above(incident.amount, BURST_FACTOR, usual_rate)
             && is_above(all_operations, BURST_SERVER_FACTOR, usual_load);
         let times = incident.evidence.figures([OWN_US, UNDER_WAY_US]).filter(|[own_us, _]| *own_us > 0);
