@@ -54,30 +54,34 @@ impl Detector for MissRises {
         KIND
     }
 
-    /// Only the whole capture shows a rise, so this notes each pattern's course.
+    /// Only the whole capture shows a rise, so this notes the course of each pattern and server.
     fn note(&mut self, window: &Window) -> Vec<Incident> {
         let course = |amount| {
             let mut course = Series::new(SECOND, STEPS);
             *course.at(window.second) = amount;
             course
         };
-        let note = |uses: &PatternUses| {
-            let reads = uses.hits + uses.misses;
-            let mut incident =
-                Incident::new(KIND, Subject::Pattern(uses.pattern.to_string()), window, window.span, reads)
-                    .by(uses.reads.senders.counts());
+        let note = |subject, uses: &[&PatternUses]| {
+            let sum = |figure: fn(&PatternUses) -> u64| uses.iter().map(|uses| figure(uses)).sum();
+            let reads = sum(|it| it.hits + it.misses);
+            let senders = uses.iter().take(PATTERNS_NOTED).flat_map(|uses| uses.reads.senders.counts());
+            let mut incident = Incident::new(KIND, subject, window, window.span, reads).by(senders);
             incident.evidence.course = course(reads);
             incident.evidence.parts =
-                [(MISSES.into(), course(uses.misses)), (WRITES.into(), course(uses.writes.count))].into();
+                [(MISSES.into(), course(sum(|it| it.misses))), (WRITES.into(), course(sum(|it| it.writes.count)))]
+                    .into();
             incident
         };
         let mut patterns: Vec<_> = window.patterns.iter().filter(|uses| uses.hits + uses.misses > 0).collect();
         patterns.sort_by_key(|uses| (uses.server, std::cmp::Reverse(uses.hits + uses.misses)));
-        patterns
-            .chunk_by(|a, b| a.server == b.server)
-            .flat_map(|it| it.iter().take(PATTERNS_NOTED))
-            .map(|it| note(it))
-            .collect()
+        let mut incidents = Vec::new();
+        for patterns in patterns.chunk_by(|a, b| a.server == b.server) {
+            let server = &window.server(patterns[0].server).name;
+            incidents.push(note(Subject::Server(server.clone()), patterns).on(server));
+            let busiest = patterns.iter().take(PATTERNS_NOTED);
+            incidents.extend(busiest.map(|uses| note(Subject::Pattern(uses.pattern.to_string()), &[uses])));
+        }
+        incidents
     }
 
     fn span(&self, incident: &Incident) -> Span {
@@ -91,8 +95,14 @@ impl Detector for MissRises {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        context.summary.patterns.get(incident.subject.name()).filter(|pattern| pattern.keys.count() >= LEAST_KEYS)?;
         let rise @ Rise { usual, high } = Rise::of(incident)?;
+        // A server stands for keys that fall into many patterns, or into new ones.
+        let is_of_server = incident.server.is_some();
+        let shows_it = |it: &Incident| has_many_keys(it, context) && Rise::of(it).is_some();
+        let is_its_own = match is_of_server {
+            true => !context.incidents.of_kind(KIND).any(shows_it),
+            false => has_many_keys(incident, context),
+        };
         let seconds = context.summary.spans.within(high.span).seconds().max(0.001);
         let extra_rate = rise.extra_misses() / seconds;
         let extra_writes = high.writes as f64 - share(usual.writes, usual.reads) * high.reads as f64;
@@ -111,8 +121,10 @@ impl Detector for MissRises {
                 Action::Throttle,
             ),
         };
-        Some(Verdict {
-            severity: if seconds >= LASTING_SECONDS { Severity::of(extra_rate, MISS_LEVELS) } else { Severity::Notice },
+        // One key that is never there can raise a server's misses, and costs nothing.
+        let is_harm = seconds >= LASTING_SECONDS && (!is_of_server || filled >= 0.5);
+        is_its_own.then(|| Verdict {
+            severity: if is_harm { Severity::of(extra_rate, MISS_LEVELS) } else { Severity::Notice },
             evidence: format!(
                 "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.",
                 percent(usual.share()),
@@ -127,6 +139,11 @@ impl Detector for MissRises {
             ..Verdict::default()
         })
     }
+}
+
+fn has_many_keys(incident: &Incident, context: &Context) -> bool {
+    let pattern = context.summary.patterns.get(incident.subject.name()).filter(|_| incident.server.is_none());
+    pattern.is_some_and(|pattern| pattern.keys.count() >= LEAST_KEYS)
 }
 
 impl Stretch {
@@ -210,6 +227,16 @@ mod tests {
             assert!(found["severity"] == "warning" && found["start"].as_str().unwrap().contains(":23.0"), "{found}");
         }
         assert_eq!(only_finding(missing(&[2, 2, 40, 2], true), "miss-rise item:*")["severity"], "notice");
+    }
+
+    #[test]
+    fn keys_under_a_new_name_are_a_rise_on_their_server() {
+        let mut scene = Scene::with_background(3000, 250);
+        for id in 750..1500 {
+            scene.call(4 * id, Conn::from(1), &format!("GET renamed:{id}"), "_\r\n");
+            scene.call(4 * id + 1, Conn::from(1), &format!("SET renamed:{id} v"), "+OK\r\n");
+        }
+        assert_eq!(only_finding(scene, "miss-rise 10.0.0.1:6379")["severity"], "warning");
     }
 
     #[test]
