@@ -76,11 +76,14 @@ impl Attempts {
                     self.attempt(first, last_failed, chunk)
                 }
                 Purpose::Watch => self.watch(accesses, chunk),
-                purpose @ (Purpose::Delete | Purpose::Script | Purpose::Count) if !self.keys.is_empty() => {
+                _ if self.keys.is_empty() || !first.writes() => {}
+                purpose => {
                     let Some(tried) = self.keys.get_mut(&first.identity()) else { continue };
-                    *if purpose == Purpose::Count { &mut tried.counts } else { &mut tried.releases } += 1;
+                    let releases =
+                        matches!(purpose, Purpose::Delete | Purpose::Script) || request.command.name == "HDEL";
+                    tried.releases += u64::from(releases);
+                    tried.counts += u64::from(purpose == Purpose::Count);
                 }
-                _ => {}
             }
         }
     }

@@ -7,7 +7,7 @@ pub const CLAIM: &str = "SET NX";
 pub enum Purpose {
     /// Writes a whole string, in place of whatever the key held.
     Store,
-    /// The same, unless the key exists.
+    /// Writes a string or a field, unless it exists.
     Claim,
     Count,
     Push,
@@ -42,7 +42,7 @@ impl Purpose {
     pub fn of(name: &str) -> Purpose {
         match name {
             "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETEX" | "GETSET" => Purpose::Store,
-            CLAIM | "SETNX" | "MSETNX" => Purpose::Claim,
+            CLAIM | "SETNX" | "MSETNX" | "HSETNX" => Purpose::Claim,
             "INCR" | "INCRBY" | "INCRBYFLOAT" | "DECR" | "DECRBY" | "HINCRBY" | "HINCRBYFLOAT" | "ZINCRBY" => {
                 Purpose::Count
             }

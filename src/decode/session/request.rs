@@ -140,7 +140,11 @@ impl Request {
     /// Whether it writes a string that then has the time to live that it gives, or none.
     #[inline]
     pub fn stores(&self) -> bool {
-        matches!(self.command.purpose, Purpose::Store | Purpose::Claim) && self.setting != Setting::KeepsTtl
+        match self.command.purpose {
+            Purpose::Store => self.setting != Setting::KeepsTtl,
+            Purpose::Claim => self.command.name != "HSETNX",
+            _ => false,
+        }
     }
 
     /// For how many milliseconds from now clients are paused.

@@ -131,6 +131,10 @@ mod tests {
         assert!(found["figures"]["attempts_per_success"] == 10.0 && found["severity"] == "warning", "{found}");
         assert_eq!(found["actions"], serde_json::json!(["back-off"]));
         assert_eq!(only_finding(trying(2, lock), "lock-contention k")["severity"], "notice");
+        let field = |is_won| {
+            if is_won { vec![("HSETNX k f v", ":1"), ("HDEL k f", ":1")] } else { vec![("HSETNX k f v", ":0")] }
+        };
+        only_finding(trying(10, field), "lock-contention k");
         let stuck = only_finding(trying(1, lock), "lock-contention k");
         assert!(stuck["evidence"].as_str().unwrap().ends_with(", and no attempt succeeded."), "{stuck}");
     }
