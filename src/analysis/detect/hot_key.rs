@@ -20,7 +20,9 @@ pub const WRITES: Figure = Figure::Sum("writes");
 const IN_VAIN: Figure = Figure::Sum("in_vain");
 const KEYS_NAMED: Figure = Figure::Sum("keys_named");
 
-/// Scripts that name more keys than this work on a structure, such as a queue, and not on one of them.
+/// A script's key stands out only among so many of its pattern, and in calls with so few others. Otherwise it is a part
+/// of what the script works on, such as a queue.
+const MANY_PEERS: u64 = 8;
 const FEW_KEYS: u64 = 3;
 
 pub fn hot_keys(window: &Window) -> impl Iterator<Item = &BusyKey> {
@@ -69,9 +71,11 @@ impl KeyHeat {
         let commands = incident.evidence.list(COMMANDS).map(|(name, count)| (name.name(), count));
         let role = details.map(|_| KeyRole::of(commands, writes));
         let [in_vain, keys_named] = details.unwrap_or_default();
+        let pattern = context.pattern(incident).and_then(|pattern| context.summary.patterns.get(&pattern));
+        let peers = pattern.map_or(0, |pattern| pattern.keys.count());
         let does_its_job = match role {
             Some(KeyRole::Queue | KeyRole::Stream | KeyRole::Lock) => true,
-            Some(KeyRole::Script) => keys_named > FEW_KEYS * (reads + writes),
+            Some(KeyRole::Script) => keys_named > FEW_KEYS * (reads + writes) || peers < MANY_PEERS,
             // It is told again and again what it holds already, as the set of a queue's names is.
             _ => share(in_vain, reads + writes) >= 0.9,
         };

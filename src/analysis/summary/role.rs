@@ -39,6 +39,12 @@ impl KeyRole {
             _ if count(&|name| name.starts_with('X')) > 0 => KeyRole::Stream,
             _ if part(Purpose::Pop) >= SOME || part(Purpose::Push) >= 0.5 && !is_log => KeyRole::Queue,
             _ if 2 * count(&|name| name == "LLEN") > all => KeyRole::Queue,
+            // Its entries come and go, as those of work in progress do.
+            _ if 8 * count(&|name| matches!(name, "HDEL" | "LREM" | "SREM" | "ZREM")) > all
+                && part(Purpose::Claim) < SOME =>
+            {
+                KeyRole::Queue
+            }
             _ if !is_read && part(Purpose::Count) >= 0.2 => KeyRole::Counter,
             _ if part(Purpose::Claim) >= SOME => KeyRole::Lock,
             _ if part(Purpose::Script) >= SOME => KeyRole::Script,
@@ -77,6 +83,7 @@ mod tests {
             (&[("BZPOPMIN", 20), ("EVALSHA", 100)], 120, Queue),
             (&[("RPUSH", 100)], 100, Queue),
             (&[("LPUSH", 100), ("LTRIM", 100)], 200, Other),
+            (&[("ZADD", 100), ("ZSCORE", 300), ("ZREM", 100)], 200, Queue),
             (&[("XREAD", 100)], 0, Stream),
             (&[("SET NX", 5), ("GET", 100), ("DEL", 1)], 6, Lock),
             (&[("WATCH", 10), ("GET", 500), ("SET", 10)], 10, Transaction),

@@ -175,10 +175,12 @@ mod tests {
 
     #[test]
     fn a_limit_or_a_stock_is_neither_batched_nor_striped() {
-        for calls in [&[("INCR k", ":1"), ("EXPIRE k 1", ":1")][..], &[("DECR k", ":1")], &[("FCALL limit 1 k", ":1")]]
-        {
+        for calls in [&[("INCR k", ":1"), ("EXPIRE k 1", ":1")][..], &[("DECR k", ":1")]] {
             assert_eq!(only_finding(taking_turns(calls), "hot-write-key k")["actions"], json!(["throttle"]));
         }
+        let mut abused = taking_turns(&[("FCALL limit 1 ip:0", ":1")]);
+        (1..9).for_each(|id| abused.call(id, Conn::from(3), &format!("FCALL limit 1 ip:{id}"), ":1\r\n"));
+        assert_eq!(only_finding(abused, "hot-write-key ip:0")["actions"], json!(["throttle"]));
         let fields = only_finding(taking_turns(&[("HINCRBY k f 1", ":1")]), "hot-write-key k");
         assert!(fields["actions"] == json!(["batch"]) && fields["prediction"]["writes_removed_by_batching"].is_null());
     }
@@ -189,6 +191,8 @@ mod tests {
             &[("SADD queues q", ":0"), ("LPUSH q job", ":1"), ("BRPOP q 1", "+job")][..],
             &[("XADD s * f v", "+id"), ("XREADGROUP GROUP g c STREAMS s >", "+job"), ("XACK s g 1", ":1")],
             &[("SET lock v NX", "+OK"), ("DEL lock", ":1")],
+            &[("FCALL dispatch 1 broker", ":1")],
+            &[("HSET results id v", ":1"), ("HMGET results id", "+v"), ("HDEL results id", ":1")],
             &[("FCALL next 4 wait active meta events", ":1")],
         ] {
             assert_eq!(findings_in(taking_turns(calls)), [""; 0], "{calls:?}");

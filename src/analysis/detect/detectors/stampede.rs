@@ -113,7 +113,7 @@ impl Detector for Stampedes {
     }
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
-        matches!(other.kind, "miss-rise" | "read-burst") && own.involves(&other.subject)
+        matches!(other.kind, "miss-rise" | "read-burst") && (other.server.is_some() || own.involves(&other.subject))
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
