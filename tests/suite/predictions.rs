@@ -1,12 +1,14 @@
-//! Advice is applied to a real cluster, and what then happens must be within five points of the prediction.
+//! Advice is applied to real servers, and what then happens must be within five points of the prediction.
 
 use crate::findings::{analyzed, even, finding, named, number, on_cluster};
-use crate::lab::isolated;
-use crate::lab::load::{in_parallel, paced};
-use crate::lab::server::{Cluster, ClusterClient, NODES};
+use crate::lab::client::{Client, Reply};
+use crate::lab::load::{during_shop, in_parallel, paced, pause, value};
+use crate::lab::server::{Cluster, ClusterClient, NODES, Server};
+use crate::lab::{isolated, wait_for};
 use crate::run::{row, rows, str};
 use fastrand::Rng;
 use serde_json::Value;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 #[track_caller]
@@ -20,6 +22,16 @@ fn assert_node_shares(what: &str, predicted: &Value, after: &Value) {
     for node in rows(&after["cluster"]["nodes"]) {
         assert_near(what, number(&predicted[str(&node["node"])]), number(&node["share"]));
     }
+}
+
+const PORT: u16 = 6379;
+
+fn predicted(report: &Value, kind: &str, name: &str) -> f64 {
+    number(&finding(report, kind)["prediction"][name])
+}
+
+fn uses(report: &Value, key: &str) -> f64 {
+    number(&row(&report["keys"], "key", key)["count"])
 }
 
 #[test]
@@ -43,7 +55,7 @@ fn a_local_cache() {
                 });
             })
         };
-        let reads = |report: &Value| number(&row(&report["keys"], "key", "banner")["count"]);
+        let reads = |report: &Value| uses(report, "banner");
         let before = reads_with(Duration::ZERO);
         for (ttl, name) in [(100, "reads_removed_by_100ms_cache"), (1000, "reads_removed_by_1s_cache")] {
             let removed = 1.0 - reads(&reads_with(Duration::from_millis(ttl))) / reads(&before);
@@ -113,5 +125,174 @@ fn moving_slots() {
         let after = analyzed(|| on_cluster(false, command));
         assert_node_shares("node after moving slots", &advice["node_shares_after"], &after);
         assert!(named(&after).is_empty(), "{}", after["findings"]);
+    });
+}
+
+#[test]
+fn reading_from_replicas() {
+    isolated(|| {
+        let _primary = Server::start(PORT, "--repl-diskless-sync-delay 0");
+        let replicas = [1, 2].map(|number| Server::start(PORT + number, &format!("--replicaof 127.0.0.1 {PORT}")));
+        wait_for("the replicas", || {
+            replicas.iter().all(|it| it.cli("INFO replication").contains("link_status:up")).then_some(())
+        });
+        let with = |replicas: u16| {
+            analyzed(|| {
+                during_shop(PORT, 400, 3.0, || {
+                    let mut servers: Vec<_> = (0..=replicas).map(|number| Client::from(9, PORT + number)).collect();
+                    paced(600, 3.0, |step| {
+                        drop(servers[step as usize % (usize::from(replicas) + 1)].call("GET banner"))
+                    });
+                });
+            })
+        };
+        let load = |report: &Value| number(&row(&report["servers"], "address", "127.0.0.1:6379")["count"]);
+        let before = with(0);
+        for (replicas, name) in [(1, "primary_load_with_1_replica"), (2, "primary_load_with_2_replicas")] {
+            assert_near(name, predicted(&before, "hot-read-key", name), load(&with(replicas)) / load(&before));
+        }
+    });
+}
+
+#[test]
+fn batching_increments() {
+    isolated(|| {
+        let _server = Server::start(PORT, "");
+        let with = |patience: Duration| {
+            analyzed(|| {
+                in_parallel(8, |host| {
+                    let (mut client, mut sent) = (Client::from(host, PORT), Instant::now());
+                    let mut sum = 0;
+                    paced(35, 4.0, |_| {
+                        sum += 1;
+                        if sent.elapsed() >= patience {
+                            sent = Instant::now();
+                            client.call(&format!("INCRBY views {}", std::mem::take(&mut sum)));
+                        }
+                    });
+                });
+            })
+        };
+        let [before, after] = [0, 100].map(|millis| with(Duration::from_millis(millis)));
+        let removed = 1.0 - uses(&after, "views") / uses(&before, "views");
+        assert_near("writes removed", predicted(&before, "hot-write-key", "writes_removed_by_batching"), removed);
+    });
+}
+
+#[test]
+fn reading_in_pages() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        server.client().pipeline((0..2000).map(|id| format!("RPUSH log {id:04}{}", value(50))));
+        let with = |last: i32| {
+            let mut client = server.client();
+            analyzed(|| paced(20, 3.0, |_| drop(client.call(&format!("LRANGE log 0 {last}")))))
+        };
+        let [before, after] = [-1, 99].map(with);
+        let left = predicted(&before, "big-value", "bytes_per_second_with_pages")
+            / number(&finding(&before, "big-value")["figures"]["bytes_per_second"]);
+        assert_near(
+            "bytes left",
+            left,
+            number(&after["totals"]["reply_bytes"]) / number(&before["totals"]["reply_bytes"]),
+        );
+    });
+}
+
+#[test]
+fn single_flight() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        let with = |takes_a_lock: bool| {
+            let wave = |host| {
+                let mut client = Client::from(host, PORT);
+                if client.call("GET feed") == Reply::Null
+                    && (!takes_a_lock || client.call("SET lock 1 NX") != Reply::Null)
+                {
+                    pause(0.4);
+                    client.call("SET feed v");
+                }
+            };
+            analyzed(|| {
+                during_shop(PORT, 100, 1.0, || {
+                    for _ in 0..2 {
+                        server.cli("DEL feed lock");
+                        in_parallel(12, wave);
+                        pause(0.1);
+                    }
+                });
+            })
+        };
+        let [before, after] = [false, true].map(with);
+        let refills = |report: &Value| number(&row(&report["keys"], "key", "feed")["writes"]);
+        let left = predicted(&before, "stampede", "refills_with_single_flight") / refills(&before);
+        assert_near("refills left", left, refills(&after) / refills(&before));
+    });
+}
+
+#[test]
+fn jitter() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        let write = |jitter: u64| {
+            let mut random = Rng::with_seed(1);
+            server.client().pipeline(
+                (0..3000).map(|id| format!("SET price:{id} v PX {}", 100_000 + random.u64(..=1000 * jitter))),
+            );
+        };
+        let before = analyzed(|| during_shop(PORT, 100, 3.0, || write(0)));
+        write(predicted(&before, "synchronized-expiry", "jitter_s") as u64);
+        let deadlines = server.client().pipeline((0..3000).map(|id| format!("EXPIRETIME price:{id}")));
+        let mut seconds: Vec<_> = deadlines.iter().map(Reply::text).collect();
+        seconds.sort_unstable();
+        let peak = seconds.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap();
+        assert_near(
+            "keys in a second",
+            predicted(&before, "synchronized-expiry", "peak_rate_with_jitter") / 3000.0,
+            peak as f64 / 3000.0,
+        );
+    });
+}
+
+#[test]
+fn a_pool() {
+    isolated(|| {
+        let _server = Server::start(PORT, "");
+        let before = analyzed(|| {
+            in_parallel(4, |_| paced(40, 3.0, |step| drop(Client::new(PORT).call(&format!("GET k:{step}")))))
+        });
+        let size = predicted(&before, "connection-churn", "pool_size");
+        let after = analyzed(|| {
+            let pool: Vec<_> = (0..size as usize).map(|_| Mutex::new(Client::new(PORT))).collect();
+            in_parallel(4, |_| {
+                paced(40, 3.0, |step| {
+                    drop(pool[step as usize % pool.len()].lock().unwrap().call(&format!("GET k:{step}")))
+                })
+            });
+        });
+        let [old, new] = [&before, &after].map(|report| number(&report["totals"]["rate"]));
+        assert_near("load that the pool carries", 1.0, (new / old).min(1.0));
+        let [old, new] = [&before, &after].map(|report| number(&report["servers"][0]["new_connections"]));
+        assert_near("handshakes removed", 1.0 - size / old, 1.0 - new / old);
+    });
+}
+
+#[test]
+fn one_request_for_a_run() {
+    isolated(|| {
+        let server = Server::start(PORT, "");
+        let with = |batch: usize| {
+            let mut client = server.client();
+            analyzed(|| {
+                for page in 0..20 {
+                    let keys: Vec<_> = (0..50).map(|id| format!("item:{}", 50 * page + id)).collect();
+                    keys.chunks(batch).for_each(|keys| drop(client.call(&format!("MGET {}", keys.join(" ")))));
+                    pause(0.05);
+                }
+            })
+        };
+        let [before, after] = [1, 50].map(with);
+        let [old, new] = [&before, &after].map(|report| number(&report["totals"]["commands"]));
+        assert_near("round trips removed", predicted(&before, "round-trips", "round_trips_removed"), 1.0 - new / old);
     });
 }
