@@ -1,18 +1,11 @@
 //! An incident that matters, as a report gives it.
 
 use super::action::Action;
-use super::context::Context;
-use super::detail;
-use super::detector::{Detector, Verdict};
-use super::evidence::{CLIENTS, KEYS};
-use super::incident::Incident;
 use super::subject::Subject;
 use super::thresholds::Levels;
 use crate::time::Instant;
 use serde::Serialize;
-use serde_json::{Value, json};
-
-const CLIENTS_NAMED: usize = 5;
+use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,10 +55,10 @@ pub struct Finding {
     pub drill_down: String,
     /// Findings of one family are one, and a diff follows it from capture to capture.
     #[serde(skip)]
-    family: Option<Subject>,
+    pub(super) family: Option<Subject>,
     /// Its subject, with the keys and the pattern behind it.
     #[serde(skip)]
-    involved: Vec<Subject>,
+    pub(super) involved: Vec<Subject>,
     #[serde(skip)]
     pub rests_on_server_time: bool,
 }
@@ -94,56 +87,10 @@ impl Finding {
     pub(super) fn brief(&self) -> Brief {
         Brief { kind: self.kind, subject: self.subject.clone(), evidence: self.evidence.clone() }
     }
-
-    pub(super) fn new(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
-        let span = detector.span(incident);
-        let options = verdict.options.unwrap_or_else(|| detail::of_subject(&incident.subject, context));
-        let clients = incident.evidence.busiest(CLIENTS).into_iter().take(CLIENTS_NAMED);
-        let keys = incident.evidence.list(KEYS).map(|(key, _)| key).chain([&incident.subject]).cloned();
-        Finding {
-            kind: detector.kind(),
-            subject: incident.subject.clone(),
-            severity: verdict.severity,
-            server: incident.server.clone(),
-            start: Instant(span.start),
-            end: Instant(span.end),
-            evidence: verdict.evidence,
-            remedy: verdict.remedy,
-            actions: verdict.actions,
-            clients: clients.map(|(host, _)| host.to_string()).collect(),
-            related: Vec::new(),
-            caused_by: None,
-            effects: Vec::new(),
-            figures: verdict.figures,
-            prediction: if verdict.prediction.is_null() { json!({}) } else { verdict.prediction },
-            drill_down: detail::narrowed(options, incident, span, context),
-            family: match detector.groups_alike_subjects() {
-                true => family(incident, context),
-                false => Some(incident.subject.clone()),
-            },
-            involved: keys.chain(context.pattern(incident).map(Subject::Pattern)).collect(),
-            rests_on_server_time: verdict.rests_on_server_time,
-        }
-    }
 }
 
 /// Without the effects whose causes are among them.
 pub fn leading(findings: &[Finding]) -> impl Iterator<Item = &Finding> + Clone {
     let is_listed = |cause: &Brief| findings.iter().any(|it| it.kind == cause.kind && it.subject == cause.subject);
     findings.iter().filter(move |finding| !finding.caused_by.as_ref().is_some_and(is_listed))
-}
-
-/// What alike subjects have in common. Hosts are all alike, and so are servers and channels.
-fn family(incident: &Incident, context: &Context) -> Option<Subject> {
-    match &incident.subject {
-        Subject::Key(_) => context.pattern(incident).map(Subject::Pattern),
-        Subject::Host(_) | Subject::Server(_) | Subject::Channel(_) => None,
-        Subject::Pattern(_)
-        | Subject::Tag(_)
-        | Subject::Slot(_)
-        | Subject::SlotOn(..)
-        | Subject::Command(_)
-        | Subject::Script(_)
-        | Subject::ErrorCode(_) => Some(incident.subject.clone()),
-    }
 }

@@ -1,11 +1,18 @@
 //! Judges incidents against the whole capture: which matter, how much, and which are one.
 
 use super::context::Context;
+use super::detail;
+use super::detector::{Detector, Verdict};
+use super::evidence::{CLIENTS, KEYS};
 use super::finding::Finding;
 use super::incident::Incident;
 use super::incidents::Incidents;
 use super::subject::Subject;
+use crate::time::Instant;
+use serde_json::json;
 use std::collections::BTreeSet;
+
+const CLIENTS_NAMED: usize = 5;
 
 pub struct Judgement {
     /// Worst first, with each cause followed by its effects.
@@ -24,7 +31,7 @@ impl Judgement {
         for detector in detectors.iter().filter(|detector| !is_near_idle || detector.matters_when_idle()) {
             let judge = |incident: &Incident| {
                 let verdict = detector.judge(incident, context)?;
-                Some((incident.amount, Finding::new(detector.as_ref(), incident, verdict, context)))
+                Some((incident.amount, finding(detector.as_ref(), incident, verdict, context)))
             };
             let mut of_kind: Vec<_> = incidents.of_kind(detector.kind()).filter_map(judge).collect();
             if of_kind.is_empty() {
@@ -43,6 +50,52 @@ impl Judgement {
             }
         }
         Judgement { findings: super::causes::arrange(findings, &detectors), unjudged: context.unjudged.take() }
+    }
+}
+
+fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
+    let span = detector.span(incident);
+    let options = verdict.options.unwrap_or_else(|| detail::of_subject(&incident.subject, context));
+    let clients = incident.evidence.busiest(CLIENTS).into_iter().take(CLIENTS_NAMED);
+    let keys = incident.evidence.list(KEYS).map(|(key, _)| key).chain([&incident.subject]).cloned();
+    Finding {
+        kind: detector.kind(),
+        subject: incident.subject.clone(),
+        severity: verdict.severity,
+        server: incident.server.clone(),
+        start: Instant(span.start),
+        end: Instant(span.end),
+        evidence: verdict.evidence,
+        remedy: verdict.remedy,
+        actions: verdict.actions,
+        clients: clients.map(|(host, _)| host.to_string()).collect(),
+        related: Vec::new(),
+        caused_by: None,
+        effects: Vec::new(),
+        figures: verdict.figures,
+        prediction: if verdict.prediction.is_null() { json!({}) } else { verdict.prediction },
+        drill_down: detail::narrowed(options, incident, span, context),
+        family: match detector.groups_alike_subjects() {
+            true => family(incident, context),
+            false => Some(incident.subject.clone()),
+        },
+        involved: keys.chain(context.pattern(incident).map(Subject::Pattern)).collect(),
+        rests_on_server_time: verdict.rests_on_server_time,
+    }
+}
+
+/// What alike subjects have in common. Hosts are all alike, and so are servers and channels.
+fn family(incident: &Incident, context: &Context) -> Option<Subject> {
+    match &incident.subject {
+        Subject::Key(_) => context.pattern(incident).map(Subject::Pattern),
+        Subject::Host(_) | Subject::Server(_) | Subject::Channel(_) => None,
+        Subject::Pattern(_)
+        | Subject::Tag(_)
+        | Subject::Slot(_)
+        | Subject::SlotOn(..)
+        | Subject::Command(_)
+        | Subject::Script(_)
+        | Subject::ErrorCode(_) => Some(incident.subject.clone()),
     }
 }
 

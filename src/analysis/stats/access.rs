@@ -1,6 +1,5 @@
 //! One use of a key.
 
-use super::patterns::PatternId;
 use super::peers::{RouteId, ServerId};
 use super::tally::Mark;
 use crate::decode::Host;
@@ -22,6 +21,8 @@ pub struct Access<'a> {
     pub(super) facts: KeyFacts,
     pub(super) route: RouteId,
 }
+
+pub type PatternId = u16;
 
 /// Worked out once for each distinct key.
 #[derive(Clone, Copy, Default)]

@@ -4,9 +4,9 @@
 //! log. Samples become histograms when a key gets busy or is reported. When memory runs out, the keys that lead no
 //! ranking are evicted, and the most that any of them weighed bounds the error of every key that comes later.
 
-use super::access::{Access, KeyFacts};
+use super::access::{Access, KeyFacts, PatternId};
 use super::index::Index;
-use super::patterns::{PatternId, Patterns};
+use super::patterns::Patterns;
 use super::peers::RouteId;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::verbs::{Verb, Verbs};

@@ -1,6 +1,6 @@
 //! The pattern table. It learns as it fills, so keys with names in them cannot flood it.
 
-use super::access::Access;
+use super::access::{Access, PatternId};
 use super::tally::Tally;
 use crate::analysis::pattern::{self, OTHER, Rules};
 use crate::analysis::summary::{Counted, Merge, Pattern};
@@ -9,8 +9,6 @@ use crate::printable;
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-pub type PatternId = u16;
 
 const MOST_PATTERNS: usize = 2048;
 /// New patterns between two rounds of learning.

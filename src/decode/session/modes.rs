@@ -267,5 +267,5 @@ fn answer(request: &Request, value: &Value, time: Nanos) -> Answer {
     // In RESP2 each member is followed by its score.
     let each = if request.has_scores && !value.is_nested { 2 } else { 1 };
     let elements = value.elements().map(|count| (count / each).try_into().unwrap_or(u32::MAX));
-    Answer { time, bytes: value.bytes, elements, outcome: Outcome::of(value, request) }
+    Answer { time, bytes: value.bytes, elements, outcome: request.outcome(value) }
 }

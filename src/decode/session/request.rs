@@ -1,9 +1,10 @@
 //! What is kept of a request. This is the allowlist: no other argument outlives its frame.
 
 use super::names::{Label, Names};
+use super::outcome::Outcome;
 use crate::decode::command::{Args, CLAIM, Command, Purpose, Role, Vain};
 use crate::decode::fast_paths;
-use crate::decode::resp::Value;
+use crate::decode::resp::{Kind, Value};
 use crate::time::{MILLISECOND, Nanos};
 use hashbrown::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -86,6 +87,16 @@ impl Request {
             has_scores: false,
             if_nothing: command.if_nothing,
             setting: Setting::None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn outcome(&self, reply: &Value) -> Outcome {
+        match (reply.error(), reply.kind) {
+            (Some(code), _) => Outcome::Error(code),
+            (_, Kind::Null) if self.command.can_miss => Outcome::Miss,
+            (_, Kind::String) if self.command.can_miss => Outcome::Hit,
+            _ => self.if_nothing.filter(|_| reply.is_nothing()).map_or(Outcome::Done, Outcome::Vain),
         }
     }
 

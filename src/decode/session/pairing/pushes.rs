@@ -2,26 +2,12 @@
 
 use super::phase::{Confirmations, Phase};
 use super::queue::{Arrival, Pending};
-use super::state::{Pairing, QUIET};
+use super::state::{Listening, Pairing, QUIET};
 use crate::decode::command::Role;
 use crate::decode::resp::{ErrorCode, Kind, Notice, Reply, Value};
 use crate::decode::session::event::{Event, Output};
 use crate::decode::session::request::Setting;
 use crate::decode::stream::Stamp;
-use crate::time::Nanos;
-
-/// Whether a connection whose modes are unknown surely gets messages, and not values that look like them.
-#[derive(Clone, Copy)]
-pub enum Listening {
-    Unknown,
-    /// A message came at this time, when the server had received the requests up to here.
-    Perhaps {
-        time: Nanos,
-        ack: u64,
-    },
-    /// Another came long after, unasked.
-    Surely,
-}
 
 impl Pairing {
     pub(super) fn unasked(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {

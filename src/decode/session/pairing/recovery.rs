@@ -1,10 +1,9 @@
 //! Starts, feeds and ends the search for a lost pairing, and gives up the requests that it cannot place.
 
 use super::phase::Phase;
-use super::pushes::Listening;
 use super::queue::Arrival;
 use super::search::{self, Occasion, Search};
-use super::state::{Pairing, QUIET};
+use super::state::{Listening, Pairing, QUIET};
 use crate::decode::resp::Reply;
 use crate::decode::session::event::{Grade, Output};
 use crate::time::{Nanos, SECOND};

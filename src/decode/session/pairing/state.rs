@@ -1,7 +1,6 @@
 //! Which pending request each reply answers.
 
 use super::phase::Phase;
-use super::pushes::Listening;
 use super::queue::{Arrival, Pending, Position, Queue, Turn};
 use super::search::{History, Occasion, Search};
 use crate::capture::Limit;
@@ -25,6 +24,19 @@ pub struct Pairing {
     pub(super) phase: Phase,
     pub(super) history: History,
     pub(super) listening: Listening,
+}
+
+/// Whether a connection whose modes are unknown surely gets messages, and not values that look like them.
+#[derive(Clone, Copy)]
+pub enum Listening {
+    Unknown,
+    /// A message came at this time, when the server had received the requests up to here.
+    Perhaps {
+        time: Nanos,
+        ack: u64,
+    },
+    /// Another came long after, unasked.
+    Surely,
 }
 
 impl Pairing {
