@@ -26,9 +26,11 @@ const READS: Figure = Figure::Sum("reads");
 
 /// A run has so many reads. A longer one is a steady stream, such as a benchmark's.
 const RUN_LENGTHS: std::ops::RangeInclusive<u32> = 20..=2000;
-/// From a reply to the next request. A run's gaps are mostly below the first, and a pause of its client may reach the second.
+/// From a reply to the next request.
 const USUAL_GAP: f64 = 2e6;
-const LONGEST_GAP: Nanos = 10 * MILLISECOND;
+/// A run ends at a pause of this length, and of this part of its own: a steady stream has hiccups.
+const LEAST_PAUSE: Nanos = 10 * MILLISECOND;
+const PAUSE_FRACTION: Nanos = 4;
 /// A client needs some time to ask again. Of requests that come by chance, some are closer than this part of the usual.
 const SHORTEST_GAP_FRACTION: f64 = 5.0;
 /// It takes so many runs, with this share of the pattern's reads, to be a habit.
@@ -52,6 +54,8 @@ struct Chain {
     /// A hash of the command and the pattern, and the identity of the latest key.
     sort: u64,
     key: u32,
+    /// Reads of the same key as the one before.
+    repeats: u32,
     span: Span,
     /// The sum of their logarithms, on which a pause weighs little.
     gaps: f64,
@@ -82,7 +86,7 @@ impl Detector for RoundTrips {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        let is_over = |&place: &usize| window.span.end - self.chains[place].span.end > LONGEST_GAP;
+        let is_over = |&place: &usize| !self.chains[place].reaches(window.span.end);
         let mut over: Vec<_> = self.runs.keys().copied().filter(is_over).collect();
         over.sort_unstable();
         over.into_iter().for_each(|place| self.end(place));
@@ -150,9 +154,7 @@ impl RoundTrips {
         let sort = chunk.pattern(access).hash ^ command.id as u64;
         let chain = &mut self.chains[place];
         let gap = access.time().saturating_sub(chain.span.end);
-        let goes_on = (1..=LONGEST_GAP).contains(&gap)
-            && (chain.link, chain.sort) == (link, sort)
-            && chain.key != access.identity();
+        let goes_on = (chain.link, chain.sort) == (link, sort) && gap > 0 && chain.reaches(access.time());
         if let Some(answered) = answered.filter(|_| goes_on) {
             chain.add(access, gap, answered);
             if chain.length == *RUN_LENGTHS.start() {
@@ -166,8 +168,7 @@ impl RoundTrips {
         }
         let span = answered.map_or(Span::default(), |end| Span { start: access.time(), end });
         let key = access.identity();
-        self.chains[place] =
-            Chain { link, length: 1, sort, key, span, gaps: 0.0, shortest_gap: LONGEST_GAP, server_ns: 0 };
+        self.chains[place] = Chain { link, length: 1, sort, key, span, shortest_gap: LEAST_PAUSE, ..Chain::default() };
     }
 
     #[cold]
@@ -175,15 +176,25 @@ impl RoundTrips {
         let chain = std::mem::take(&mut self.chains[place]);
         let usual_gap = (chain.gaps / f64::from(chain.length - 1)).exp();
         let is_regular = usual_gap <= USUAL_GAP.min(SHORTEST_GAP_FRACTION * chain.shortest_gap as f64);
-        let is_run = RUN_LENGTHS.contains(&chain.length) && is_regular && self.ended.len() < MOST_ENDED;
+        let is_run = RUN_LENGTHS.contains(&chain.length)
+            && is_regular
+            && chain.repeats < chain.length / 4
+            && self.ended.len() < MOST_ENDED;
         self.ended.extend(self.runs.remove(&place).filter(|_| is_run).map(|run| (run, chain)));
     }
 }
 
 impl Chain {
     #[inline(always)]
+    fn reaches(&self, time: Nanos) -> bool {
+        time.saturating_sub(self.span.end)
+            <= LEAST_PAUSE.max(self.span.end.saturating_sub(self.span.start) / PAUSE_FRACTION)
+    }
+
+    #[inline(always)]
     fn add(&mut self, access: &Access, gap: Nanos, answered: Nanos) {
         self.length = self.length.saturating_add(1);
+        self.repeats = self.repeats.saturating_add((self.key == access.identity()).into());
         self.key = access.identity();
         self.span.end = answered;
         self.gaps += (gap as f64).ln();
@@ -216,6 +227,21 @@ mod tests {
         let found = only_finding(reading(100, || 300), "round-trips item:*");
         assert!(found["figures"]["runs"] == 9 && found["prediction"]["round_trips_removed"] == 0.99, "{found}");
         assert!(found["severity"] == "notice" && found["figures"]["run_us"] == 99 * 300 + 20);
+    }
+
+    #[test]
+    fn a_steady_stream_with_hiccups_and_polling_of_one_key_are_none() {
+        let (mut stream, mut polling) = (Scene::default(), Scene::default());
+        for step in 0..5000 {
+            let read = |scene: &mut Scene, pause: i64, id: i64| {
+                let time = step * 300_000 + step / 200 * pause;
+                scene.ask_at(time, Conn::from(2), &format!("GET item:{id}"));
+                scene.answer_at(time + 20_000, Conn::from(2), "$1\r\nv\r\n");
+            };
+            read(&mut stream, 12_000_000, step - i64::from(step % 50 == 0));
+            read(&mut polling, 100_000_000, step / 200);
+        }
+        assert!(findings_in(stream).is_empty() && findings_in(polling).is_empty());
     }
 
     #[test]
