@@ -69,8 +69,10 @@ impl Detector for BigValues {
         keys.iter().filter(is_among_largest).filter_map(note).collect()
     }
 
+    /// A collection that is read whole needs pages, however often it is read. Any other value's bytes follow from its heat.
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         own.fills(other)
+            || own.actions == [Action::Page] && other.kind == "hot-read-key" && own.involves(&other.subject)
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -132,7 +134,7 @@ impl Detector for BigValues {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings, findings_in, only_finding};
     use crate::decode::testing::{Conn, Scene};
 
     fn reading(times: i64, line: &str, reply: &str) -> Scene {
@@ -160,6 +162,16 @@ mod tests {
         let found = only_finding(reading(60, "HGETALL catalog", &hash(2000)), "big-value catalog");
         assert!(found["figures"]["elements"] == 2000 && found["remedy"].as_str().unwrap().contains("HSCAN"));
         assert_eq!(findings_in(reading(60, "HSCAN catalog 0", &hash(100))), [""; 0]);
+    }
+
+    #[test]
+    fn a_key_that_is_hot_and_big_is_one_cause() {
+        let hash = format!("*2000\r\n{}", "$1\r\nv\r\n".repeat(2000));
+        for (line, reply, cause) in [("GET k", string(20_000), "hot-read-key k"), ("HGETALL k", hash, "big-value k")] {
+            let found = findings(reading(3000, line, &reply));
+            let [(title, first), (_, second)] = &found[..] else { panic!("{found:?}") };
+            assert!(title == cause && first["severity"] == "warning" && second["caused_by"]["kind"] == first["kind"]);
+        }
     }
 
     #[test]

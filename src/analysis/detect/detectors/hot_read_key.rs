@@ -40,7 +40,8 @@ impl Detector for HotReadKeys {
     }
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
-        own.fills(other) || other.kind == "read-burst" && own.involves(&other.subject)
+        let is_its_traffic = other.kind == "read-burst" || other.kind == "big-value" && other.actions != [Action::Page];
+        own.fills(other) || is_its_traffic && own.involves(&other.subject)
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
