@@ -14,11 +14,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "One key takes a large share of the commands on {{ $labels.instance }}"
+          summary: "One key helps to fill the server on {{ $labels.instance }}"
           description: resptap's log names the key and the remedy.
 
       - alert: RedisLastingFinding
-        expr: resptap_findings_active{kind!~"hot-(read|write)-key", severity="warning"} > 0
+        expr: resptap_findings_active{kind!~"hot-(read|write)-key|errors", severity="warning"} > 0
         for: 2m
         labels:
           severity: warning
@@ -44,14 +44,13 @@ groups:
           summary: "p99 on {{ $labels.server }} is {{ $value | humanizeDuration }}"
 
       - alert: RedisErrorReplies
-        expr: >
-          sum by (instance, job) (rate(resptap_errors_total{code!="ASK"}[5m]))
-          > 0.05 * sum by (instance, job) (rate(resptap_commands_total[5m])) > 1
-        for: 5m
+        expr: resptap_findings_active{kind="errors", severity="warning"} > 0
+        for: 1m
         labels:
           severity: warning
         annotations:
-          summary: "Over 5% of the commands on {{ $labels.instance }} fail"
+          summary: "Commands keep failing on {{ $labels.instance }}"
+          description: resptap's log names the code, the clients and the remedy.
 
       - alert: ResptapDropsPackets
         expr: rate(resptap_dropped_packets_total[5m]) > 0.01 * rate(resptap_packets_total[5m])
