@@ -52,7 +52,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__analyze)
-            opts="-o -n -p -h --format --output --top --sort --fail-on --save --redact --secret-file --key --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -91,6 +91,30 @@ _resptap() {
                     return 0
                     ;;
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exact-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key-pattern)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --error)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -174,7 +198,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__diff)
-            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --new-finding --format --output --top --sort --redact --secret-file --key --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --miss-rise --new-finding --format --output --top --sort --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -201,6 +225,10 @@ _resptap() {
                     return 0
                     ;;
                 --error-rise)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --miss-rise)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -233,6 +261,30 @@ _resptap() {
                     return 0
                     ;;
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exact-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key-pattern)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --error)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -316,7 +368,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__live)
-            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --format --output --top --sort --fail-on --save --redact --secret-file --key --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -395,6 +447,30 @@ _resptap() {
                     return 0
                     ;;
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exact-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key-pattern)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --error)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -478,7 +554,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__serve)
-            opts="-i -d -B -n -p -h --listen --export-top-keys --max-patterns --incident-dir --incident-cap --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -n -p -h --listen --export-top-keys --max-patterns --incident-dir --incident-cap --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -541,6 +617,30 @@ _resptap() {
                     return 0
                     ;;
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exact-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key-pattern)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --error)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -624,7 +724,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__trace)
-            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --command --client --server --db --slot --since --until --slower-than --exact-only --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --port --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -683,6 +783,30 @@ _resptap() {
                     return 0
                     ;;
                 --key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --exact-key)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --key-pattern)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --channel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --error)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -48,6 +48,12 @@ critical\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l save -d 'Also save a summary, which analyze and diff take in place of the packets' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l tag -d 'Keys with this hash tag, without its braces' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l client -d 'A client host, network or address:port' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l server -d 'A server host, network, port or address:port' -r
@@ -91,6 +97,12 @@ critical\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l save -d 'Also save a summary, which analyze and diff take in place of the packets' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l tag -d 'Keys with this hash tag, without its braces' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l client -d 'A client host, network or address:port' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l server -d 'A server host, network, port or address:port' -r
@@ -117,6 +129,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l split-at -d 'Co
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l latency-rise -d 'A percentile must rise by more than this share' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l latency-floor -d '... and by more than this time' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l error-rise -d 'The error rate must rise by more than this many percentage points' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l miss-rise -d 'The miss rate must rise by more than this many percentage points' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l new-finding -d 'A new finding must be at least this severe' -r -f -a "notice\t''
 warning\t''
 critical\t''"
@@ -133,6 +146,12 @@ time\t''
 cost\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l tag -d 'Keys with this hash tag, without its braces' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l client -d 'A client host, network or address:port' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l server -d 'A server host, network, port or address:port' -r
@@ -149,7 +168,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command-table -
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l fail-on-regression -d 'Exit with 1 on a new finding, or a significant rise in the error rate, p50 or p99'
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l fail-on-regression -d 'Exit with 1 on a new warning, or a significant rise in failures, misses, p50 or p99'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s h -l help -d 'Print help'
@@ -165,6 +184,12 @@ complete -c resptap -n "__fish_resptap_using_subcommand trace" -s B -l buffer -d
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l sample -d 'Watch only this share of the connections, such as 10% or 1/8; figures become estimates' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l tag -d 'Keys with this hash tag, without its braces' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l client -d 'A client host, network or address:port' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l server -d 'A server host, network, port or address:port' -r
@@ -195,6 +220,12 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -s B -l buffer -d
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l sample -d 'Watch only this share of the connections, such as 10% or 1/8; figures become estimates' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l tag -d 'Keys with this hash tag, without its braces' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l client -d 'A client host, network or address:port' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l server -d 'A server host, network, port or address:port' -r
