@@ -9,6 +9,7 @@ mod bad_input;
 mod bounds;
 mod command_table;
 mod cuts;
+mod details;
 mod diff;
 #[cfg(feature = "live")]
 mod exporter;
@@ -28,6 +29,7 @@ mod predictions;
 mod privacy;
 mod protocol;
 mod redaction;
+mod roles;
 mod server_costs;
 mod server_time;
 #[cfg(feature = "live")]

@@ -31,6 +31,9 @@ fn capture(scratch: &Scratch, secrets: &mut Secrets) -> String {
     for (request, reply) in uses(secrets) {
         network.connection(21_100, 20, 0, 0).send(CLIENT, request).send(SERVER, reply);
     }
+    let message = encode(["pmessage", "*", &secrets.next(), "v"]);
+    let confirmation = "*3\r\n$10\r\npsubscribe\r\n$1\r\n*\r\n:1\r\n";
+    network.connection(21_100, 21, 0, 0).call("PSUBSCRIBE *", confirmation).send(SERVER, message);
     let bytes = pcap(ETHERNET, &network.frames());
     scratch.file("amelia", &bytes[..bytes.len() - 1])
 }
@@ -122,7 +125,7 @@ fn no_label_log_line_or_incident_file_holds_a_secret() {
             (0..10).for_each(|_| call(&encode(["LLEN", "bull:email:wait"])));
             let hot = encode(["GET", &format!("banner:{}", secrets.next())]);
             load::paced(1000, 3.0, |_| call(&hot));
-            let has_alarm = |page: &String| page.contains("kind=\"hot-read-key\",severity=\"warning\"} 1");
+            let has_alarm = |page: &String| page.contains("kind=\"hot-read-key\",severity=\"notice\"} 1");
             let page = wait_for("the finding", || Some(crate::exporter::metrics()).filter(has_alarm));
             secrets.assert_absent(&page, "the metrics");
             for label in ["bull:email:wait", "banner:*", "*:post:*"] {
