@@ -73,15 +73,15 @@ fn latency_must_rise_by_a_share_and_by_a_time_and_not_by_one_hiccup() {
 }
 
 #[test]
-fn errors_and_new_findings_are_regressions() {
+fn errors_are_a_regression_and_a_new_notice_is_one_only_on_request() {
     let failing = Load { error_percent: 4, seed: 2, ..USUAL };
     let (diff, tripped) = compare(USUAL, failing, "");
     assert!(tripped && diff["totals"]["changes"] == json!({"error_rate": "rose"}));
     assert!(!compare(USUAL, failing, "--error-rise 5%").1);
     let hot = Load { extra: |_| Some("GET hot".into()), ..USUAL };
-    assert!(compare(USUAL, hot, "").1 && !compare(USUAL, hot, "--new-finding critical").1);
+    assert!(!compare(USUAL, hot, "").1 && compare(USUAL, hot, "--new-finding notice").1);
     let (diff, tripped) = compare(hot, Load { seed: 2, ..hot }, "");
-    assert!(!tripped && diff["findings"]["remaining"][0]["subject"] == "hot");
+    assert!(!tripped && rows(&diff["findings"]["remaining"]).iter().any(|it| it["subject"] == "hot"));
 }
 
 #[test]

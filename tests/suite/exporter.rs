@@ -60,6 +60,8 @@ fn prometheus_counts_what_the_server_counts_and_alerts_on_a_hot_key() {
         load::during_shop(6379, 400, 5.0, || {
             let mut client = server.client();
             client.call("HGET user:1:profile field");
+            // Only harm raises an alert, and this is its bandwidth.
+            client.call(&format!("SET token:\"canary\\name {}", "v".repeat(20_000)));
             load::paced(1000, 5.0, |_| drop(client.call("GET token:\"canary\\name")));
         });
 
@@ -101,7 +103,7 @@ fn prometheus_counts_what_the_server_counts_and_alerts_on_a_hot_key() {
         let incident = json(&format!("analyze {}", scratch.path(&format!("incidents/{file}"))));
         assert!(
             named(&incident).iter().any(|name| name.starts_with("hot-read-key token"))
-                && number(&incident["keys"][0]["count"]) == 5000.0
+                && number(&incident["keys"][0]["count"]) == 5001.0
         );
         assert!(!std::fs::exists(old_incident).unwrap() && std::fs::exists(bystander).unwrap());
     });

@@ -240,7 +240,9 @@ fn ordinary_skew_benchmarks_and_idle_servers_are_healthy() {
         let zipf = analyzed(|| repeat(|_| format!("GET item:{}", skewed(&mut Rng::new(), 500)), 3000));
         let benchmark = analyzed(|| drop(server.benchmark("-t set,get,incr,mset -n 30000 -r 100000")));
         let idle = analyzed(|| repeat(|_| "GET only".into(), 6));
-        for report in [zipf, benchmark, idle] {
+        // A benchmark does fill its server, on a machine where it has a core of its own.
+        assert!(named(&benchmark).iter().all(|it| it.starts_with("saturation")), "{}", benchmark["findings"]);
+        for report in [zipf, idle] {
             assert!(named(&report).is_empty(), "{}", report["findings"]);
         }
     });

@@ -234,7 +234,7 @@ fn joined_subscribers_monitors_and_workers_are_understood() {
     for _ in 0..3 {
         worker.send(CLIENT, request("BLPOP jobs 30")).packet(SERVER, "A", b"").wait(30_000).send(SERVER, "*-1\r\n");
     }
-    assert_eq!(brief(&worker.wait(300).close().pcap()), ["BLPOP jobs: ok 5"; 3]);
+    assert_eq!(brief(&worker.wait(300).close().pcap()), ["BLPOP jobs: empty 5"; 3]);
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn output_files_are_checked_first_and_never_replace_an_input() {
     refusal(&format!("analyze missing -o {earlier}"));
     assert_eq!(std::fs::read_to_string(&earlier).unwrap(), "an earlier report");
     text(&format!("analyze {capture} -o {earlier}"));
-    assert!(std::fs::read_to_string(&earlier).unwrap().starts_with("{\"schema_version\":1,"));
+    assert!(std::fs::read_to_string(&earlier).unwrap().starts_with("{\"schema_version\":2,"));
 }
 
 #[test]

@@ -40,7 +40,8 @@ fn a_transaction_s_commands_get_their_own_elements() {
                 "EXEC: ok 4"
             ]
         );
-        assert_eq!(lines.iter().filter(|line| *line == "INCR never: ok 9").count(), 3);
+        let never: Vec<_> = lines.iter().filter_map(|line| line.strip_prefix("INCR never: ")).collect();
+        assert_eq!(never, ["ok 9", "ok 9", "aborted 9"]);
         let report = report(&capture);
         assert_eq!(report["totals"]["reply_bytes"], received);
         let a = row(&report["keys"], "key", "a");

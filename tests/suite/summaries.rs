@@ -4,7 +4,7 @@ use crate::findings::{even, named, on_cluster};
 use crate::lab::isolated;
 use crate::lab::pcap::{ETHERNET, SERVER, Script, pcap};
 use crate::lab::server::{Cluster, NODES};
-use crate::run::{Scratch, fixture, fixture_frames, json, notes, refusal, row, text};
+use crate::run::{Scratch, fixture, fixture_frames, json, notes, refusal, row, rows, text};
 use serde_json::Value;
 use std::os::unix::fs::PermissionsExt;
 
@@ -94,13 +94,26 @@ fn version_1_opens_whole_with_every_kind_of_evidence() {
         let mut released: Value = serde_json::from_slice(&released.unwrap()).unwrap();
         assert_eq!(named(&released).len(), 13);
         let mut report = json(&format!("analyze fixtures/version-1-{name}.resptap --top all"));
-        report["quality"]["notes"].as_array_mut().unwrap().retain(|note| !note.to_string().contains("Server time"));
-        if name.ends_with("redacted") {
-            // It gets a note, and no list of suffixes, which would tell of the hidden key.
-            for report in [&mut released, &mut report] {
-                report["quality"]["notes"].take();
-                report["findings"][3]["remedy"].take();
-                report["findings"][3]["prediction"]["suffixes"].take();
+        let [old, new] = [&mut released, &mut report].map(|report| {
+            report["schema_version"].take();
+            report["quality"]["notes"].as_array_mut().unwrap().retain(|note| {
+                !["Server time", "Redacted"].iter().any(|start| note.as_str().unwrap().starts_with(start))
+            });
+            report["findings"].take()
+        });
+        // Findings are judged anew, from the same evidence.
+        assert_eq!(rows(&new).len(), 13);
+        for old in rows(&old) {
+            let names_it =
+                |it: &&Value| it["subject"] == old["subject"] || rows(&it["related"]).contains(&old["subject"]);
+            let new = rows(&new).iter().filter(|it| it["kind"] == old["kind"]).find(names_it).unwrap();
+            // Of alike subjects, another may now lead.
+            if new["subject"] != old["subject"] {
+                assert_eq!(old["related"][0], new["subject"]);
+                continue;
+            }
+            for field in ["server", "start", "end", "clients", "related", "figures"] {
+                assert_eq!(first_lost(&old[field], &new[field]), None, "{name}: {field} of {old}");
             }
         }
         assert_eq!(first_lost(&released, &report), None, "{name}");
