@@ -117,7 +117,11 @@ impl View {
                 shorten(&visible(&rows::title(finding)), 40)
             ))
             .bold();
-            if finding.severity == Severity::Critical { text.red() } else { text.yellow() }
+            match finding.severity {
+                Severity::Critical => text.red(),
+                Severity::Warning => text.yellow(),
+                Severity::Notice => text.not_bold(),
+            }
         });
         alarms.collect()
     }
