@@ -28,6 +28,7 @@ pub struct Job {
     /// It had a turn of its own before, in which it was queued or began to block.
     pub had_a_turn: bool,
     pub wait: Wait,
+    pub timed_out: bool,
     /// None for the small commands of constant complexity, which cost little beside their round trip.
     pub class: Option<Class>,
 }
@@ -111,6 +112,7 @@ impl Jobs {
             unseen_bytes: unseen_bytes as Nanos as f32,
             had_a_turn: was_queued_alone,
             wait,
+            timed_out: request.blocking && exchange.vain().is_some(),
             class: (varies || bytes >= SIZABLE_BYTES).then(|| self.class(exchange, bytes, server)),
         }
     }

@@ -65,8 +65,10 @@ impl<'a> Round<'a> {
         let start = first.sent.max(self.before);
         // Left to itself, a command that blocks was served at once if its size explains the time, or others had to wait.
         let is_quick = || end - first.sent < LULL + (first.bytes * SLOWEST_PER_BYTE) as Nanos;
-        let held_others = || first.class.is_some() && self.next.is_some_and(|next| next.sent < first.answered - ASLEEP);
-        let at_once = || (first.wait == Wait::Data && (is_quick() || held_others())).then_some(start);
+        let was_held = |next: &Job| next.wait == Wait::Nothing && next.sent < first.answered - ASLEEP;
+        let held_others = || first.class.is_some() && self.next.is_some_and(was_held);
+        let at_once =
+            || (first.wait == Wait::Data && !first.timed_out && (is_quick() || held_others())).then_some(start);
         self.start.or_else(at_once).map(|start| Span { start, end })
     }
 
@@ -100,7 +102,7 @@ impl<'a> Round<'a> {
     pub fn has_victims(&self) -> bool {
         let suspects = self.jobs.iter().rposition(|job| job.class.is_some()).map_or(0, |last| last + 1);
         let silence = self.start.unwrap_or(self.before) + ASLEEP..self.jobs[0].answered;
-        self.jobs[suspects..].iter().chain(self.next).any(|job| silence.contains(&job.sent))
+        self.jobs[suspects..].iter().chain(self.next).any(|job| job.wait != Wait::Data && silence.contains(&job.sent))
     }
 }
 

@@ -174,6 +174,20 @@ fn waiting_on_purpose_or_behind_that_is_no_work() {
 }
 
 #[test]
+fn consumers_that_block_beside_each_other_or_time_out_soon_are_no_work() {
+    let mut scene = Scene::with_background(1000, 10);
+    for turn in (0..200).map(|turn| turn * 5 * MILLISECOND + 200 * MICROSECOND) {
+        for (port, micros) in [(0, 900), (1, 2500), (2, 4000)] {
+            let conn = Conn { port, ..Conn::from(2) };
+            scene.ask_at(turn, conn, "XREAD BLOCK 1 STREAMS events $");
+            scene.answer_at(turn + micros * MICROSECOND, conn, if port == 1 { "*1\r\n:1\r\n" } else { "_\r\n" });
+        }
+    }
+    let millis = millis(&summary(scene), "XREAD");
+    assert!(millis < 40.0, "{millis}");
+}
+
+#[test]
 fn replies_that_wait_for_a_slow_reader_are_no_work() {
     let mut scene = Scene::with_background(1000, 10);
     let reply = format!("*1\r\n$20000\r\n{}\r\n", "v".repeat(20_000));
