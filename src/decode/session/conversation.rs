@@ -46,6 +46,7 @@ pub struct Conversation {
 
     replicated_bytes: Option<u64>,
     stuck: Option<Box<Spell>>,
+    has_quit: bool,
 }
 
 impl Conversation {
@@ -72,6 +73,7 @@ impl Conversation {
             reply_end: 0,
             replicated_bytes: None,
             stuck: None,
+            has_quit: false,
         }
     }
 
@@ -109,7 +111,7 @@ impl Conversation {
             self.pairing.client_left(time, out);
         }
         match self.stuck.take() {
-            Some(mut spell) if from_client => spell.end(time, self.pairing.link(), out),
+            Some(mut spell) if from_client || self.has_quit => spell.end(time, self.pairing.link(), out),
             Some(mut spell) => spell.server_left(time, self.pairing.link(), out),
             None => {}
         }
@@ -225,6 +227,7 @@ impl Conversation {
         if let Some(limit) = frame.limit {
             out.quality.pass(limit);
         }
+        self.has_quit = command.role == Role::Quit;
         let acked = self.request_stamp.map_or(0, |stamp| stamp.ack);
         let turn = std::mem::replace(&mut self.turn, Turn::Goes);
         let position = Position { end, acked, turn, arguments: frame.args.count as u32 };

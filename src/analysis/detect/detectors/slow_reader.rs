@@ -102,6 +102,10 @@ mod tests {
         let mut cut = closing(300, 9000);
         cut.answer(500, Conn::from(2), "");
         assert_eq!(only_finding(cut, "slow-reader 10.0.1.2")["severity"], "critical");
+        let mut quit = closing(300, 9000);
+        quit.call(450, Conn::from(2), "QUIT", "+OK\r\n");
+        quit.answer(500, Conn::from(2), "");
+        assert_eq!(findings_in(quit), [""; 0]);
     }
 
     #[test]
