@@ -42,6 +42,8 @@ pub struct Backlog {
     pub stuck_us: u64,
     pub longest_us: u64,
     pub cut_off: u64,
+    /// Of the connection with the longest spell.
+    pub port: u16,
 }
 
 impl Counted for Backlog {
@@ -111,7 +113,8 @@ impl Hosts {
                     let backlog = self.backlogs.row(&(link.client.host, server));
                     backlog.span.join(Span { start: told, end: time });
                     backlog.stuck_us += (time - told) as u64 / 1000;
-                    backlog.longest_us = backlog.longest_us.max((time - since) as u64 / 1000);
+                    (backlog.longest_us, backlog.port) =
+                        (backlog.longest_us, backlog.port).max(((time - since) as u64 / 1000, link.client.port));
                 }
                 Event::CutOff { link, time } => {
                     let backlog = self.backlogs.row(&(link.client.host, server));

@@ -16,6 +16,8 @@ use serde_json::json;
 
 const KIND: &str = "slow-reader";
 const LONGEST_US: Figure = Figure::Peak("longest_us");
+/// The same with the port of its connection in the low bits, so that they merge together.
+const LONGEST_AND_PORT: Figure = Figure::Peak("longest_and_port");
 const CUT_OFF: Figure = Figure::Sum("cut_off");
 
 /// A window closes for moments under large replies. It must be closed this long in all, and for this part of the time.
@@ -38,6 +40,7 @@ impl Detector for SlowReaders {
                 .on(&window.server(server).name)
                 .by([(host, 1)])
                 .with(LONGEST_US, it.longest_us)
+                .with(LONGEST_AND_PORT, (it.longest_us / 1000).min(u32::MAX.into()) << 16 | u64::from(it.port))
                 .with(CUT_OFF, it.cut_off)
         };
         window.hosts.backlogs.ranked().into_iter().take(HOSTS_NOTED).map(note).collect()
@@ -48,7 +51,8 @@ impl Detector for SlowReaders {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let [longest_us, cut_off] = context.needed(incident, [LONGEST_US, CUT_OFF])?;
+        let [longest_us, and_port, cut_off] = context.needed(incident, [LONGEST_US, LONGEST_AND_PORT, CUT_OFF])?;
+        let port = and_port as u16;
         let stuck_us = incident.amount;
         let cut_off = if stuck_us >= BEFORE_CUT_US { cut_off } else { 0 };
         let severity = match cut_off {
@@ -66,7 +70,7 @@ impl Detector for SlowReaders {
         Some(Verdict {
             severity,
             evidence: format!(
-                "It stopped reading from {}: its TCP window was closed for up to {} at a time, and {} in all. {fate}.",
+                "It stopped reading from {}: its TCP window was closed for up to {} at a time, on its port {port}, and {} in all. {fate}.",
                 incident.server.as_deref()?,
                 micros(longest_us),
                 micros(stuck_us)
@@ -75,7 +79,7 @@ impl Detector for SlowReaders {
                      LIST it has a large omem. A higher client-output-buffer-limit only buys time, with the server's memory."
                 .into(),
             actions: vec![Action::FixClient],
-            figures: json!({"stuck_us": stuck_us, "longest_us": longest_us, "cut_off": cut_off}),
+            figures: json!({"stuck_us": stuck_us, "longest_us": longest_us, "cut_off": cut_off, "port": port}),
             ..Verdict::default()
         })
     }
@@ -98,6 +102,10 @@ mod tests {
     fn a_client_that_stops_reading_is_found_and_so_is_its_end() {
         let found = only_finding(closing(1500, 9000), "slow-reader 10.0.1.2");
         assert!(found["severity"] == "warning" && found["figures"]["longest_us"] == 1_500_000, "{found}");
+        let mut other = closing(100, 9000);
+        other.call(0, Conn { port: 7, ..Conn::from(2) }, "PING", "+PONG\r\n");
+        other.stop_reading(500, 1500, Conn { port: 7, ..Conn::from(2) });
+        assert_eq!(only_finding(other, "slow-reader 10.0.1.2")["figures"]["port"], 7);
         assert_eq!(only_finding(closing(100, 200), "slow-reader 10.0.1.2")["severity"], "notice");
         let mut cut = closing(300, 9000);
         cut.answer(500, Conn::from(2), "");
