@@ -2,7 +2,7 @@
 
 use super::detector::Detector;
 use super::finding::Finding;
-use crate::time::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND, Span};
 use std::cmp::Reverse;
 
 /// An effect may show this much before its cause, because some are known only by the second, or this much after it.
@@ -35,7 +35,9 @@ pub fn arrange(mut findings: Vec<Finding>, detectors: &[Box<dyn Detector>]) -> V
 }
 
 fn meet(cause: &Finding, effect: &Finding) -> bool {
-    let is_on_its_server =
-        cause.server.as_ref().zip(effect.server.as_ref()).is_none_or(|(ours, theirs)| ours == theirs);
-    is_on_its_server && (cause.start.0 - EARLY..=cause.end.0 + LATE).contains(&effect.start.0)
+    let is_on_its_server = cause.servers.is_empty()
+        || effect.servers.is_empty()
+        || cause.servers.iter().any(|server| effect.servers.contains(server));
+    let is_in_time = |time: Span| (time.start - EARLY..=time.end + LATE).contains(&effect.start.0);
+    is_on_its_server && cause.times.iter().any(is_in_time)
 }

@@ -3,6 +3,7 @@
 use super::action::Action;
 use super::subject::Subject;
 use super::thresholds::Levels;
+use crate::analysis::summary::Spans;
 use crate::time::Instant;
 use serde::Serialize;
 use serde_json::Value;
@@ -59,6 +60,13 @@ pub struct Finding {
     /// Its subject, with the keys and the pattern behind it.
     #[serde(skip)]
     pub(super) involved: Vec<Subject>,
+    /// When it was under way, and on which servers if that is known.
+    #[serde(skip)]
+    pub(super) times: Spans,
+    #[serde(skip)]
+    pub(super) servers: Vec<String>,
+    #[serde(skip)]
+    pub(super) amount: u64,
     #[serde(skip)]
     pub rests_on_server_time: bool,
 }

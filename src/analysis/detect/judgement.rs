@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::detail;
 use super::detector::{Detector, Verdict};
-use super::evidence::{CLIENTS, KEYS};
+use super::evidence::{CLIENTS, KEYS, SERVERS};
 use super::finding::Finding;
 use super::incident::Incident;
 use super::incidents::Incidents;
@@ -31,14 +31,14 @@ impl Judgement {
         for detector in detectors.iter().filter(|detector| !is_near_idle || detector.matters_when_idle()) {
             let judge = |incident: &Incident| {
                 let verdict = detector.judge(incident, context)?;
-                Some((incident.amount, finding(detector.as_ref(), incident, verdict, context)))
+                Some(finding(detector.as_ref(), incident, verdict, context))
             };
             let mut of_kind: Vec<_> = incidents.of_kind(detector.kind()).filter_map(judge).collect();
             if of_kind.is_empty() {
                 of_kind.extend(detector.note_whole(context).iter().filter_map(judge));
             }
-            of_kind.sort_by_key(|&(amount, _)| std::cmp::Reverse(amount));
-            judged.extend(of_kind.into_iter().map(|(_, finding)| finding));
+            of_kind.sort_by_key(|finding| std::cmp::Reverse(finding.amount));
+            judged.extend(of_kind);
         }
         judged.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
         let mut findings: Vec<Finding> = Vec::new();
@@ -80,6 +80,14 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
             false => Some(incident.subject.clone()),
         },
         involved: keys.chain(context.pattern(incident).map(Subject::Pattern)).collect(),
+        times: if incident.evidence.under_way.length() > 0 { incident.evidence.under_way.clone() } else { span.into() },
+        servers: incident
+            .server
+            .iter()
+            .cloned()
+            .chain(incident.evidence.list(SERVERS).map(|it| it.0.to_string()))
+            .collect(),
+        amount: incident.amount,
         rests_on_server_time: verdict.rests_on_server_time,
     }
 }

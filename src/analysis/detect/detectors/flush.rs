@@ -122,4 +122,15 @@ mod tests {
     fn misses_that_began_before_it_are_not_its_effect() {
         assert!(findings(flushing(&[5000], "+OK\r\n", 2000)).iter().all(|(_, it)| it["caused_by"].is_null()));
     }
+
+    #[test]
+    fn nor_are_misses_between_two_flushes_or_on_another_server() {
+        let mut elsewhere = flushing(&[], "", 3000);
+        let server = crate::decode::Endpoint::parse("10.0.0.2:6379").unwrap();
+        elsewhere.call(3000, Conn { server, ..Conn::from(9) }, "FLUSHDB", "+OK\r\n");
+        for scene in [flushing(&[100, 5900], "+OK\r\n", 3000), elsewhere] {
+            let found = findings(scene);
+            assert!(found.len() == 2 && found.iter().all(|(_, it)| it["caused_by"].is_null()), "{found:?}");
+        }
+    }
 }

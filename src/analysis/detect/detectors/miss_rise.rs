@@ -3,6 +3,7 @@
 use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
+use crate::analysis::detect::evidence::{PATTERNS, SERVERS};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
@@ -11,7 +12,7 @@ use crate::analysis::summary::Series;
 use crate::analysis::window::PatternUses;
 use crate::analysis::window::Window;
 use crate::time::{SECOND, Span};
-use crate::units::{clock, count, percent, rate, share};
+use crate::units::{clock, count, percent, rate, share, some_of};
 use serde_json::json;
 
 const KIND: &str = "miss-rise";
@@ -77,9 +78,14 @@ impl Detector for MissRises {
         let mut incidents = Vec::new();
         for patterns in patterns.chunk_by(|a, b| a.server == b.server) {
             let server = &window.server(patterns[0].server).name;
-            incidents.push(note(Subject::Server(server.clone()), patterns).on(server));
+            let missed =
+                patterns.iter().take(PATTERNS_NOTED).map(|it| (Subject::Pattern(it.pattern.to_string()), it.misses));
+            incidents.push(note(Subject::Server(server.clone()), patterns).on(server).listing(PATTERNS, missed));
             let busiest = patterns.iter().take(PATTERNS_NOTED);
-            incidents.extend(busiest.map(|uses| note(Subject::Pattern(uses.pattern.to_string()), &[uses])));
+            incidents.extend(busiest.map(|uses| {
+                note(Subject::Pattern(uses.pattern.to_string()), &[uses])
+                    .listing(SERVERS, [(Subject::Server(server.clone()), uses.misses)])
+            }));
         }
         incidents
     }
@@ -121,12 +127,18 @@ impl Detector for MissRises {
                 Action::Throttle,
             ),
         };
+        let most =
+            context.pattern(incident).map_or(String::new(), |it| format!(" The pattern with the most misses is {it}."));
+        let others = Rise::all(incident).into_iter().map(|it| it.high.span.start).filter(|&it| it != high.span.start);
+        let others: Vec<_> = others.map(|start| clock(start)[..8].to_owned()).collect();
+        let again =
+            if others.is_empty() { String::new() } else { format!(" They also rose at {}.", some_of(others, 3)) };
         // One key that is never there can raise a server's misses, and costs nothing.
         let is_harm = seconds >= LASTING_SECONDS && (!is_of_server || filled >= 0.5);
         is_its_own.then(|| Verdict {
             severity: if is_harm { Severity::of(extra_rate, MISS_LEVELS) } else { Severity::Notice },
             evidence: format!(
-                "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.",
+                "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.{most}{again}",
                 percent(usual.share()),
                 percent(high.share()),
                 &clock(high.span.start)[..8],
@@ -162,9 +174,14 @@ impl Stretch {
 impl Rise {
     /// The one with the most extra misses.
     fn of(incident: &Incident) -> Option<Rise> {
+        Rise::all(incident).into_iter().max_by(|a, b| a.extra_misses().total_cmp(&b.extra_misses()))
+    }
+
+    fn all(incident: &Incident) -> Vec<Rise> {
         let course = &incident.evidence.course;
-        let [misses, writes] = [MISSES, WRITES].map(|name| incident.evidence.parts.get(name).map(Series::buckets));
-        let steps = course.buckets().iter().zip(misses?).zip(writes?).map(|((&(start, reads), misses), writes)| {
+        let [misses, writes] =
+            [MISSES, WRITES].map(|name| incident.evidence.parts.get(name).map_or(&[][..], Series::buckets));
+        let steps = course.buckets().iter().zip(misses).zip(writes).map(|((&(start, reads), misses), writes)| {
             let span =
                 Span { start: start.max(incident.span.start), end: (start + course.width()).min(incident.span.end) };
             Stretch { span, reads, misses: misses.1.min(reads), writes: writes.1 }
@@ -182,7 +199,7 @@ impl Rise {
                 _ => usual.add(step),
             }
         }
-        rises.into_iter().filter(Rise::is_real).max_by(|a, b| a.extra_misses().total_cmp(&b.extra_misses()))
+        rises.into_iter().filter(Rise::is_real).collect()
     }
 
     fn extra_misses(&self) -> f64 {

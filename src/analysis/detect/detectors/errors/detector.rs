@@ -14,7 +14,7 @@ use crate::analysis::window::Failed;
 use crate::analysis::window::Window;
 use crate::decode::resp::ErrorCode;
 use crate::printable;
-use crate::time::{Nanos, SECOND, Span};
+use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use crate::units::{clock, counted, percent, share, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -44,6 +44,8 @@ impl Detector for Errors {
         let note = |(&(server, code), failed, _): (&(ServerId, ErrorCode), &Failed, u64)| {
             let server = window.server(server);
             Incident::new(KIND, Subject::ErrorCode(code.to_string()), window, failed.span, failed.count)
+                // Up to the next second's, if that has any.
+                .under_way(Span { end: failed.span.end + SECOND, ..failed.span }.into())
                 .by(failed.senders.counts())
                 .with_commands(&failed.commands)
                 .listing(SERVERS, [(Subject::Server(server.name.clone()), failed.count)])
@@ -61,10 +63,12 @@ impl Detector for Errors {
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         let is_login = own.subject.name() == "WRONGPASS" && other.subject.name() == "NOAUTH";
-        other.kind == KIND && (other.subject.name() == "EXECABORT" || is_login)
-            || other.kind == "connection-churn"
-                && own.clients.first() == other.clients.first()
-                && own.subject.name() != "MAXCLIENTS"
+        let follows = other.kind == KIND && (other.subject.name() == "EXECABORT" || is_login)
+            || other.kind == "connection-churn" && own.subject.name() != "MAXCLIENTS";
+        // A few stray errors explain nothing.
+        follows
+            && (is_login || 2 * own.amount >= other.amount)
+            && other.clients.iter().any(|client| own.clients.contains(client))
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -115,9 +119,10 @@ impl Detector for Errors {
     }
 }
 
-/// The last of these commands that one of its servers ran shortly before the first error, and when.
+/// The last of these commands that one of its servers ran shortly before the longest run of errors, and when.
 fn cause<'a>(errors: &Incident, commands: &[&str], context: &Context<'a>) -> Option<(&'a Incident, Nanos)> {
-    let before = Span { start: errors.span.start - CAUSE_BEFORE, end: errors.span.start };
+    let run = errors.evidence.under_way.iter().max_by_key(|run| run.end - run.start).unwrap_or(errors.span);
+    let before = Span { start: run.start - CAUSE_BEFORE, end: run.start + MILLISECOND };
     let is_candidate = |it: &&Incident| {
         commands.contains(&it.subject.name())
             && errors.evidence.list(SERVERS).any(|(server, _)| it.server.as_deref() == Some(server.name()))
@@ -143,7 +148,7 @@ fn keeps_missing(errors: &Incident, cause: Option<(&Incident, Nanos)>, context: 
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings, findings_in, only_finding};
     use crate::decode::testing::{Conn, Scene};
 
     /// Beside 400 other commands a second, so many calls fail, evenly over so many milliseconds from the first second on.
@@ -186,6 +191,18 @@ mod tests {
             few.map(|(code, calls)| severity(code, calls)),
             ["notice", "warning", "notice", "warning", "notice", "warning"]
         );
+    }
+
+    #[test]
+    fn a_stray_error_takes_no_other_finding_under_it_and_hides_no_cause() {
+        let mut scene = failing("EXEC", "EXECABORT", 600, 3000);
+        (0..5).for_each(|id| scene.call(1001 + id, Conn::from(2), "GET k", "-WRONGTYPE text\r\n"));
+        assert!(findings(scene).iter().all(|(_, it)| it["caused_by"].is_null()));
+        let mut scene = Scene::with_background(20_000, 10);
+        scene.call(100, Conn::from(2), "SET k v", "-OOM text\r\n");
+        scene.call(15_000, Conn::from(9), "CONFIG SET maxmemory 1", "+OK\r\n");
+        (15_100..18_000).step_by(100).for_each(|time| scene.call(time, Conn::from(2), "SET k v", "-OOM text\r\n"));
+        assert_eq!(only_finding(scene, "errors OOM")["figures"]["after"]["command"], "CONFIG SET");
     }
 
     #[test]
