@@ -112,7 +112,7 @@ fn cluster(report: &Report) -> Option<String> {
 /// The line that stands in place of findings, if any does.
 pub fn all_clear(report: &Report) -> Option<String> {
     (report.findings.is_empty() && report.totals.commands > 0).then(|| match &report.quality.blind_spots[..] {
-        [] => "No findings: no failure, stall, hot key or other known cause in this capture.".into(),
+        [] => "No findings: no harmful error, stall, hot key or other known cause in this capture.".into(),
         spots => format!("No findings in what could be seen. {}", spots.join(" ")),
     })
 }

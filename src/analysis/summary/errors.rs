@@ -25,7 +25,9 @@ pub fn is_routine_error(code: &str, command: &str) -> bool {
             );
     match code {
         "MOVED" | "ASK" | "REDIRECT" | "BUSYGROUP" => true,
-        "ERR" | "NOPROTO" | "NOPERM" | "NOAUTH" => is_extra,
+        "ERR" | "NOPROTO" | "NOPERM" | "NOAUTH" => {
+            is_extra && !matches!(command, "CLIENT KILL" | "CLIENT PAUSE" | "CLIENT UNBLOCK")
+        }
         _ => false,
     }
 }

@@ -12,6 +12,8 @@ use std::sync::Arc;
 
 const MOST_CODES: usize = 64;
 const MOST_NAMES: usize = 32;
+/// A connection has logged in within so many commands.
+const GREETING: u32 = 16;
 
 /// The errors with one code on one server.
 pub struct Failed {
@@ -63,10 +65,12 @@ impl Default for Failures {
 
 impl Failures {
     pub fn add(&mut self, chunk: &Chunk) {
-        for (place, (event, &server)) in chunk.events.iter().zip(chunk.servers).enumerate() {
+        for (event, server, accesses) in chunk.each() {
             let Event::Exchange(exchange) = event else { continue };
             match (exchange.error(), exchange.request.command.purpose) {
-                (Some(code), _) => self.fail(exchange, code, server, chunk.split_at(place).1.split_at(1).0),
+                (Some(code), _) => {
+                    self.fail(exchange, code, server, accesses.first().map(|it| &chunk.pattern(it).text))
+                }
                 (None, Purpose::Flush | Purpose::Reconfigure) if exchange.vain().is_none() => {
                     self.intervene(exchange, server)
                 }
@@ -75,19 +79,19 @@ impl Failures {
         }
     }
 
-    /// The chunk holds this exchange alone.
+    /// `pattern` is that of its first key.
     #[cold]
-    fn fail(&mut self, exchange: &Exchange, code: ErrorCode, server: ServerId, chunk: Chunk) {
+    fn fail(&mut self, exchange: &Exchange, code: ErrorCode, server: ServerId, pattern: Option<&Arc<str>>) {
         let request = &exchange.request;
-        if code.is_redirect() || is_routine_error(&code.to_string(), &request.command.name) {
+        let never_logs_in = exchange.unit >= GREETING && (code == ErrorCode::NOAUTH || request.command.name == "AUTH");
+        if is_routine_error(&code.to_string(), &request.command.name) && !never_logs_in {
             return;
         }
         let failed = self.by_code.row(&(server, code));
         failed.count += 1;
-        failed.span.add(exchange.answer.map_or(request.time, |answer| answer.time));
+        failed.span.join(Span { start: request.time, end: exchange.answer.map_or(request.time, |answer| answer.time) });
         failed.senders.add(exchange.link.client.host);
         *failed.commands.entry(&request.command.name).or_default() += 1;
-        let pattern = chunk.accesses.first().map(|access| &chunk.pattern(access).text);
         pattern.into_iter().for_each(|pattern| *failed.patterns.row(pattern) += 1);
         request.script().into_iter().for_each(|script| *failed.scripts.row(script) += 1);
     }

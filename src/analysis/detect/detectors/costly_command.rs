@@ -3,6 +3,7 @@
 use crate::analysis::detect::action::Action;
 use crate::analysis::detect::busy;
 use crate::analysis::detect::context::Context;
+use crate::analysis::detect::detail;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, KEYS, List, PATTERNS, SCRIPTS};
 use crate::analysis::detect::finding::{Finding, Severity};
@@ -88,6 +89,8 @@ impl Detector for CostlyCommands {
             names if names.is_empty() => String::new(),
             names => format!(" on {}", some_of(names, 2)),
         };
+        let is_nearly_all = |&(_, time): &(_, u64)| share(time, incident.amount) >= 0.9;
+        let only_key = incident.evidence.list(KEYS).find(is_nearly_all).map(|(key, _)| key);
         let cost_us = incident.amount / calls.max(1);
         let call_rate = calls as f64 / incident.duration();
         let [p99, p99_after, added] = [p99_us, p99_after_us, added_us].map(|sum| sum.checked_div(others));
@@ -130,6 +133,7 @@ impl Detector for CostlyCommands {
             options: Some(
                 option("command", command)
                     + &script.map_or(String::new(), |it| format!(" {}", option("script", it)))
+                    + &only_key.map_or(String::new(), |key| format!(" {}", detail::of_subject(key, context)))
                     + " --sort cost",
             ),
             rests_on_server_time: true,

@@ -10,12 +10,12 @@ use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::stats::ServerId;
-use crate::analysis::window::Failed;
-use crate::analysis::window::Window;
+use crate::analysis::summary::is_routine_error;
+use crate::analysis::window::{Failed, Window};
 use crate::decode::resp::ErrorCode;
 use crate::printable;
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
-use crate::units::{clock, counted, percent, share, some_of};
+use crate::units::{clock, counted, option, percent, share, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -95,10 +95,16 @@ impl Detector for Errors {
         let because = cause.map_or(String::new(), |(command, host, time)| {
             format!(" They began after {command} from {host} at {}.", clock(time))
         });
+        let mut options = vec![option("error", name)];
+        // The same code may also answer a client's greeting.
+        let mut all = context.summary.errors.get(name).into_iter().flat_map(|errors| errors.0.keys());
+        if all.any(|command| is_routine_error(name, command)) {
+            options.extend(incident.evidence.list(COMMANDS).map(|(command, _)| option("command", command)));
+        }
         Some(Verdict {
             severity,
             evidence: format!(
-                "{} failed on {}, {} of all meanwhile: {}{pattern}. {}.{because}",
+                "{} failed on {}, {} of all in those seconds: {}{pattern}. {}.{because}",
                 counted(count, "command"),
                 names(SERVERS),
                 percent(part),
@@ -114,6 +120,7 @@ impl Detector for Errors {
                 "servers": incident.evidence.list(SERVERS).collect::<BTreeMap<_, _>>(),
                 "after": cause.map(|(command, host, _)| json!({"command": command, "client": host})),
             }),
+            options: Some(options.join(" ")),
             ..Verdict::default()
         })
     }
@@ -218,6 +225,8 @@ mod tests {
         }
         only_finding(failing(&script, "NOSCRIPT", 40, 3000), "errors NOSCRIPT");
         only_finding(failing(&script, "NOSCRIPT", 90, 900), "errors NOSCRIPT");
+        only_finding(failing("AUTH p", "ERR", 600, 3000), "errors ERR");
+        only_finding(failing("PING", "NOAUTH", 600, 3000), "errors NOAUTH");
         only_finding(failing("HELLO 3 AUTH u p", "WRONGPASS", 40, 3000), "errors WRONGPASS");
     }
 }
