@@ -69,6 +69,7 @@ fn blocking_form(command: &str) -> Option<String> {
     match command {
         "XREAD" | "XREADGROUP" => Some(format!("{command} BLOCK")),
         "SPOP" => None,
+        "LPOP" | "RPOP" => Some(format!("B{command} (for several at once, BLMPOP)")),
         _ => Some(format!("B{command}")),
     }
 }

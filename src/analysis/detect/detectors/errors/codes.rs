@@ -49,7 +49,8 @@ pub fn describe(name: &str) -> Code {
             &[],
             Rewrite,
             "A script or function has run for longer than busy-reply-threshold, and is still running",
-            "SCRIPT KILL or FUNCTION KILL ends it, unless it has written. Then give it less to do in one call.",
+            "SCRIPT KILL or FUNCTION KILL ends it. If it has written, wait for it: SHUTDOWN NOSAVE is the only other \
+             way, and loses what is not saved. Afterwards give it less to do in one call.",
         ),
         "LOADING" => of_server(
             ROLE,
@@ -112,7 +113,8 @@ pub fn describe(name: &str) -> Code {
         "NOGROUP" => of_command(
             &["XGROUP DESTROY", "FLUSHDB", "FLUSHALL"],
             "The stream or its consumer group does not exist",
-            "Have consumers create it again, with XGROUP CREATE and MKSTREAM.",
+            "Have consumers create it again, with XGROUP CREATE and MKSTREAM. Starting at 0 delivers old entries again, \
+             and $ skips them.",
         ),
         "EXECABORT" => of_command(
             &[],
@@ -125,7 +127,7 @@ pub fn describe(name: &str) -> Code {
             FixClient,
             "The server does not know a script's hash. Once for each script that is normal, but here it goes on",
             "Have clients load the script again on this error, on the node that gave it. If they do, something keeps \
-             flushing scripts or restarting the server.",
+             flushing scripts or restarting the server, or hundreds of different EVAL texts push them out.",
         ),
         "TRYAGAIN" => code(
             Scope::Retried,
@@ -136,7 +138,7 @@ pub fn describe(name: &str) -> Code {
         ),
         _ if name != "OTHER" && crate::decode::resp::ErrorCode::is_a_server_s(name) => of_command(
             &[],
-            "The server rejected the command, or a script failed",
+            "The server does not know the command or rejects its arguments, or a script failed",
             "The clients' logs have the message, which resptap does not keep.",
         ),
         _ => code(

@@ -128,8 +128,8 @@ fn is_explained(incident: &Incident, context: &Context) -> bool {
 }
 
 const AT_THE_HOST: &str = "Look at the host: a fork for a snapshot, swapping, CPU limits, a slow disk under AOF, or a client on \
-    a Unix socket. After CONFIG SET latency-monitor-threshold 25, LATENCY DOCTOR names those of the next stalls that the \
-    server itself causes.";
+    a Unix socket. SLOWLOG GET shows whether a command that is usually quick was slow. After CONFIG SET \
+    latency-monitor-threshold 25, LATENCY DOCTOR names the server's own stalls, such as a large key that expires.";
 
 fn advice(command: &str) -> (&'static str, Action) {
     match (command, Role::of(command), Purpose::of(command)) {
@@ -137,6 +137,14 @@ fn advice(command: &str) -> (&'static str, Action) {
         ("DEL", ..) => ("Use UNLINK, which frees memory in the background.", Action::Unlink),
         ("FLUSHALL" | "FLUSHDB", ..) => ("Add ASYNC.", Action::Unlink),
         ("SAVE", ..) => ("Use BGSAVE.", Action::Rewrite),
+        ("BGSAVE" | "BGREWRITEAOF", ..) => (
+            "It forks, which takes longer the more memory is in use: see latest_fork_usec in INFO stats. Turn transparent \
+             huge pages off, or save on a replica.",
+            Action::CheckHost,
+        ),
+        ("DEBUG", ..) => {
+            ("Find the program on that host. An ACL rule, -debug, forbids the command.", Action::FixClient)
+        }
         ("RENAME", ..) | (.., Purpose::Store) => (
             "If it replaced a large value, the time went into freeing that. With lazyfree-lazy-server-del yes, that is \
              done in the background.",
@@ -156,6 +164,6 @@ fn advice(command: &str) -> (&'static str, Action) {
             ("If the transaction's slow command need not be atomic with the rest, take it out.", Action::Rewrite)
         }
         (_, Role::WholeCollection | Role::IndexRange | Role::ScoreRange, _) => ("Read it in pages.", Action::Page),
-        _ => ("Give each call less to work on, such as a small range at a time.", Action::Rewrite),
+        _ => ("SLOWLOG GET shows whether it was slow itself. If so, give each call less to work on.", Action::Rewrite),
     }
 }
