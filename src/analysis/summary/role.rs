@@ -34,6 +34,13 @@ impl KeyRole {
         let part = |purpose| crate::units::share(count(&|name| Purpose::of(name) == purpose), all);
         let is_read = all.saturating_sub(writes) >= READS_FOR_A_WRITE * writes;
         let is_log = count(&|name| matches!(name, "LTRIM" | "LRANGE")) > 0;
+        // The more a lock is contended, the more its claims are outnumbered by looks at it.
+        let is_held_in_turn =
+            4 * count(&|name| Purpose::of(name) == Purpose::Claim) > writes && part(Purpose::Delete) > 0.0;
+        let is_ranking = 2 * count(&|name| matches!(name, "ZRANGE" | "ZREVRANGE")) > all && part(Purpose::Count) > 0.0;
+        // Whoever asks whether there is something, or what is due, waits for a change.
+        let is_polled =
+            2 * count(&|name| matches!(name, "EXISTS" | "HLEN" | "SCARD" | "ZCARD" | "ZCOUNT" | "ZRANGEBYSCORE")) > all;
         match () {
             _ if part(Purpose::Watch) >= SOME => KeyRole::Transaction,
             _ if count(&|name| name.starts_with('X')) > 0 => KeyRole::Stream,
@@ -45,11 +52,12 @@ impl KeyRole {
             {
                 KeyRole::Queue
             }
+            _ if is_ranking => KeyRole::CacheEntry,
             _ if !is_read && part(Purpose::Count) >= 0.2 => KeyRole::Counter,
-            _ if part(Purpose::Claim) >= SOME => KeyRole::Lock,
+            _ if part(Purpose::Claim) >= SOME || is_held_in_turn => KeyRole::Lock,
             _ if part(Purpose::Script) >= SOME => KeyRole::Script,
             _ if part(Purpose::Scan) >= 0.5 => KeyRole::Cursor,
-            _ if is_read && part(Purpose::Scan) + part(Purpose::Sample) < SOME => KeyRole::CacheEntry,
+            _ if is_read && !is_polled && part(Purpose::Scan) + part(Purpose::Sample) < SOME => KeyRole::CacheEntry,
             _ => KeyRole::Other,
         }
     }
@@ -87,6 +95,10 @@ mod tests {
             (&[("XREAD", 100)], 0, Stream),
             (&[("SET NX", 5), ("GET", 100), ("DEL", 1)], 6, Lock),
             (&[("WATCH", 10), ("GET", 500), ("SET", 10)], 10, Transaction),
+            (&[("SET NX", 5), ("GET", 2000), ("DEL", 5)], 10, Lock),
+            (&[("EXISTS", 100)], 0, Other),
+            (&[("ZRANGEBYSCORE", 100), ("ZADD", 1)], 1, Other),
+            (&[("ZREVRANGE", 100), ("ZINCRBY", 50)], 50, CacheEntry),
             (&[("ZSCAN", 100)], 0, Cursor),
             (&[("EVALSHA_RO", 100)], 0, Script),
         ] {
