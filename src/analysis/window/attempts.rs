@@ -70,7 +70,10 @@ impl Attempts {
                 self.check_for_end_of_watch(exchange);
                 continue;
             };
-            let last_failed = std::mem::take(&mut self.last_failed[link.id as usize % LINKS]);
+            // A look at the key between two attempts is a part of trying.
+            let place = &mut self.last_failed[link.id as usize % LINKS];
+            *place = if *place == first.identity() { *place } else { 0 };
+            let last_failed = *place;
             match request.purpose() {
                 Purpose::Claim | Purpose::Pop if !request.blocking && !first.is_error() => {
                     self.attempt(first, last_failed, chunk)
@@ -140,7 +143,8 @@ impl Tried {
     fn add(&mut self, exchange: &Exchange) {
         self.server_ns += exchange.server_ns();
         if exchange.vain().is_none() {
-            return self.won += 1;
+            self.won += 1;
+            return;
         }
         self.failed += 1;
         self.span.add(exchange.request.time);

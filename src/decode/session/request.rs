@@ -96,6 +96,8 @@ impl Request {
             (Some(code), _) => Outcome::Error(code),
             (_, Kind::Null) if self.command.can_miss => Outcome::Miss,
             (_, Kind::String) if self.command.can_miss => Outcome::Hit,
+            // With `GET`, a claim returns what the holder had set.
+            (_, Kind::String) if self.is_claim => Outcome::Vain(Vain::Refused),
             _ => self.if_nothing.filter(|_| reply.is_nothing()).map_or(Outcome::Done, Outcome::Vain),
         }
     }
@@ -249,7 +251,7 @@ impl Request {
     fn read_ttl_options(&mut self, args: &Args) -> Option<()> {
         let mut places = self.command.role.first_ttl_option(args)?..args.list.len();
         let has = |word| places.clone().any(|at| args.is(at, word));
-        if self.command.role == Role::TtlOptions(3) {
+        if self.command.name == "SET" {
             self.is_claim = has("NX");
             // With `GET`, null is the old value.
             self.if_nothing = if self.is_claim { Some(Vain::Refused) } else { self.if_nothing }.filter(|_| !has("GET"));

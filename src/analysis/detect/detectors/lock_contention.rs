@@ -22,6 +22,8 @@ const ATTEMPTS: [f64; 2] = [1.5, 3.0];
 const WASTEFUL_RATE: f64 = 100.0;
 /// A key that is never released may mark something as done. It is a lock if refused clients do nothing but ask again.
 const SPINNING: f64 = 0.8;
+/// Below this share, refused clients go on with other work, such as serving a stale value.
+const RETRYING: f64 = 0.25;
 
 pub struct LockContention;
 
@@ -39,10 +41,14 @@ impl Detector for LockContention {
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
-        let [won] = context.needed(incident, [WON]).filter(|_| matters(incident))?;
+        let [won, repeated, releases] =
+            context.needed(incident, [WON, REPEATED, RELEASES]).filter(|_| matters(incident))?;
         let failed = incident.amount;
         let attempts = (won > 0).then(|| share(failed + won, won));
-        let is_wasteful = attempts.is_none_or(|it| it >= ATTEMPTS[1]) && incident.rate() >= WASTEFUL_RATE;
+        let tries_again = is_watched(incident) || share(repeated, failed) >= RETRYING;
+        let wasteful_rate = if is_watched(incident) || releases > 0 { WASTEFUL_RATE } else { 10.0 * WASTEFUL_RATE };
+        let is_wasteful =
+            tries_again && attempts.is_none_or(|it| it >= ATTEMPTS[1]) && incident.rate() >= wasteful_rate;
         let outcome = match attempts {
             Some(attempts) => format!(": {attempts:.1} attempts for each of the {} that succeeded", count(won)),
             None => ", and no attempt succeeded".into(),
@@ -54,14 +60,15 @@ impl Detector for LockContention {
                  script needs none.",
                 Some(Action::Rewrite),
             ),
-            false if won == 0 => (
+            false if releases == 0 => (
                 format!("It was refused {}", counted(failed, "time")),
-                "Wait a random and growing time after each refusal. See with PTTL whether its holder left it behind.",
+                "Nobody released it. If it is a lock, see with PTTL whether its holder left it behind, and wait a random \
+                 and growing time after each refusal. If it only marks something as done, callers can remember that for a moment.",
                 None,
             ),
             false => (
                 format!("It was refused {}", counted(failed, "time")),
-                "Wait a random and growing time after each refusal, and hold the lock for less time.",
+                "If refused clients try again, have them wait a random and growing time. Hold the lock no longer than needed.",
                 None,
             ),
         };
@@ -105,7 +112,7 @@ pub fn explains(heat: &Incident, context: &Context) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings, findings_in, only_finding};
     use crate::decode::testing::{Conn, Scene};
 
     /// Every 2 ms one of four connections makes the calls, of which one in so many rounds succeeds.
@@ -137,6 +144,19 @@ mod tests {
         only_finding(trying(10, field), "lock-contention k");
         let stuck = only_finding(trying(1, lock), "lock-contention k");
         assert!(stuck["evidence"].as_str().unwrap().ends_with(", and no attempt succeeded."), "{stuck}");
+    }
+
+    #[test]
+    fn a_debounce_and_callers_that_go_on_without_the_lock_are_notices() {
+        let debounce = |_| vec![("SET k 1 NX GET EX 60", "$1\r\n1")];
+        let stale = |is_won| [vec![("GET page:1", "$1\r\nv")], lock(is_won)].concat();
+        for scene in [trying(1, debounce), trying(10, stale)] {
+            let found = findings(scene);
+            assert!(
+                found.iter().any(|it| it.0 == "lock-contention k") && found[0].1["severity"] == "notice",
+                "{found:?}"
+            );
+        }
     }
 
     #[test]
