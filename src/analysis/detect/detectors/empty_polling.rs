@@ -1,7 +1,7 @@
 //! `empty-polling`: clients keep popping a queue that is nearly always empty.
 
 use crate::analysis::detect::action::Action;
-use crate::analysis::detect::attempts::{self, IN_TRANSACTIONS, WON};
+use crate::analysis::detect::attempts::{self, IN_TRANSACTIONS, KEYS_TRIED, WON};
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::COMMANDS;
@@ -18,6 +18,9 @@ const KIND: &str = "empty-polling";
 /// A worker that drains a queue ends each turn with one empty pop, and one that sleeps asks about once a second.
 const EMPTY_SHARE: f64 = 0.8;
 const LEAST_RATE: f64 = 50.0;
+/// The same for a whole pattern, and for each of its keys.
+const PATTERN_RATE: f64 = 200.0;
+const RATE_OF_EACH: f64 = 5.0;
 const WASTE_LEVELS: Levels = [500.0, f64::INFINITY];
 
 pub struct EmptyPolling;
@@ -28,7 +31,8 @@ impl Detector for EmptyPolling {
     }
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
-        attempts::note(KIND, window, |command| Purpose::of(command) == Purpose::Pop)
+        let is_pop = |command: &str| Purpose::of(command) == Purpose::Pop;
+        [attempts::note(KIND, window, is_pop), attempts::note_patterns(KIND, window, is_pop)].concat()
     }
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
@@ -76,7 +80,14 @@ fn blocking_form(command: &str) -> Option<String> {
 
 fn matters(incident: &Incident, context: &Context) -> bool {
     let is_empty = |[won]: [u64; 1]| share(incident.amount, incident.amount + won) >= EMPTY_SHARE;
+    // A pattern stands for many queues, none of which matters alone.
+    let is_own_key = |it: &Incident| context.pattern(it).as_deref() == Some(incident.subject.name());
+    let is_its_own = |[keys]: [u64; 1]| {
+        incident.rate() >= PATTERN_RATE.max(keys as f64 * RATE_OF_EACH)
+            && !context.incidents.of_kind(KIND).any(|it| is_own_key(it) && matters(it, context))
+    };
     incident.evidence.figures([WON]).is_some_and(is_empty)
+        && incident.evidence.figures([KEYS_TRIED]).is_none_or(is_its_own)
         && incident.rate() >= LEAST_RATE
         && context.has_lasted(incident)
 }
@@ -109,6 +120,17 @@ mod tests {
         assert!(found["remedy"].as_str().unwrap().starts_with("Use BRPOP"));
         let set = only_finding(polling("SPOP jobs", 10, 100), "empty-polling jobs");
         assert!(set["severity"] == "notice" && set["actions"][0] == "back-off");
+    }
+
+    #[test]
+    fn many_queues_add_up_unless_each_is_polled_slowly() {
+        let over = |queues| {
+            let mut scene = Scene::default();
+            (0..3000)
+                .for_each(|time| scene.call(time, Conn::from(2), &format!("LPOP jobs:{}", time % queues), "_\r\n"));
+            findings_in(scene).concat()
+        };
+        assert_eq!([2, 100, 400].map(over), ["empty-polling jobs:0", "empty-polling jobs:*", ""]);
     }
 
     #[test]
