@@ -17,8 +17,18 @@ groups:
           summary: "One key helps to fill the server on {{ $labels.instance }}"
           description: resptap's log names the key and the remedy.
 
+      # A rise is measured against the last minute, so it ends although the misses go on.
+      - alert: RedisMissesRose
+        expr: resptap_findings_active{kind="miss-rise", severity="warning"} > 0
+        for: 20s
+        labels:
+          severity: warning
+        annotations:
+          summary: "Misses have jumped on {{ $labels.instance }}"
+          description: resptap's log names the pattern. resptap_pattern_misses_total shows whether they go on.
+
       - alert: RedisLastingFinding
-        expr: resptap_findings_active{kind!~"hot-(read|write)-key|errors", severity="warning"} > 0
+        expr: resptap_findings_active{kind!~"hot-(read|write)-key|errors|miss-rise", severity="warning"} > 0
         for: 2m
         labels:
           severity: warning

@@ -51,11 +51,13 @@ impl Alarms {
         let mut earlier = std::mem::replace(&mut self.active, now_active);
         let mut changes = Vec::new();
         for finding in &mut self.active {
+            let before =
+                earlier.iter().position(|other| other.is_like(finding)).map(|place| earlier.swap_remove(place));
+            // Its start may have left the minute that it is judged by.
+            finding.start = before.as_ref().map_or(finding.start, |before| before.start.min(finding.start));
             // One that grows worse starts again, so that a lasting notice hides no warning.
-            match earlier.iter().position(|other| other.is_like(finding) && other.severity >= finding.severity) {
-                // Its start may have left the minute that it is judged by.
-                Some(place) => finding.start = finding.start.min(earlier.swap_remove(place).start),
-                None => changes.push((Change::Start, finding.clone())),
+            if before.is_none_or(|before| before.severity < finding.severity) {
+                changes.push((Change::Start, finding.clone()));
             }
         }
         earlier.into_iter().map(|finding| (Change::End, finding)).chain(changes).collect()
