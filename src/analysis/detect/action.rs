@@ -1,4 +1,4 @@
-//! What a remedy can advise. `docs/findings.md` explains each word.
+//! What a remedy can advise. `docs/advice.md` explains each word.
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -4,6 +4,7 @@ use super::context::Context;
 use super::evidence::Figure;
 use super::finding::Severity;
 use super::incident::Incident;
+use super::strain::OWN_US;
 use super::subject::Subject;
 use super::thresholds::CROWDED_LEVELS;
 use crate::analysis::stats::ServerId;
@@ -16,8 +17,7 @@ use std::sync::Arc;
 
 /// The commands of all servers meanwhile. Only version 1 summaries have it, because they lack the exact windows.
 const ALL_OPERATIONS: Figure = Figure::Sum("all_operations");
-/// Its server time, and the time that it was under way on each server, added up.
-const OWN_US: Figure = Figure::Sum("own_us");
+/// The time that it was under way on each server, added up.
 const UNDER_WAY_US: Figure = Figure::Sum("under_way_us");
 
 /// Uses of one pattern in a second, and how many times its usual rate that must be.

@@ -55,7 +55,7 @@ impl Diff {
             before,
             after,
         };
-        diff.verdict = Verdict::new(&diff, limits, sides.miss_trend(), !is_one_sided);
+        diff.verdict = Verdict::new(&diff, limits, sides.miss_trend(), !is_one_sided && !is_unwatched);
         diff.verdict.cautions.extend(unjudged.iter().map(|kind| report::left_out(kind)));
         diff.verdict.cautions.extend(on_redaction.map(str::to_owned));
         diff.verdict.cautions.extend(is_one_sided.then(|| {
@@ -79,7 +79,11 @@ fn could_show(finding: &Finding, other: &Analysis, others: &[Finding]) -> bool {
     };
     // A hot key yields to its costly command.
     let hides_it = |it: &Finding| it.rests_on_server_time && it.involves(&finding.subject);
-    !(finding.rests_on_server_time && finding.server.iter().any(is_unknown)
+    // Release 0.1.0 missed some stalls, and blamed others differently.
+    let is_old = !other.unwatched_kinds.is_empty();
+    let was_stalled = others.iter().any(|it| it.kind == "stall" && it.server == finding.server);
+    !(is_old && finding.kind == "stall" && was_stalled
+        || finding.rests_on_server_time && finding.server.iter().any(is_unknown)
         || other.unwatched_kinds.contains(finding.kind)
         || others.iter().any(hides_it))
 }

@@ -9,13 +9,13 @@ use crate::analysis::detect::evidence::{Figure, KEYS, List, PATTERNS, SCRIPTS};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::replay::Replay;
+use crate::analysis::detect::strain::SERVER_US;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::{CROWDED_LEVELS, Levels};
 use crate::analysis::window::{Spender, Window};
 use crate::decode::command::Role;
 use crate::printable;
-use crate::units::option;
-use crate::units::{micros, percent, rate, share, some_of};
+use crate::units::{micros, option, percent, rate, share, some_of};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -23,8 +23,7 @@ const KIND: &str = "costly-command";
 const CALLS: Figure = Figure::Sum("calls");
 /// The part of its time that may belong to a command which always comes with it.
 const UNSURE_US: Figure = Figure::Sum("unsure_us");
-/// All of the server's time meanwhile, and what the replay leaves of it.
-const SERVER_US: Figure = Figure::Sum("server_us");
+/// What the replay leaves of the server's time.
 const LEFT_US: Figure = Figure::Sum("left_us");
 /// The other requests, and sums over them of their second's figures: as they were, and in the replay.
 const OTHERS: Figure = Figure::Sum("others");

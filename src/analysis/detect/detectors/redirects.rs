@@ -10,8 +10,7 @@ use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::window::{Detours, Window};
 use crate::decode::Host;
-use crate::units::option;
-use crate::units::{count, counted, micros, percent, rate, some_of};
+use crate::units::{count, counted, micros, option, percent, rate, some_of};
 use serde_json::json;
 
 const KIND: &str = "redirects";

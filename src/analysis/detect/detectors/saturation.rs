@@ -11,8 +11,7 @@ use crate::analysis::detect::replay::FROM_IDLE;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::window::{ServerSpending, Traffic, Window};
-use crate::units::option;
-use crate::units::{percent, rate, share};
+use crate::units::{option, percent, rate, share};
 use serde_json::json;
 use std::collections::BTreeMap;
 

@@ -16,8 +16,7 @@ use crate::analysis::window::Window;
 use crate::decode::command::{Purpose, Role};
 use crate::decode::session::Doubt;
 use crate::time::MILLISECOND;
-use crate::units::option;
-use crate::units::{counted, micros, some_of};
+use crate::units::{counted, micros, option, some_of};
 use serde_json::json;
 
 /// The longest stall, in seconds. Clients commonly time out at one.

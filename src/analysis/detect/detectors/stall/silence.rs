@@ -61,7 +61,10 @@ impl Silence {
     /// Takes in a reply that began inside it, and became known late. Says whether that is where it ended.
     pub fn interrupt(&mut self, sent: Nanos, answered: Nanos) -> bool {
         let is_its_end = answered - sent.max(self.start) >= STALL.max(self.end - answered);
-        *if is_its_end { &mut self.end } else { &mut self.start } = answered;
+        match is_its_end {
+            true => self.end = answered,
+            false => self.start = answered,
+        }
         is_its_end
     }
 
