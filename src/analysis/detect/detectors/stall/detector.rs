@@ -82,8 +82,12 @@ impl Detector for Stalls {
             1 => format!("for {}", micros(longest_us)),
             _ => format!("for up to {}, {stalls} times", micros(longest_us)),
         };
-        let is_passed_on =
-            |it: &&Incident| is_proxy(it, context) && !is_proxy(incident, context) && is_explained(it, context);
+        let is_passed_on = |it: &&Incident| {
+            it.evidence.under_way.shared_with(&incident.evidence.under_way).length() > 0
+                && is_proxy(it, context)
+                && !is_proxy(incident, context)
+                && is_explained(it, context)
+        };
         let proxies: Vec<_> =
             context.incidents.of_kind(KIND).filter(is_passed_on).map(|it| it.subject.name()).collect();
         let behind =

@@ -2,6 +2,7 @@
 
 use super::record::{STALL, Stall};
 use super::suspect::{Grounds, Suspect};
+use crate::decode::command::Role;
 use crate::decode::session::Link;
 use crate::time::{MILLISECOND, Nanos, Span};
 use std::collections::HashSet;
@@ -127,7 +128,7 @@ impl Silence {
             hosts,
             victims: self.count - own as u64,
             lost: self.waited - own * length,
-            connections,
+            connections: connections.min((self.count - own as u64) as usize),
             is_by_script: self.is_by_script,
         })
     }
@@ -140,11 +141,22 @@ impl Silence {
             let later = self.waiting[early.len()..].iter().filter(|it| it.link.id != waiting.link.id);
             let next_answer = later.map(|it| it.answered).min();
             match suspect.grounds {
+                Grounds::Queued => false,
                 Grounds::Weak => next_answer > Some(waiting.answered),
                 _ => next_answer.is_none_or(|next| next >= waiting.answered),
             }
         };
         let strong = suspects().find(|(_, suspect)| suspect.grounds == Grounds::Strong);
-        strong.or_else(|| suspects().find(|(waiting, _)| waiting.sent == first).filter(is_guilty))
+        let is_first =
+            |(waiting, suspect): &(&Waiting, &Suspect)| waiting.sent == first && suspect.grounds != Grounds::Queued;
+        let (waiting, suspect) = strong.or_else(|| suspects().find(is_first).filter(is_guilty))?;
+        let is_its_part = |(it, part): &(&Waiting, &Suspect)| {
+            suspect.command.role == Role::Exec && part.grounds == Grounds::Queued && it.link.id == waiting.link.id
+        };
+        let parts: Vec<_> = suspects().filter(is_its_part).collect();
+        match parts[..] {
+            [(_, only)] => Some((waiting, only)),
+            _ => Some((waiting, suspect)),
+        }
     }
 }

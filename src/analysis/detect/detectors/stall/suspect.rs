@@ -25,6 +25,8 @@ pub enum Grounds {
     Fair,
     /// It was often quick, but it may have met a large key.
     Weak,
+    /// It can be slow, and a transaction ran it. It is to blame if that is.
+    Queued,
 }
 
 /// How often each command or script was answered promptly.
@@ -55,13 +57,17 @@ impl Precedents {
         let is_huge = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes) >= HUGE_BYTES;
         let can_free = command.is_usually_quick && command.role != Role::Publish || command.name.ends_with("STORE");
         let is_new = precedents == 0 && self.all >= ROUTINE && request.names.key_count() > 0;
+        // At the start of a capture, few precedents say little.
+        let is_script = command.purpose == Purpose::Script;
         let grounds = match command.can_be_slow {
-            // What a transaction ran is EXEC's doing.
+            _ if request.ran_in_exec && (command.can_be_slow || is_huge) => Grounds::Queued,
             _ if request.ran_in_exec => return None,
             _ if is_huge => Grounds::Strong,
+            true if is_script && self.all < ROUTINE => Grounds::Weak,
+            true if is_script && 4 * u16::from(precedents) >= self.all.into() => return None,
             true if precedents < ROUTINE => Grounds::Strong,
             _ if can_free || is_new => Grounds::Fair,
-            true if command.purpose != Purpose::Script => Grounds::Weak,
+            true if !is_script => Grounds::Weak,
             _ => return None,
         };
         Some(Suspect::of(exchange, grounds))

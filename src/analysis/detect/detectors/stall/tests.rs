@@ -156,3 +156,30 @@ fn one_connection_shows_a_freeze_unless_its_requests_had_another_reason_to_wait(
     };
     assert_eq!([pipelining("GET a", false), pipelining("BLPOP a 1", false), pipelining("GET a", true)], [HOST, "", ""]);
 }
+
+#[test]
+fn a_client_that_was_stuck_earlier_can_be_the_culprit() {
+    let mut scene = waiting("KEYS *", 300, 4);
+    scene.call(100, Conn::from(9), "PING", "+PONG\r\n");
+    scene.stop_reading(200, 20, Conn::from(9));
+    only_finding(scene, "stall KEYS");
+}
+
+#[test]
+fn a_transaction_s_one_slow_command_is_named() {
+    let mut scene = around_a_gap("PING");
+    ["MULTI", "GET a", "DEL big", "EXEC"].into_iter().for_each(|line| scene.ask(1000, Conn::from(9), line));
+    scene.answer(1300, Conn::from(9), "+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n_\r\n:1\r\n");
+    scene.ask(1010, Conn::from(2), "GET victim");
+    scene.answer(1301, Conn::from(2), "_\r\n");
+    assert_eq!(only_finding(scene, "stall DEL")["actions"][0], "unlink");
+}
+
+#[test]
+fn a_script_is_not_blamed_because_the_capture_has_only_begun() {
+    let mut scene = Scene::default();
+    (0..10).for_each(|id| scene.ask(10 * id, Conn::from(1), &format!("FCALL limit 1 ip:{id}")));
+    scene.answer(300, Conn::from(1), &":1\r\n".repeat(10));
+    (301..600).for_each(|time| scene.call(time, Conn::from(1), &format!("FCALL limit 1 ip:{time}"), ":1\r\n"));
+    only_finding(scene, HOST);
+}

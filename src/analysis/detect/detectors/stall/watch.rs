@@ -29,8 +29,8 @@ pub struct Watch {
     /// Each with whether it has been noted, without a culprit.
     ended: Vec<(Silence, bool)>,
     pause: Option<Box<Pause>>,
-    /// The connections that have lately had no room for replies.
-    stuck: Vec<u32>,
+    /// The connections that have lately had no room for replies, and until when.
+    stuck: Vec<(u32, Nanos)>,
 }
 
 impl Default for Watch {
@@ -61,9 +61,10 @@ impl Watch {
             Event::GaveUp { time, waited, .. } if time - waited >= self.last_reply => {
                 self.first_abandoned.get_or_insert(time - waited);
             }
-            Event::Stuck { link, .. } if !self.stuck.contains(&link.id) => {
+            Event::Stuck { link, time, .. } => {
+                self.stuck.retain(|&(id, _)| id != link.id);
                 self.stuck.drain(..self.stuck.len().saturating_sub(MOST_STUCK));
-                self.stuck.push(link.id);
+                self.stuck.push((link.id, time));
             }
             _ => {}
         }
@@ -104,7 +105,8 @@ impl Watch {
             self.silences().filter(|it| it.held(sent, answered)).for_each(|it| it.excuse(link.id));
             return;
         }
-        if self.pause.as_mut().is_some_and(|pause| pause.holds(link.id, waited)) || self.stuck.contains(&link.id) {
+        let was_stuck = self.stuck.iter().any(|&(id, until)| id == link.id && sent <= until);
+        if self.pause.as_mut().is_some_and(|pause| pause.holds(link.id, waited)) || was_stuck {
             return;
         }
         let is_script = request.command.role == Role::Exec || request.command.purpose == Purpose::Script;
