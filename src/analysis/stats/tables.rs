@@ -166,6 +166,7 @@ impl Stats {
             | Event::GaveUp { ref link, .. }
             | Event::Stuck { ref link, .. }
             | Event::CutOff { ref link, .. } => self.peers.server(link.server),
+            Event::Overdue { ref oldest, .. } => self.peers.server(oldest.link.server),
             Event::SlotOwner { slot, owner, time } => {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0

@@ -47,6 +47,8 @@ pub struct Conversation {
     replicated_bytes: Option<u64>,
     stuck: Option<Box<Spell>>,
     has_quit: bool,
+    /// Either side has closed it.
+    has_left: bool,
 }
 
 impl Conversation {
@@ -74,6 +76,7 @@ impl Conversation {
             replicated_bytes: None,
             stuck: None,
             has_quit: false,
+            has_left: false,
         }
     }
 
@@ -107,6 +110,7 @@ impl Conversation {
 
     #[cold]
     fn note_end(&mut self, time: Nanos, from_client: bool, out: &mut Output) {
+        self.has_left = true;
         if from_client && self.replies.is_idle() {
             self.pairing.client_left(time, out);
         }
@@ -363,6 +367,10 @@ impl Conversation {
         }
         let is_idle = self.requests.is_idle() && self.replies.is_idle();
         self.stuck.iter_mut().for_each(|spell| spell.tick(now, self.pairing.link(), out));
+        let can_read = self.stuck.as_ref().is_none_or(|spell| !spell.goes_on);
+        if path.heard == [true; 2] && !path.ended && !self.has_left && can_read && self.replies.is_idle() {
+            self.pairing.note_overdue(now, out);
+        }
         self.pairing.tick(now, is_idle, !path.heard[1 - self.client], out);
     }
 

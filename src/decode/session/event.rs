@@ -43,7 +43,13 @@ pub enum Event {
         waited: Nanos,
         request: u64,
     },
-    /// The server turned a connection away.
+    /// The oldest of so many separate sends still waits for its reply, although it does not block.
+    Overdue {
+        oldest: Box<Exchange>,
+        sends: u32,
+        time: Nanos,
+    },
+    /// The server turned a connection away, or its port is closed.
     Refused {
         link: Link,
         time: Nanos,
@@ -130,6 +136,7 @@ impl Event {
             Event::Opened { time, .. }
             | Event::Closed { time, .. }
             | Event::GaveUp { time, .. }
+            | Event::Overdue { time, .. }
             | Event::Refused { time, .. }
             | Event::Delivered { time, .. }
             | Event::Stuck { time, .. }
@@ -148,6 +155,7 @@ impl Event {
             | Event::Stuck { link, .. }
             | Event::CutOff { link, .. }
             | Event::Refused { link, .. } => Some(link),
+            Event::Overdue { oldest, .. } => Some(&oldest.link),
             Event::SlotOwner { .. } => None,
         }
     }

@@ -173,7 +173,7 @@ impl Modes {
     }
 
     #[inline(always)]
-    fn exchange(&self, request: Request, answer: Option<Answer>) -> Exchange {
+    pub fn exchange(&self, request: Request, answer: Option<Answer>) -> Exchange {
         let unit = self.commands as u32;
         Exchange { link: self.link, unit, request, answer, grade: self.grade, db: self.db, work: Err(Doubt::Unpaired) }
     }

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod corners;
+mod overdue;
 mod phase;
 mod pushes;
 mod queue;

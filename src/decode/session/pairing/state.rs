@@ -24,6 +24,7 @@ pub struct Pairing {
     pub(super) phase: Phase,
     pub(super) history: History,
     pub(super) listening: Listening,
+    pub(super) told_overdue: Nanos,
 }
 
 /// Whether a connection whose modes are unknown surely gets messages, and not values that look like them.
@@ -47,6 +48,7 @@ impl Pairing {
             phase: if from_start { Phase::Paired } else { Phase::Searching(Box::default()) },
             history: History::default(),
             listening: Listening::Unknown,
+            told_overdue: 0,
         }
     }
 
@@ -91,7 +93,8 @@ impl Pairing {
     #[inline]
     pub fn is_waiting(&self) -> bool {
         let may_be_one_way = self.modes.commands == 0;
-        !self.pending.is_empty() && (!self.is_locked() || self.modes.may_be_silent || may_be_one_way)
+        !self.pending.is_empty()
+            && (!self.is_locked() || self.modes.may_be_silent || may_be_one_way || self.is_owed_a_reply())
     }
 
     #[inline]

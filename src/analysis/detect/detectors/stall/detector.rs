@@ -50,6 +50,11 @@ impl Detector for Stalls {
         incidents
     }
 
+    /// A server that never answers is asked little.
+    fn matters_when_idle(&self) -> bool {
+        true
+    }
+
     /// Two servers do not freeze for one reason.
     fn groups_alike_subjects(&self) -> bool {
         false
@@ -70,6 +75,11 @@ impl Detector for Stalls {
         let [stalls, victims, lost_us, longest_us, most_connections] =
             context.needed(incident, [STALLS, VICTIMS, LOST_US, LONGEST_US, MOST_CONNECTIONS])?;
         let server = incident.server.as_deref().filter(|_| !is_explained(incident, context))?;
+        // What went on to the end is in no sum.
+        let goes_on = stalls == 0 || longest_us > incident.amount + STALL as u64 / 1000;
+        if context.is_near_idle() && !goes_on {
+            return None;
+        }
         let is_by_script = incident.evidence.figures([BY_SCRIPTS]) > Some([0]);
         let script = incident.evidence.first(SCRIPTS).map_or(String::new(), |script| format!(" {script}"));
         let key = incident.evidence.first(KEYS).map_or(String::new(), |key| format!(" on {key}"));
@@ -79,6 +89,7 @@ impl Detector for Stalls {
             _ => (format!("With no command to explain it, {server} answered nobody"), (AT_THE_HOST, Action::CheckHost)),
         };
         let how_long = match stalls {
+            _ if goes_on => format!("for {} or more", micros(longest_us)),
             1 => format!("for {}", micros(longest_us)),
             _ => format!("for up to {}, {stalls} times", micros(longest_us)),
         };
@@ -92,19 +103,24 @@ impl Detector for Stalls {
             context.incidents.of_kind(KIND).filter(is_passed_on).map(|it| it.subject.name()).collect();
         let behind =
             if proxies.is_empty() { String::new() } else { format!(" So did the clients of {}.", some_of(proxies, 2)) };
-        Some(Verdict {
-            severity: Severity::of(longest_us as f64 / 1e6, STALL_LEVELS),
-            evidence: format!(
-                "{cause} {how_long}. {} on {}{} waited {} in all.{behind}",
+        let connections = counted(most_connections, "connection");
+        let harm = match goes_on {
+            true => format!("Requests on {connections} waited, and no reply to them was seen"),
+            false => format!(
+                "{} on {}{connections} waited {} in all",
                 counted(victims, "other request"),
                 if most_connections > 1 { "up to " } else { "" },
-                counted(most_connections, "connection"),
                 micros(lost_us)
             ),
+        };
+        let slow = if goes_on { String::new() } else { format!(" --slower-than {}ms", STALL / MILLISECOND) };
+        Some(Verdict {
+            severity: Severity::of(longest_us as f64 / 1e6, STALL_LEVELS),
+            evidence: format!("{cause} {how_long}. {harm}.{behind}"),
             remedy: advice.into(),
             actions: vec![action],
-            figures: json!({"stalls": stalls, "longest_us": longest_us, "total_us": incident.amount, "victims": victims, "lost_us": lost_us}),
-            options: Some(option("server", server) + &format!(" --slower-than {}ms", STALL / MILLISECOND)),
+            figures: json!({"stalls": stalls, "longest_us": longest_us, "total_us": incident.amount.max(longest_us), "goes_on": goes_on, "victims": victims, "lost_us": lost_us}),
+            options: Some(option("server", server) + &slow),
             ..Verdict::default()
         })
     }
@@ -127,7 +143,9 @@ fn is_explained(incident: &Incident, context: &Context) -> bool {
     };
     let others: Spans =
         context.incidents.of_kind(KIND).filter(explains).flat_map(|it| it.evidence.under_way.iter()).collect();
-    others.shared_with(&incident.evidence.under_way).length() as f64 / 1000.0 >= EXPLAINED * incident.amount as f64
+    let [longest_us] = incident.evidence.figures([LONGEST_US]).unwrap_or_default();
+    let shared_us = others.shared_with(&incident.evidence.under_way).length() as f64 / 1000.0;
+    shared_us >= EXPLAINED * incident.amount.max(longest_us) as f64
 }
 
 const AT_THE_HOST: &str = "Look at the host: a fork for a snapshot, swapping, CPU limits, a slow disk under AOF, or a client on \

@@ -1,6 +1,7 @@
 //! `stall`: the server answered nobody for a while, although requests were waiting.
 
 mod detector;
+mod hush;
 mod pause;
 mod record;
 mod silence;

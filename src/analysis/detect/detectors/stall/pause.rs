@@ -61,6 +61,7 @@ impl Pause {
             lost: self.lost,
             connections: self.links.len(),
             is_by_script: false,
+            has_ended: true,
         })
     }
 }

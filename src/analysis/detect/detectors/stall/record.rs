@@ -29,6 +29,8 @@ pub struct Stall<'a> {
     pub lost: Nanos,
     pub connections: usize,
     pub is_by_script: bool,
+    /// Otherwise it is noted each second, and adds to no sum before its end.
+    pub has_ended: bool,
 }
 
 impl Stall<'_> {
@@ -36,13 +38,13 @@ impl Stall<'_> {
         let length_us = (self.span.end - self.span.start) as u64 / 1000;
         let culprit = self.culprit;
         let subject = culprit.map_or(Subject::Server(server.into()), |it| Subject::Command(it.command.name.clone()));
-        Incident::new(KIND, subject, window, self.span, length_us)
+        Incident::new(KIND, subject, window, self.span, length_us * u64::from(self.has_ended))
             .on(server)
             .under_way(self.span.into())
             .by(self.hosts.iter().map(|&host| (host, 1)))
             .listing(KEYS, culprit.and_then(|it| it.key.clone()).map(|key| (key, 1)))
             .listing(SCRIPTS, culprit.and_then(|it| it.script.clone()).map(|script| (script, 1)))
-            .with(STALLS, 1)
+            .with(STALLS, self.has_ended.into())
             .with(VICTIMS, self.victims)
             .with(LOST_US, self.lost.max(0) as u64 / 1000)
             .with(BY_SCRIPTS, self.is_by_script.into())

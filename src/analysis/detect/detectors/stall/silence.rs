@@ -10,15 +10,15 @@ use std::collections::HashSet;
 /// Without a command to blame, a busy host can be the cause of a short silence.
 const UNEXPLAINED_STALL: Nanos = 50 * MILLISECOND;
 /// One silent request may be the network's fault. It takes this many connections, or this many separate sends.
-const STALLED_CONNECTIONS: usize = 3;
-const STALLED_SENDS: usize = 6;
+pub const STALLED_CONNECTIONS: usize = 3;
+pub const STALLED_SENDS: usize = 6;
 /// Requests that arrive together take about this long each to run, and that is work, not a stall.
 const WORK_PER_COMMAND: Nanos = 10_000;
 /// The earliest requests of a silence are kept, and the rest only counted.
 const MOST_WAITING: usize = 1024;
 const MOST_EXCUSED: usize = 64;
 /// The server reads a batch of sockets before it runs any command, so the culprit may be this far behind the first.
-const SAME_TURN: Nanos = 2 * MILLISECOND;
+pub const SAME_TURN: Nanos = 2 * MILLISECOND;
 
 #[derive(Default)]
 pub struct Silence {
@@ -130,6 +130,7 @@ impl Silence {
             lost: self.waited - own * length,
             connections: connections.min((self.count - own as u64) as usize),
             is_by_script: self.is_by_script,
+            has_ended: true,
         })
     }
 

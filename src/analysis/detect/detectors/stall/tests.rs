@@ -183,3 +183,32 @@ fn a_script_is_not_blamed_because_the_capture_has_only_begun() {
     (301..600).for_each(|time| scene.call(time, Conn::from(1), &format!("FCALL limit 1 ip:{time}"), ":1\r\n"));
     only_finding(scene, HOST);
 }
+
+/// A second of steady load, and then requests on so many connections that are never answered. Another server goes on.
+fn hanging(first: &str, others: u16) -> Scene {
+    let mut scene = Scene::with_background(1000, 400);
+    scene.ask(1000, Conn::from(9), first);
+    (0..others).for_each(|port| scene.ask(1010, Conn { port, ..Conn::from(2) }, "GET victim"));
+    let server = crate::decode::Endpoint::parse("10.0.0.2:6379").unwrap();
+    (0..5000).step_by(100).for_each(|time| scene.call(time, Conn { server, ..Conn::from(1) }, "PING", "+PONG\r\n"));
+    scene
+}
+
+#[test]
+fn a_stall_that_never_ends_is_found() {
+    let found = only_finding(hanging("GET first", 3), HOST);
+    assert!(found["severity"] == "critical" && found["figures"]["goes_on"] == true, "{found}");
+    assert_eq!(only_finding(hanging("KEYS *", 3), "stall KEYS")["clients"][0], "10.0.1.9");
+    assert_eq!(findings_in(hanging("BLPOP jobs 0", 2)), [""; 0]);
+}
+
+#[test]
+fn a_long_stall_is_one_when_it_has_ended() {
+    for (first, title) in [("GET first", HOST), ("DEL big", "stall DEL")] {
+        let mut scene = hanging(first, 3);
+        scene.answer(4000, Conn::from(9), "_\r\n");
+        (0..3).for_each(|port| scene.answer(4001, Conn { port, ..Conn::from(2) }, "_\r\n"));
+        let figures = only_finding(scene, title)["figures"].take();
+        assert!(figures["stalls"] == 1 && figures["goes_on"] == false && figures["total_us"] == 3_000_000, "{figures}");
+    }
+}

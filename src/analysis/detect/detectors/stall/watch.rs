@@ -1,5 +1,6 @@
 //! Follows one server's replies, and keeps the silences between them.
 
+use super::hush::Hush;
 use super::pause::Pause;
 use super::record::{STALL, Stall};
 use super::silence::{Silence, Waiting};
@@ -29,6 +30,7 @@ pub struct Watch {
     /// Each with whether it has been noted, without a culprit.
     ended: Vec<(Silence, bool)>,
     pause: Option<Box<Pause>>,
+    hush: Option<Box<Hush>>,
     /// The connections that have lately had no room for replies, and until when.
     stuck: Vec<(u32, Nanos)>,
 }
@@ -44,6 +46,7 @@ impl Default for Watch {
             is_in_script: false,
             ended: Vec::new(),
             pause: None,
+            hush: None,
             stuck: Vec::new(),
         }
     }
@@ -58,8 +61,16 @@ impl Watch {
                 self.answered(exchange, answer, pattern)
             }
             Event::Exchange(ref exchange) => self.unanswered(exchange, pattern),
-            Event::GaveUp { time, waited, .. } if time - waited >= self.last_reply => {
+            Event::GaveUp { ref link, time, waited, .. } if time - waited >= self.last_reply => {
                 self.first_abandoned.get_or_insert(time - waited);
+                if waited >= STALL {
+                    self.hush().add(link, Span { start: time - waited, end: time }, 1, None);
+                }
+            }
+            Event::Overdue { ref oldest, sends, time } => {
+                let suspect = self.precedents.suspect(oldest, pattern).filter(|it| it.grounds == Grounds::Strong);
+                let suspect = suspect.filter(|it| it.command.role != Role::Exec);
+                self.hush().add(&oldest.link, Span { start: oldest.request.time, end: time }, sends, suspect);
             }
             Event::Stuck { link, time, .. } => {
                 self.stuck.retain(|&(id, _)| id != link.id);
@@ -154,6 +165,12 @@ impl Watch {
         self.last_reply = self.last_reply.max(answered);
     }
 
+    #[cold]
+    fn hush(&mut self) -> &mut Hush {
+        self.hush.take_if(|hush| hush.after != self.last_reply);
+        self.hush.get_or_insert_with(|| Box::new(Hush::new(self.last_reply)))
+    }
+
     fn end_silence(&mut self, next: Silence) {
         let ended = std::mem::replace(&mut self.latest, next);
         self.ended.extend((ended.count > 0 && self.ended.len() < MOST_ENDED).then_some((ended, false)));
@@ -186,6 +203,9 @@ impl Watch {
         if is_last || self.latest.count > 0 && !self.is_in_script && now - self.latest.end >= STRAGGLING {
             self.end_silence(Silence::default());
         }
+        if let Some(hush) = self.hush.as_mut().filter(|hush| hush.after == self.last_reply && self.pause.is_none()) {
+            hush.take_stall().into_iter().for_each(&mut note);
+        }
         if let Some(pause) = self.pause.take_if(|pause| is_last || pause.is_over(now)) {
             pause.stall().into_iter().for_each(&mut note);
         }
@@ -204,6 +224,7 @@ impl Watch {
         self.ended.drain(..noted.saturating_sub(MOST_OPEN_CASES));
         if is_last {
             (self.last_reply, self.is_in_script) = (0, false);
+            self.hush = None;
             self.ended.clear();
         }
     }
