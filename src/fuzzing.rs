@@ -85,7 +85,7 @@ pub fn streams(input: &[u8]) {
     let mut redis = Redis::new(Default::default(), Default::default());
     let ends = ["10.0.0.7:50000", "10.0.0.1:6379"].map(|end| Endpoint::parse(end).unwrap());
     let mut session = redis.open(Opening { ends, time: 1, saw_handshake: !input.len().is_multiple_of(4) });
-    let path = Path { heard: [true; 2], near: None, ended: input.len().is_multiple_of(3) };
+    let path = Path { heard: [true; 2], ended: input.len().is_multiple_of(3), ..Path::default() };
     let mut offsets = [1 << 40; 2];
     let mut time = 1;
     for (&action, bytes) in input.split(|&byte| byte == 0xff).filter_map(<[u8]>::split_first) {
@@ -102,6 +102,7 @@ pub fn streams(input: &[u8]) {
         time += if action & 32 == 0 { 1000 } else { 700_000_000 };
         match action >> 1 & 15 {
             _ if length == 0 => redis.tick(&mut session, time, path),
+            12 => redis.piece(&mut session, side, Piece::Room { time, is_full: length > 4 }),
             13 => redis.shed(&mut session),
             kind @ 14.. => {
                 redis.piece(&mut session, side, Piece::Gap { offset, length, stamp: (kind == 14).then_some(stamp) })

@@ -59,7 +59,7 @@ impl Transport for InOrder {
     }
 
     fn path(&self) -> Path {
-        Path { heard: [true; 2], near: None, ended: self.has_ended }
+        Path { heard: [true; 2], ended: self.has_ended, ..Path::default() }
     }
 }
 

@@ -339,3 +339,21 @@ fn filters_agree_between_report_and_trace() {
     let page = json(&format!("analyze {files} --key a:*"));
     assert!(rows(&page["keys"]).len() == 2 && page["sizes"]["ttl_ms"]["max"] == 60_000);
 }
+
+#[test]
+fn a_closed_port_is_found_unless_the_client_then_tries_the_other_loopback_address() {
+    let refusing = |closed: &str, client: &str, times: u16| {
+        let mut frames = pcap::Script::open("127.0.0.1:40000", "127.0.0.1:6379").call("GET k", "_\r\n").frames.clone();
+        for number in 1..=times {
+            let mut script = pcap::Script::joined(&format!("{client}:{}", 40_000 + number), closed);
+            script.wait(10 * i64::from(number)).packet(pcap::CLIENT, "S", b"").packet(pcap::SERVER, "RA", b"");
+            frames.extend(script.frames);
+        }
+        report(&pcap::pcap(pcap::ETHERNET, &frames))
+    };
+    let down = refusing("127.0.0.1:6379", "127.0.0.1", 50);
+    assert!(named(&down) == ["server-down 127.0.0.1:6379"] && down["findings"][0]["severity"] == "critical");
+    assert!(down["servers"][0]["refused_connections"] == 50 && down["quality"]["connections"] == 1);
+    assert!(named(&refusing("127.0.0.1:6379", "127.0.0.1", 4)).is_empty());
+    assert!(named(&refusing("[::1]:6379", "[::1]", 50)).is_empty());
+}

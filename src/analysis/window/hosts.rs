@@ -21,7 +21,6 @@ pub struct Connects {
     pub short: u64,
     pub commands: u64,
     pub lifetime_us: u64,
-    /// For `maxclients`.
     pub refused: u64,
 }
 
@@ -70,6 +69,8 @@ pub struct Hosts {
     pub late_connects: Top<Host, Connects>,
     pub detours: Top<Host, Detours>,
     pub backlogs: Top<(Host, ServerId), Backlog>,
+    /// The connections that found a server's port closed.
+    pub knocks: Top<(Host, ServerId), Connects>,
 }
 
 impl Default for Hosts {
@@ -79,6 +80,7 @@ impl Default for Hosts {
             late_connects: Top::new(MOST_CONNECTING),
             detours: Top::new(MOST_TROUBLED),
             backlogs: Top::new(MOST_TROUBLED),
+            knocks: Top::new(MOST_TROUBLED),
         }
     }
 }
@@ -108,6 +110,11 @@ impl Hosts {
                     let connects = self.connects.row(&link.client.host);
                     connects.span.add(time);
                     connects.refused += 1;
+                }
+                Event::Refused { link, time, code: ErrorCode::CLOSED } => {
+                    let knocks = self.knocks.row(&(link.client.host, server));
+                    knocks.span.add(time);
+                    knocks.refused += 1;
                 }
                 Event::Stuck { link, since, told, time } => {
                     let backlog = self.backlogs.row(&(link.client.host, server));

@@ -119,6 +119,8 @@ impl ErrorCode {
     pub const NOAUTH: ErrorCode = ErrorCode::spelled(b"NOAUTH");
     pub const NOPERM: ErrorCode = ErrorCode::spelled(b"NOPERM");
     pub const DENIED: ErrorCode = ErrorCode::spelled(b"DENIED");
+    /// Our name for the reset that answers a `SYN`.
+    pub const CLOSED: ErrorCode = ErrorCode::spelled(b"CLOSED");
     /// Our name for `ERR max number of clients reached`.
     pub const MAXCLIENTS: ErrorCode = ErrorCode::spelled(b"MAXCLIENTS");
 

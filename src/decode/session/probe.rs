@@ -28,6 +28,8 @@ pub enum Content {
     Tls,
     Gossip,
     Other,
+    /// A server's port was closed.
+    Refused,
     /// It carried nothing.
     Silent,
 }
@@ -230,9 +232,12 @@ impl Probe {
     }
 
     pub fn last_guess(&self, path: Path, servers: &Servers) -> Content {
-        let is_accepted = self.opening.saw_handshake && path.heard == [true; 2] && self.held.len() > 1;
+        let is_accepted =
+            self.opening.saw_handshake && path.heard == [true; 2] && self.held.len() > 1 && !path.was_refused;
+        let is_refused = self.opening.saw_handshake && path.was_refused;
         self.guess(servers).unwrap_or(match self.bytes {
             0 if is_accepted && servers.include(self.opening.ends[1]) => Content::Client(0),
+            0 if is_refused && servers.include(self.opening.ends[1]) => Content::Refused,
             0 => Content::Silent,
             _ => self.resembles.unwrap_or(Content::Other),
         })

@@ -1,12 +1,12 @@
 //! Each connection's session: first a probe, and then what that has found.
 
 use super::conversation::{Conversation, Tools};
-use super::event::{Link, Output};
+use super::event::{Event, Link, Output};
 use super::probe::{Content, Probe};
 use super::servers::Servers;
 use crate::capture::{Ports, Quality};
 use crate::decode::command::CommandTable;
-use crate::decode::resp::{ReplyDecoder, Scratch};
+use crate::decode::resp::{ErrorCode, ReplyDecoder, Scratch};
 use crate::decode::stream::{Opening, Path, Piece, Protocol, Side};
 use crate::time::Nanos;
 const MOST_OTHER_PORTS: usize = 16;
@@ -81,6 +81,11 @@ impl Redis {
                 if quality.other_ports.len() < MOST_OTHER_PORTS {
                     quality.other_ports.insert(probe.opening.ends[probe.likely_server()].port);
                 }
+            }
+            Content::Refused => {
+                let Opening { ends: [client, server], time, .. } = probe.opening;
+                let link = Link { id: 0, client, server, is_near_server: None };
+                self.output.events.push(Event::Refused { link, time, code: ErrorCode::CLOSED });
             }
             Content::Silent => {}
         }

@@ -77,4 +77,6 @@ pub struct Path {
     pub near: Option<Side>,
     /// Both sides closed it, or one reset it.
     pub ended: bool,
+    /// A reset answered its first packet.
+    pub was_refused: bool,
 }

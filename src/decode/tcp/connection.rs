@@ -98,6 +98,7 @@ impl Connection {
         if segment.rst {
             self.reset.get_or_insert((side, segment.time));
             self.path.ended = true;
+            self.path.was_refused |= side == 1 && self.handshake[0] != 0 && self.handshake[1] == 0;
         } else if end > offset {
             let payload = Payload { offset, bytes: segment.payload, end, stamp: self.stamp(side, segment, ack) };
             arrival = self.add_data(side, payload, segment.ip_id, out);

@@ -20,6 +20,7 @@ mod redirects;
 mod retry_storm;
 mod round_trips;
 mod saturation;
+mod server_down;
 mod slow_reader;
 mod stall;
 mod stampede;
@@ -30,6 +31,7 @@ use super::detector::Detector;
 /// Of equally severe findings, those of an earlier kind come first.
 pub fn all() -> Vec<Box<dyn Detector>> {
     vec![
+        Box::new(server_down::ServersDown),
         Box::new(flush::Flushes),
         Box::<stall::Stalls>::default(),
         Box::new(errors::Errors),
