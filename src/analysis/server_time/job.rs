@@ -7,7 +7,7 @@ use crate::time::Nanos;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// From this size on, even a command of constant complexity has a cost of its own.
-const SIZABLE_BYTES: u64 = 2048;
+pub const SIZABLE_BYTES: u64 = 2048;
 /// A server reads and writes this much of a connection in one turn, and the rest in others that no packet marks.
 const READ_BYTES: u64 = 16 << 10;
 const WRITE_BYTES: u64 = 64 << 10;

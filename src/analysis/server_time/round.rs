@@ -1,7 +1,7 @@
 //! A round is one turn of the event loop: the server reads the sockets that are ready, runs their commands, and then
 //! writes all the replies, a few microseconds apart and in any order.
 
-use super::job::{Job, Wait};
+use super::job::{Job, SIZABLE_BYTES, Wait};
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, Span};
 
 /// The longest that one write follows another, unless the writer was interrupted.
@@ -65,10 +65,16 @@ impl<'a> Round<'a> {
         let start = first.sent.max(self.before);
         // Left to itself, a command that blocks was served at once if its size explains the time, or others had to wait.
         let is_quick = || end - first.sent < LULL + (first.bytes * SLOWEST_PER_BYTE) as Nanos;
-        let was_held = |next: &Job| next.wait == Wait::Nothing && next.sent < first.answered - ASLEEP;
-        let held_others = || first.class.is_some() && self.next.is_some_and(was_held);
-        let at_once =
-            || (first.wait == Wait::Data && !first.timed_out && (is_quick() || held_others())).then_some(start);
+        let was_held = |next: &&Job| next.wait == Wait::Nothing && next.sent < first.answered - ASLEEP;
+        // A small reply was woken by the request that waited for it.
+        let held_others = || {
+            let next = self.next.filter(was_held).filter(|_| first.class.is_some())?;
+            Some(if first.bytes < SIZABLE_BYTES as f32 { next.sent.max(start) } else { start })
+        };
+        let at_once = || match first.wait {
+            Wait::Data if !first.timed_out => is_quick().then_some(start).or_else(held_others),
+            _ => None,
+        };
         self.start.or_else(at_once).map(|start| Span { start, end })
     }
 

@@ -183,8 +183,14 @@ fn consumers_that_block_beside_each_other_or_time_out_soon_are_no_work() {
             scene.answer_at(turn + micros * MICROSECOND, conn, if port == 1 { "*1\r\n:1\r\n" } else { "_\r\n" });
         }
     }
+    for turn in (0..20).map(|turn| 1000 + 50 * turn) {
+        scene.ask(turn, Conn::from(2), "XREAD BLOCK 100 STREAMS events $");
+        scene.ask_at((turn + 40) * MILLISECOND - 400 * MICROSECOND, Conn::from(3), "XADD events * a b");
+        scene.answer(turn + 40, Conn::from(2), "*1\r\n:1\r\n");
+        scene.answer_at((turn + 40) * MILLISECOND + 50 * MICROSECOND, Conn::from(3), "$1\r\n1\r\n");
+    }
     let millis = millis(&summary(scene), "XREAD");
-    assert!(millis < 40.0, "{millis}");
+    assert!(millis < 50.0, "{millis}");
 }
 
 #[test]
