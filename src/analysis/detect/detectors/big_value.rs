@@ -107,7 +107,8 @@ impl Detector for BigValues {
             None => "Compress it, or split it into parts that are used alone.".into(),
         };
         Some(Verdict {
-            severity: Severity::of(flow, BANDWIDTH_LEVELS),
+            // One download is over before it harms.
+            severity: Severity::of(incident.amount as f64 / incident.seconds().max(2.0), BANDWIDTH_LEVELS),
             evidence: format!(
                 "It is {}{elements}. {} with {command} ({}) made {} of the bytes on {}: {}.",
                 bytes(largest_bytes),
