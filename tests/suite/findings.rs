@@ -78,7 +78,7 @@ fn stall() {
 }
 
 #[test]
-fn a_transaction_is_blamed_and_a_frozen_server_s_victims_are_not() {
+fn a_transaction_s_slow_command_is_blamed_and_a_frozen_server_s_victims_are_not() {
     isolated(|| {
         let server = Server::start(PORT, "");
         let report = analyzed(|| {
@@ -91,7 +91,7 @@ fn a_transaction_is_blamed_and_a_frozen_server_s_victims_are_not() {
                 server.process.signal(libc::SIGCONT);
             });
         });
-        assert_eq!(named(&report), ["stall EXEC"]);
+        assert_eq!(named(&report), ["stall DEBUG"]);
         assert!(
             report["findings"][0]["subject"] == "127.0.0.1:6379" && report["findings"][0]["severity"] == "critical"
         );
