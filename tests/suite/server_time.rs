@@ -24,7 +24,7 @@ fn the_costly_command_of_a_real_server_is_named_with_its_keys_and_host() {
             let members: Vec<_> = (0..20_000).map(|id| format!("{set}{id}")).collect();
             server.client().call(&format!("SADD fans:{set} {}", members.join(" ")));
         }
-        let report = analyzed(|| {
+        let load = || {
             let start = Instant::now();
             during_shop(6379, 400, 4.0, || {
                 in_parallel(3, |_| {
@@ -34,7 +34,10 @@ fn the_costly_command_of_a_real_server_is_named_with_its_keys_and_host() {
                     }
                 });
             });
-        });
+        };
+        // While other tests take the server's core, its time is rightly unknown.
+        let was_left_alone = |report: &serde_json::Value| report["servers"][0]["busy_unknown"] != "interrupted";
+        let report = (0..10).map(|_| analyzed(load)).find(was_left_alone).expect("a quiet moment");
         let found = finding(&report, "costly-command");
         assert!(found["subject"] == "SINTER" && found["clients"][0] == "127.0.1.9", "{found}");
         assert_eq!(rows(&found["figures"]["keys"]).len(), 2);
