@@ -19,6 +19,8 @@ pub enum LinkType {
     CookedV2,
     Loopback,
     RawIp,
+    Netfilter,
+    PacketTap,
     Unsupported(i32),
 }
 
@@ -31,6 +33,9 @@ impl From<i32> for LinkType {
             276 => LinkType::CookedV2,
             0 | 108 => LinkType::Loopback,
             12 | 14 | 101 | 228 | 229 => LinkType::RawIp,
+            239 => LinkType::Netfilter,
+            // Apple's tcpdump writes a number that is meant for private use.
+            149 | 258 => LinkType::PacketTap,
             _ => LinkType::Unsupported(number),
         }
     }

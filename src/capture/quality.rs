@@ -79,11 +79,17 @@ pub struct Quality {
     pub limits_passed: BTreeMap<Limit, u64>,
     /// Server ports of connections that carry neither Redis nor TLS.
     pub other_ports: BTreeSet<u16>,
+    /// What the unreadable packets were.
+    pub unreadable: BTreeSet<String>,
+    /// Some packet was cut although the snap length was libpcap's largest.
+    pub has_giant_packets: bool,
     /// Why and where the input ended early.
     pub interruptions: BTreeSet<String>,
 }
 
 impl Quality {
+    pub const MOST_UNREADABLE: usize = 8;
+
     pub fn pass(&mut self, limit: Limit) {
         *self.limits_passed.entry(limit).or_default() += 1;
     }
@@ -128,6 +134,11 @@ impl Quality {
             *self.limits_passed.entry(limit).or_default() += times;
         }
         self.other_ports.extend(&other.other_ports);
+        self.unreadable.extend(other.unreadable.iter().cloned());
+        while self.unreadable.len() > Quality::MOST_UNREADABLE {
+            self.unreadable.pop_last();
+        }
+        self.has_giant_packets |= other.has_giant_packets;
         self.interruptions.extend(other.interruptions.iter().cloned());
     }
 }

@@ -25,7 +25,8 @@ struct Interface {
     ticks_per_second: u64,
     offset_seconds: i64,
     snap_length: usize,
-    dropped: u64,
+    /// By its statistics, and by the counts on its packets. They may be the same drops.
+    dropped: [u64; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -116,7 +117,7 @@ impl Reader {
     pub fn check_links(&self) -> Result<()> {
         match self.interfaces.first() {
             Some(Interface { link: LinkType::Unsupported(number), .. }) if !self.has_supported_link => bail!(
-                "link type {number} is not supported; resptap reads Ethernet, Linux cooked, BSD loopback and raw IP"
+                "link type {number} is not supported; resptap reads Ethernet, Linux cooked, BSD loopback, raw IP, NFLOG and PKTAP"
             ),
             _ => Ok(()),
         }
@@ -154,7 +155,7 @@ impl Reader {
         let link = LinkType::from(link);
         let snap_length = if snap_length == 0 { usize::MAX } else { snap_length as usize };
         self.has_supported_link |= !matches!(link, LinkType::Unsupported(_));
-        self.interfaces.push(Interface { link, ticks_per_second, offset_seconds, snap_length, dropped: 0 });
+        self.interfaces.push(Interface { link, ticks_per_second, offset_seconds, snap_length, dropped: [0; 2] });
     }
 
     #[inline]
@@ -239,6 +240,9 @@ impl Reader {
             _ => return Ok(None),
         };
         ensure!(start + captured <= end, "a packet has the impossible length {captured}");
+        if let Some(dropped) = self.drop_count(start + captured.next_multiple_of(4)..end).filter(|_| ticks.is_some()) {
+            self.note_drops(interface as usize, |[_, sum]| *sum = sum.saturating_add(dropped));
+        }
         let interface = self.interfaces.get(interface as usize).ok_or_else(|| anyhow!("a packet has no interface"))?;
         Ok(Some(match ticks {
             Some(ticks) => {
@@ -249,6 +253,31 @@ impl Reader {
                 Record { time: self.latest, link: interface.link, data, length }
             }
         }))
+    }
+
+    /// The packets lost before this one, if its options say.
+    #[inline]
+    fn drop_count(&self, mut options: Range<usize>) -> Option<u64> {
+        const DROP_COUNT: u32 = 4;
+        let halves =
+            |word: u32| if self.big_endian { [word >> 16, word & 0xffff] } else { [word & 0xffff, word >> 16] };
+        while options.len() >= 12 {
+            let [code, length] = halves(self.word(options.start));
+            if (code, length) == (DROP_COUNT, 8) {
+                let [first, second] = [4, 8].map(|at| u64::from(self.word(options.start + at)));
+                return Some(if self.big_endian { first << 32 | second } else { second << 32 | first });
+            }
+            options.start += 4 + (length as usize).next_multiple_of(4);
+        }
+        None
+    }
+
+    #[cold]
+    fn note_drops(&mut self, interface: usize, change: impl FnOnce(&mut [u64; 2])) {
+        let Some(Interface { dropped, .. }) = self.interfaces.get_mut(interface) else { return };
+        let before = dropped[0].max(dropped[1]);
+        change(dropped);
+        self.dropped = Some(self.dropped.unwrap_or(0).saturating_add(dropped[0].max(dropped[1]) - before));
     }
 
     #[cold]
@@ -272,10 +301,8 @@ impl Reader {
             Block::InterfaceStatistics(block) => {
                 let dropped = [5, 7].into_iter().filter_map(|code| number(&block.options, code));
                 let dropped = dropped.reduce(u64::saturating_add);
-                if let (Some(dropped), Some(interface)) = (dropped, self.interfaces.get_mut(block.if_id as usize)) {
-                    let new = dropped.saturating_sub(std::mem::replace(&mut interface.dropped, dropped));
-                    self.dropped = Some(self.dropped.unwrap_or(0).saturating_add(new));
-                }
+                let interface = block.if_id as usize;
+                dropped.into_iter().for_each(|dropped| self.note_drops(interface, |[all, _]| *all = dropped.max(*all)));
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 
 /// A number for each [`LinkType`](super::LinkType). The last stands for all that are not supported.
-const LINKS: [u32; 6] = [1, 113, 276, 0, 101, 147];
+const LINKS: [u32; 8] = [1, 113, 276, 0, 101, 239, 258, 147];
 
 pub struct Spool {
     out: BufWriter<zstd::Encoder<'static, File>>,

@@ -116,6 +116,10 @@ fn blind_spots(analysis: &Analysis) -> Vec<String> {
             unpaired < MANY && !whole.knows_server_time(),
             "Server time is unknown, which hides costly commands and saturation.".into(),
         ),
+        (
+            share(whole.quality.counters.unreadable_packets, whole.quality.counters.packets) >= MANY,
+            format!("{}.", unreadable(whole)),
+        ),
         (whole.quality.counters.tls_connections > 0, "What passed over TLS is unknown.".into()),
         (whole.quality.sample.is_some(), "Only a sample of the connections was watched.".into()),
         (
@@ -139,7 +143,13 @@ pub fn why_empty(summary: &Summary) -> String {
     match &summary.selection {
         _ if counters.packets == 0 => format!("No commands: the capture holds no packets. {UNIX_SOCKET}"),
         Some(selection) if counters.connections > 0 => format!("No command matches {selection}."),
+        _ if counters.one_way_connections > 0 && counters.missing_bytes > 0 => {
+            "No commands: the capture holds Redis's replies, and not the requests.".into()
+        }
         _ if counters.connections > 0 => "No commands: Redis connections were seen, and they are idle.".into(),
+        _ if 2 * counters.unreadable_packets > counters.packets => {
+            "No commands: most packets could not be read.".into()
+        }
         _ if counters.tls_connections > 0 => {
             "No commands: the traffic is encrypted. Capture behind the point where TLS ends.".into()
         }
@@ -157,21 +167,34 @@ pub fn why_empty(summary: &Summary) -> String {
     }
 }
 
+fn unreadable(summary: &Summary) -> String {
+    let quality = &summary.quality;
+    let kinds = if quality.unreadable.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", units::some_of(&quality.unreadable, 4))
+    };
+    format!("{} could not be read{kinds}", counted(quality.counters.unreadable_packets, "packet"))
+}
+
 fn advice(summary: &Summary) -> impl Iterator<Item = String> {
     let it = summary.quality.counters;
     let dropped = summary.quality.dropped_packets.unwrap_or(0);
     let is_lossy = dropped > 0 || it.missing_bytes > 0 && it.truncated_packets == 0 && it.one_way_connections == 0;
     let is_mostly = |connections: u64| 2 * connections > it.connections;
     [
-        (it.truncated_packets > 0, format!("The snap length cut {} short. Capture with tcpdump -s 0.", counted(it.truncated_packets, "packet"))),
+        (it.truncated_packets > 0, format!("The snap length cut {} short. {}", counted(it.truncated_packets, "packet"), match summary.quality.has_giant_packets {
+            true => "libpcap keeps at most 256 KiB of one: with BIG TCP, set gso_max_size and gro_max_size, also for ipv4, to 196608.",
+            false => "Capture with tcpdump -s 0.",
+        })),
         (is_lossy, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M --memory 512M) or a narrower filter.".into()),
         (it.one_way_connections > 0 && is_mostly(10 * it.one_way_connections), format!(
-            "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'.",
+            "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'. Behind a sidecar's redirect, add its port, such as 15001.",
             counted(it.one_way_connections, "connection")
         )),
         (is_mostly(it.client_side_connections), "Captured on the clients' side, so latency includes the network.".into()),
         (it.tls_connections > 0, format!("{} carried TLS and could not be read, so any work for them is in no busy share.", counted(it.tls_connections, "connection"))),
-        (it.unreadable_packets > 0, format!("{} had an unsupported link type or a cut-off TCP header.", counted(it.unreadable_packets, "packet"))),
+        (it.unreadable_packets > 0, format!("{}.", unreadable(summary))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
         (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),
         (summary.keys.are_bounded, format!(

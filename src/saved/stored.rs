@@ -98,15 +98,23 @@ impl Stored<u64> for Option<ServerTime> {
     }
 }
 
-impl Stored<u64> for Option<u64> {
-    fn store(count: &u64) -> Self {
-        Some(*count)
-    }
+/// Declares that a field which older files lack is empty in them.
+macro_rules! or_empty {
+    ($($working:ty: $stored:ty),*) => {$(
+        impl Stored<$working> for Option<$stored> {
+            fn store(working: &$working) -> Self {
+                Some(Stored::store(working))
+            }
 
-    fn restore(self) -> Result<u64> {
-        self.unwrap_or(0).restore()
-    }
+            fn restore(self) -> anyhow::Result<$working> {
+                self.map_or(Ok(Default::default()), Stored::restore)
+            }
+        }
+    )*};
 }
+pub(super) use or_empty;
+
+or_empty!(u64: u64, bool: bool, BTreeSet<String>: Vec<String>);
 
 impl Stored<String> for String {
     fn store(text: &String) -> Self {

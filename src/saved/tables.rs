@@ -50,6 +50,8 @@ table! {
         commands_squared: f64,
         limits_passed: BTreeMap<capture::Limit, u64>,
         other_ports: Vec<u16>,
+        unreadable: Option<Vec<String>>,
+        has_giant_packets: Option<bool>,
         interruptions: Vec<String>,
     }
 }

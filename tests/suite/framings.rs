@@ -33,7 +33,19 @@ fn udp(port: u16, header: &[u8], frame: &[u8]) -> Vec<u8> {
 #[test]
 fn link_types_and_tunnels() {
     type Wrap = fn(&[u8]) -> Vec<u8>;
-    let framings: [(&str, u32, Wrap); 14] = [
+    let framings: [(&str, u32, Wrap); 24] = [
+        ("two MPLS labels", 1, |frame| [&frame[..12], &[0x88, 0x47, 0, 1, 0, 64, 0, 2, 1, 64], &frame[14..]].concat()),
+        ("a pseudowire", 1, |frame| [&frame[..12], &[0x88, 0x47, 0, 1, 1, 64, 0, 0, 0, 0], frame].concat()),
+        ("MPLS in UDP", 101, |frame| udp(6635, &[0, 1, 1, 64], &frame[14..])),
+        ("ERSPAN III", 101, |frame| ipv4(47, &[&[0x10, 0, 0x22, 0xeb][..], &[0; 16], frame].concat())),
+        ("ERSPAN III of IP, with a second header", 101, |frame| {
+            ipv4(47, &[&[0, 0, 0x22, 0xeb][..], &[0; 10], &[8, 1], &[0; 8], &frame[14..]].concat())
+        }),
+        ("NFLOG", 239, |frame| [&[2, 0, 0, 0, 5, 0, 10, 0, 0, 0, 0, 0, 0, 1, 9, 0], &frame[14..]].concat()),
+        ("big-endian NFLOG", 239, |frame| [&[2, 0, 0, 0, 0, 8, 0, 1, 8, 0, 1, 0, 1, 0, 0, 9], &frame[14..]].concat()),
+        ("PKTAP", 258, |frame| [&[108, 0, 0, 0, 1, 0, 0, 0, 1][..], &[0; 99], frame].concat()),
+        ("PKTAP of loopback", 149, |frame| [&[156, 0, 0, 0, 1][..], &[0; 151], &[2, 0, 0, 0], &frame[14..]].concat()),
+        ("MPLS in GRE", 101, |frame| ipv4(47, &[&[0, 0, 0x88, 0x47, 0, 1, 1, 64], &frame[14..]].concat())),
         ("two VLAN tags", 1, |frame| [&frame[..12], &[0x88, 0xa8, 0, 1, 0x81, 0, 0, 2], &frame[12..]].concat()),
         ("padding and a trailer", 1, |frame| [frame, &[0xaa; 22]].concat()),
         ("IP length 0", 1, |frame| [&frame[..16], &[0, 0], &frame[18..]].concat()),
@@ -228,4 +240,46 @@ fn a_capture_on_the_client_s_host_says_so() {
     assert_eq!(with_delays(0, 2), "[]");
     let mut joined = Script { hop_limits: [64, 61], ..Script::joined("10.0.0.7:50000", "10.0.0.1:6379") };
     assert!(notes(&report(&joined.call("GET a", "$-1\r\n").pcap())).contains("includes the network"));
+}
+
+#[test]
+fn frames_that_are_not_understood_are_counted_and_named() {
+    type Wrap = fn(&[u8]) -> Vec<u8>;
+    let strangers: [(&str, Wrap); 3] = [
+        ("802.11", |frame| [&[8, 1][..], &[0; 22], &[0xaa, 0xaa, 3, 0, 0, 0], &frame[12..]].concat()),
+        ("EtherType 0x8864", |frame| [&frame[..12], &[0x88, 0x64], &frame[14..]].concat()),
+        ("IPsec", |frame| [&frame[..14], &ipv4(50, &frame[14..])].concat()),
+    ];
+    for (name, wrap) in strangers {
+        let mut frames: Vec<_> = original().iter().map(|frame| frame.with(wrap(&frame.data))).collect();
+        let count = frames.len();
+        let arp = [&[0; 12][..], &[8, 6], &[0; 28]].concat();
+        frames.extend(
+            [arp, [&[0; 12][..], &[8, 0], &udp(53, &[], &[])].concat()].map(|data| frames[count - 1].with(data)),
+        );
+        let report = report(&pcap(ETHERNET, &frames));
+        assert_eq!(report["quality"]["unreadable_packets"], count);
+        assert!(notes(&report).contains(name) && !notes(&report).contains("Check the interface"), "{}", notes(&report));
+    }
+}
+
+#[test]
+fn packets_that_were_cut_without_their_length_are_cut_and_not_lost() {
+    let mut script = Script::redis();
+    script.call("GET k", format!("$500\r\n{}\r\n", "v".repeat(500))).call("GET k", "_\r\n");
+    let frames: Vec<_> = script.frames.iter().map(|it| it.with(it.data.iter().copied().take(128).collect())).collect();
+    let report = report(&pcap(ETHERNET, &frames));
+    assert!(report["quality"]["truncated_packets"] == 1 && !notes(&report).contains("lost"), "{}", notes(&report));
+}
+
+#[test]
+fn drops_that_packets_report_count_once_beside_the_statistics() {
+    let frame = Script::redis().frames.remove(0).data;
+    let words = [6, 112, 0, 0, 1, 54, 54].map(u32::to_le_bytes).concat();
+    let options = [1 | 1 << 16, 7, 4 | 8 << 16, 5, 0, 0, 112].map(u32::to_le_bytes).concat();
+    let block = [&words[..], &frame, &[0; 2], &options].concat();
+    for (by_statistics, dropped) in [(None, 10), (Some(4), 10), (Some(12), 12)] {
+        let file = [pcapng(false, &[(1, 6)], &[], by_statistics), block.repeat(2)].concat();
+        assert_eq!(report(&file)["quality"]["dropped_packets"], dropped);
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::link;
 use super::segment::{Ip, Segment, Socket};
-use crate::capture::Quality;
+use super::skipped::Skipped;
 use crate::time::Nanos;
 use etherparse::{IpNumber, Ipv4HeaderSlice, Ipv6HeaderSlice, TcpSlice};
 use std::net::IpAddr;
@@ -22,12 +22,9 @@ pub struct Datagram<'a> {
 
 impl<'a> Datagram<'a> {
     #[inline(always)]
-    pub(super) fn segment(self, time: Nanos, outgoing: bool, quality: &mut Quality) -> Option<Segment<'a>> {
-        let Ok(tcp) = TcpSlice::from_slice(self.payload) else {
-            quality.counters.unreadable_packets += 1;
-            return None;
-        };
-        Some(Segment {
+    pub(super) fn segment(self, time: Nanos, outgoing: bool) -> Result<Segment<'a>, Skipped> {
+        let tcp = TcpSlice::from_slice(self.payload).map_err(|_| Skipped::Short)?;
+        Ok(Segment {
             time,
             source: Socket { ip: self.source, port: tcp.source_port() },
             destination: Socket { ip: self.destination, port: tcp.destination_port() },
@@ -47,8 +44,8 @@ impl<'a> Datagram<'a> {
         })
     }
 
-    pub(super) fn parse(ip: &'a [u8], cut: usize) -> Option<Self> {
-        Datagram::parse_v4(ip, cut).or_else(|| Datagram::parse_v6(ip, cut))
+    pub(super) fn parse(ip: &'a [u8], cut: usize) -> Result<Self, Skipped> {
+        Datagram::parse_v4(ip, cut).or_else(|| Datagram::parse_v6(ip, cut)).ok_or(Skipped::NotIp)
     }
 
     #[inline(always)]
@@ -82,7 +79,7 @@ impl<'a> Datagram<'a> {
                     (usize::from(*payload.get(1)?) + 1) * 8
                 }
                 IpNumber::IPV6_FRAGMENTATION_HEADER => {
-                    let position = link::word(payload, 2)?;
+                    let position = link::word(payload, 2).ok()?;
                     id = u32::from_be_bytes(*payload.get(4..)?.first_chunk()?);
                     fragment = Some(Fragment { offset: usize::from(position & !7), more: position & 1 == 1 });
                     8

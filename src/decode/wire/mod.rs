@@ -4,6 +4,7 @@ mod datagram;
 mod fragments;
 mod link;
 mod segment;
+mod skipped;
 #[cfg(test)]
 mod tests;
 mod tunnel;
