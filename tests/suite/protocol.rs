@@ -194,3 +194,19 @@ fn no_value_password_or_error_text_reaches_any_output() {
         }
     });
 }
+
+#[test]
+fn a_protocol_error_is_among_the_errors() {
+    isolated(|| {
+        for nonsense in [&b"*1\r\nPING\r\n"[..], b"GET \"a\r\n", b"*2\r\n$3\r\nGET\r\n$999999999999\r\n"] {
+            let (capture, _) = conversation("", |client, _| {
+                client.write(&[&crate::lab::client::request("GET a")[..], nonsense].concat());
+                client.read();
+                client.read();
+            });
+            let report = report(&capture);
+            assert!(report["totals"]["errors"] == 1 && report["totals"]["misses"] == 1, "{}", report["totals"]);
+            assert_eq!(report["errors"][0]["code"], "ERR");
+        }
+    });
+}

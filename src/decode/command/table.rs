@@ -89,6 +89,10 @@ impl CommandTable {
         self.known(name).unwrap_or(self.unknown)
     }
 
+    pub fn unknown(&self) -> &'static Command {
+        self.unknown
+    }
+
     pub fn is_unknown(&self, command: &Command) -> bool {
         command.id == self.unknown.id
     }

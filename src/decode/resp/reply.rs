@@ -138,6 +138,8 @@ impl Partial {
         spare.reply.channel.clear();
         spare.reply.subscriptions = None;
         spare.reply.moved = None;
+        spare.reply.is_protocol_error = false;
+        spare.reply.inner_pushes = (0, 0);
         spare.detail = detail;
         spare.bytes = 0;
         spare.value_start = 0;
@@ -262,7 +264,7 @@ impl Partial {
             (None, 0) => {}
             (Some(kind), 0) => self.end_value(kind, 0),
             _ => {
-                let records_parts = kind.is_some() && elements <= wanted;
+                let records_parts = kind == Some(Kind::Aggregate) && elements <= wanted;
                 self.open.push(Aggregate {
                     kind,
                     elements,
@@ -295,6 +297,7 @@ impl Partial {
         if code == ErrorCode::MOVED {
             self.reply.moved = redirect_target(text);
         }
+        self.reply.is_protocol_error = self.open.is_empty() && text.starts_with(b"ERR Protocol error");
         self.end_value(Kind::Error, code.0);
     }
 
@@ -326,6 +329,13 @@ impl Partial {
             self.open.pop();
             // Attributes end here, and their bytes go to the value that follows.
             let Some(parent_kind) = parent_kind else { return };
+            // Only a subscription's confirmation, which ends in a count, stands for an element.
+            if parent_kind == Kind::Push && !self.open.is_empty() && (elements, kind) != (3, Kind::Integer) {
+                self.reply.inner_pushes.0 += 1;
+                self.reply.inner_pushes.1 += self.bytes - self.value_start;
+                self.bytes = self.value_start;
+                return;
+            }
             kind = parent_kind;
             number = elements;
         }

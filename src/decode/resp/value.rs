@@ -54,6 +54,9 @@ pub struct Reply {
     pub channel: Vec<u8>,
     /// The elements that were asked for, each after its own elements.
     pub parts: Vec<Value>,
+    pub is_protocol_error: bool,
+    /// The messages that Redis 7.0 puts among the elements of `EXEC`'s reply, and their bytes. They are no part of it.
+    pub inner_pushes: (u64, u64),
     /// Where `MOVED` says that a slot lives.
     pub moved: Option<(u16, Endpoint)>,
 }

@@ -313,7 +313,11 @@ impl Conversation {
                 continue;
             }
             match self.replies.next(&mut input, self.pairing.detail(), &mut tools.spare_reply) {
-                Ok(Some(reply)) => self.pairing.reply(reply, self.arrival(input.is_empty() && !stamp.goes_on), out),
+                Ok(Some(reply)) => {
+                    out.quality.counters.pushes += reply.inner_pushes.0;
+                    out.quality.counters.push_bytes += reply.inner_pushes.1;
+                    self.pairing.reply(reply, self.arrival(input.is_empty() && !stamp.goes_on), out);
+                }
                 Ok(None) => {}
                 Err(fault) => {
                     if self.pairing.is_locked() {
@@ -399,7 +403,7 @@ impl Conversation {
         counters.client_side_connections += u64::from(path.near == Some(self.client));
         let link = self.pairing.link();
         self.stuck.iter_mut().for_each(|spell| spell.end(now, link, out));
-        let commands = self.pairing.close(path.ended && is_idle, out);
+        let commands = self.pairing.close(path.ended, is_idle, out);
         out.quality.commands_squared += (commands as f64).powi(2);
         if let (Some(opened), true) = (self.opened, path.ended) {
             out.events.push(Event::Closed { link, time: now, lifetime: now - opened, commands });

@@ -22,6 +22,8 @@ pub struct Modes {
     /// The client has sent `CLIENT REPLY`, so a request may get no reply.
     pub may_be_silent: bool,
     pub monitoring: bool,
+    /// Known once it has subscribed.
+    pub speaks_resp2: bool,
     /// Subscriptions by [`Topic`].
     subscriptions: [u32; 3],
     transaction: Option<Box<Transaction>>,
@@ -46,6 +48,7 @@ impl Modes {
             replies_off: false,
             may_be_silent: false,
             monitoring: false,
+            speaks_resp2: false,
             subscriptions: [0; 3],
             transaction: None,
         }
@@ -53,6 +56,11 @@ impl Modes {
 
     pub fn is_subscribed(&self) -> bool {
         self.subscriptions != [0; 3]
+    }
+
+    /// Whether the server refuses all but a few commands, `CLIENT REPLY` too.
+    pub fn is_confined(&self) -> bool {
+        self.speaks_resp2 && self.is_subscribed()
     }
 
     /// Follows a confirmation, and says whether subscriptions of its kind remain.
@@ -164,7 +172,9 @@ impl Modes {
 
     fn without_answer(&mut self, request: Request, grade: Grade, out: &mut Output) {
         let db = self.db;
-        self.apply(&request);
+        if !self.is_confined() {
+            self.apply(&request);
+        }
         // Nobody says whether it worked.
         if matches!(request.command.role, Role::Select | Role::Reset) {
             self.db = None;

@@ -1,7 +1,7 @@
 //! What is known of which request the next reply answers.
 
+use super::queue::Arrival;
 use super::search::Search;
-use crate::time::Nanos;
 
 pub enum Phase {
     /// It answers the oldest request.
@@ -16,7 +16,9 @@ pub struct Confirmations {
     pub count: u64,
     pub bytes: u64,
     /// Of the first.
-    pub time: Nanos,
+    pub arrival: Arrival,
+    /// The subscriptions that the latest has left.
+    pub total: u64,
 }
 
 impl Phase {

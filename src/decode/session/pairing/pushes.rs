@@ -2,11 +2,12 @@
 
 use super::phase::{Confirmations, Phase};
 use super::queue::{Arrival, Pending};
+use super::search::Occasion;
 use super::state::{Listening, Pairing, QUIET};
-use crate::decode::command::Role;
+use crate::decode::command::{CommandTable, Role};
 use crate::decode::resp::{ErrorCode, Kind, Notice, Reply, Value};
 use crate::decode::session::event::{Event, Output};
-use crate::decode::session::request::Setting;
+use crate::decode::session::request::{Request, Setting};
 use crate::decode::stream::Stamp;
 
 impl Pairing {
@@ -76,6 +77,12 @@ impl Pairing {
 
     pub(super) fn take_confirmation(&mut self, role: Role, reply: &Reply, arrival: Arrival, out: &mut Output) -> bool {
         let is_received = |pending: &&Pending| pending.position.end <= arrival.stamp.ack;
+        // Each confirmation of one command leaves fewer subscriptions.
+        let is_same_role = self.pending.front().is_some_and(|front| front.request.command.role == role);
+        if matches!(&self.phase, Phase::Confirming(so_far) if !is_same_role || reply.subscriptions >= Some(so_far.total))
+        {
+            self.end_confirmations(out);
+        }
         if self.is_locked() {
             self.pass_silenced(Some((reply, arrival)), out);
         } else if let Some(at) =
@@ -93,19 +100,41 @@ impl Pairing {
         };
         let mut so_far = match std::mem::replace(&mut self.phase, Phase::Paired) {
             Phase::Confirming(so_far) => so_far,
-            _ => Box::new(Confirmations { count: 0, bytes: 0, time: arrival.stamp.time }),
+            _ => Box::new(Confirmations { count: 0, bytes: 0, arrival, total }),
         };
         so_far.count += 1;
         so_far.bytes += reply.value.bytes;
+        so_far.total = total;
         let some_remain = self.modes.count_subscriptions(notice, total);
-        // A command that names no topic leaves them all.
-        let is_last = if topics == 0 { !some_remain } else { so_far.count == topics };
+        self.modes.speaks_resp2 = reply.value.kind != Kind::Push;
+        // A command that names no topic leaves them all. After a late start, nothing says how many others remain.
+        let has_left_all = total == 0 || !some_remain && self.modes.are_known;
+        let is_last = if topics == 0 { has_left_all } else { so_far.count == topics };
         if is_last {
             let all = Reply { value: Value { bytes: so_far.bytes, ..reply.value }, ..reply.clone() };
-            self.pair(&all, Arrival { stamp: Stamp { time: so_far.time, ..arrival.stamp }, ..arrival }, out);
+            let stamp = Stamp { time: so_far.arrival.stamp.time, ..arrival.stamp };
+            self.pair(&all, Arrival { stamp, ..arrival }, out);
         } else {
             self.phase = Phase::Confirming(so_far);
         }
         true
+    }
+
+    /// Takes the confirmations so far for all, if their number was unknown.
+    pub(super) fn end_confirmations(&mut self, out: &mut Output) {
+        let names_none = self.pending.front().is_some_and(|front| front.request.setting == Setting::Topics(0));
+        if let (Phase::Confirming(so_far), true) = (&self.phase, names_none) {
+            let value = Value { kind: Kind::Aggregate, bytes: so_far.bytes, number: 3, ..Value::default() };
+            let arrival = so_far.arrival;
+            self.phase = Phase::Paired;
+            self.pair(&Reply { value, ..Reply::default() }, arrival, out);
+        }
+    }
+
+    /// The server could not read a request, says so, and closes the connection.
+    pub(super) fn note_protocol_error(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
+        self.conclude(Occasion::Last, out);
+        let request = Request::new(CommandTable::default().unknown(), arrival.stamp.time, None, 0);
+        self.modes.emit_answered(request, &reply.value, &[], arrival.stamp.time, out);
     }
 }

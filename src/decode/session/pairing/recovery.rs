@@ -44,7 +44,12 @@ impl Pairing {
             // A request that waited long for its reply has used up none of the search's time.
             Some(Some((first, last))) => self.hurry_search(now, now - first, is_idle && now - last >= QUIET, out),
             Some(None) if waited >= LONG_PATIENCE => self.flush_older(now - LONG_PATIENCE, out),
-            None if waited >= QUIET => self.pass_silenced(None, out),
+            None if waited >= QUIET => {
+                if is_idle {
+                    self.end_confirmations(out);
+                }
+                self.pass_silenced(None, out);
+            }
             _ => {}
         }
     }

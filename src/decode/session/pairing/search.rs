@@ -65,6 +65,8 @@ pub enum Occasion {
     Routine,
     /// The run ends here.
     Last,
+    /// So does the capture, between two frames.
+    End,
     /// The server has gone quiet or closed in order, so it owes nothing.
     Drained,
 }
@@ -168,6 +170,7 @@ impl Search {
             Occasion::Drained if self.leaves_nothing_owed(pending) => 0,
             Occasion::Routine => history.rounds_needed().max(PATIENT_ROUNDS),
             _ if self.met_after_quiet => 0,
+            Occasion::End if history.turns_broken == 0 && self.is_all_there_was(pending) => 1,
             _ => history.rounds_needed(),
         };
         if self.tight_rounds >= rounds_needed
@@ -183,6 +186,15 @@ impl Search {
         let only =
             fitting.next().filter(|only| replies + only.offset.min(0) - only.first as i64 >= 2 * ENOUGH_PAIRS)?;
         fitting.next().is_none().then_some(only)
+    }
+
+    /// Whether the connection has shown nothing but these requests, each answered in its turn. For that to mislead, a
+    /// reply would have to be under way at both ends of the capture.
+    fn is_all_there_was(&self, pending: &Queue) -> bool {
+        self.bound == Some(0)
+            && self.replies[0].turn_offset == Some(0)
+            && pending[0].gap_before == Some(0)
+            && pending.get(self.replies.len()).is_none_or(|next| next.position.turn != Turn::Goes)
     }
 
     /// Whether the bound answers every request, but for one that was sent afterwards and waits on purpose.

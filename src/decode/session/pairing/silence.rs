@@ -26,6 +26,9 @@ impl Pairing {
                     || pending.request.command.role == Role::Reset
             };
             let count = match front.request.setting {
+                _ if front.request.command.role == Role::ClientReply && self.modes.is_confined() => {
+                    usize::from(self.modes.replies_off && is_received(0))
+                }
                 _ if always_answers(front) || !is_received(0) => 0,
                 _ if self.modes.replies_off => 1,
                 // A refused OFF or SKIP changes nothing, and gets its error.

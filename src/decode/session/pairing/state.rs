@@ -238,8 +238,15 @@ impl Pairing {
         if self.take_push(reply, arrival, out) {
             return;
         }
+        self.end_confirmations(out);
         if self.is_locked() {
             self.pass_silenced(Some((reply, arrival)), out);
+        }
+        let is_received = |front: &Pending| front.gap_before.is_none() && front.position.end <= arrival.stamp.ack;
+        if reply.is_protocol_error && !(self.is_locked() && self.pending.front().is_some_and(is_received)) {
+            return self.note_protocol_error(reply, arrival, out);
+        }
+        if self.is_locked() {
             match self.pending.front() {
                 Some(front) if front.gap_before.is_none() && self.agrees(front, &reply.value, arrival) => {
                     self.phase = Phase::Paired;
@@ -270,9 +277,12 @@ impl Pairing {
     }
 
     /// Emits all that is left, and returns how many commands the connection carried.
-    pub fn close(mut self, in_order: bool, out: &mut Output) -> u64 {
+    pub fn close(mut self, has_ended: bool, is_idle: bool, out: &mut Output) -> u64 {
         self.confirm();
-        self.conclude(if in_order { Occasion::Drained } else { Occasion::Last }, out);
+        self.end_confirmations(out);
+        let in_order = has_ended && is_idle;
+        let occasion = if is_idle { Occasion::End } else { Occasion::Last };
+        self.conclude(if in_order { Occasion::Drained } else { occasion }, out);
         if self.is_locked() {
             self.pass_silenced(None, out);
         }

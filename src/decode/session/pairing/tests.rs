@@ -162,7 +162,7 @@ fn without_history_it_takes_three_rounds_or_silence() {
     check(
         "",
         &[
-            ("join | > GET a | < 1 | > GET b | < 2", "/ a? b? stray:15"),
+            ("join | > GET a | < 1 | > GET b | < 2", "/ a~1 b~2"),
             ("join | > GET a | < 1 | > GET b | < 2 | > GET c | < 3", "/ a~1 b~2 c~3"),
             ("join | > GET a | < 1 | > GET b | < 2 | wait 199 | wait 2", "/ a~1 b~2"),
             ("join | > GET a | < 1 | > GET b | < 2 | quit", "/ a~1 b~2"),
@@ -306,4 +306,42 @@ fn a_correction_makes_the_next_search_take_more_rounds() {
     };
     let corrected = "> GET d | << 4 | < 5 | wait 300 |";
     assert_eq!([rounds_needed(""), rounds_needed(corrected)], [Some(1), Some(14)]);
+}
+
+#[test]
+fn exchanges_that_are_all_a_connection_shows_are_paired_at_the_end() {
+    for (script, expected) in [
+        ("join | > GET a | < 1", "/ a~1"),
+        ("join | > GET a | < -NOAUTH~no | > GET b | < 2 | > GET c", "/ a~error b~2 c?"),
+        ("join | > GET a | >> GET b | < 1", "/ a? b? stray:7"),
+    ] {
+        assert_eq!(told(script), expected, "{script}");
+    }
+}
+
+#[test]
+fn a_bare_unsubscribe_after_a_late_start_ends_at_the_next_reply() {
+    let leaving = "join | > UNSUBSCRIBE | < @unsubscribe:2; @unsubscribe:1 |";
+    for (script, expected) in [
+        ("> PING | < +PONG", "UNSUBSCRIBE~66B PING~7B"),
+        ("> UNSUBSCRIBE | < @unsubscribe:1 | wait 300", "UNSUBSCRIBE~66B UNSUBSCRIBE~33B"),
+        ("> PUNSUBSCRIBE | < @punsubscribe:0", "UNSUBSCRIBE~66B PUNSUBSCRIBE~34B"),
+        ("wait 10", "/ / UNSUBSCRIBE~66B"),
+    ] {
+        assert_eq!(told(&format!("{leaving}{script}")), expected);
+    }
+}
+
+#[test]
+fn a_subscriber_cannot_turn_its_replies_on() {
+    let script =
+        "> CLIENT REPLY OFF; SUBSCRIBE c | < @subscribe:1 | > CLIENT REPLY ON; PING; RESET | < +RESET | > GET a | < 1";
+    assert_eq!(told(script), "REPLY= SUBSCRIBE=30B REPLY= PING= RESET=8B a=1");
+}
+
+#[test]
+fn a_message_inside_a_transaction_s_reply_is_no_element() {
+    let script =
+        "> MULTI; PUBLISH c v; GET a; EXEC | < +OK; +QUEUED; +QUEUED; *2 >3 $7 message $1 c $1 v :1 _ | > GET b | < 2";
+    assert_eq!(told(script), "MULTI=5B PUBLISH=13B a=12B EXEC=4B b=2 / pushes:1 pushed:31");
 }
