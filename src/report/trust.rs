@@ -143,7 +143,7 @@ pub fn why_empty(summary: &Summary) -> String {
     match &summary.selection {
         _ if counters.packets == 0 => format!("No commands: the capture holds no packets. {UNIX_SOCKET}"),
         Some(selection) if counters.connections > 0 => format!("No command matches {selection}."),
-        _ if counters.one_way_connections > 0 && counters.missing_bytes > 0 => {
+        _ if counters.one_way_connections > 0 && counters.one_way_connections == counters.connections => {
             "No commands: the capture holds Redis's replies, and not the requests.".into()
         }
         _ if counters.connections > 0 => "No commands: Redis connections were seen, and they are idle.".into(),

@@ -6,6 +6,7 @@ use super::reader::Spell;
 use super::request::{self, Request, ScriptHashes};
 use crate::capture::Limit;
 use crate::decode::command::{Command, CommandTable, Role};
+use crate::decode::endpoint::Endpoint;
 use crate::decode::fast_paths;
 use crate::decode::resp::{self, Frame, Malformed, ReplyDecoder, RequestDecoder, Scratch};
 use crate::decode::stream::{Path, Piece, Side, Stamp};
@@ -119,6 +120,10 @@ impl Conversation {
             Some(mut spell) => spell.server_left(time, self.pairing.link(), out),
             None => {}
         }
+    }
+
+    pub fn redirected(&mut self, meant: Endpoint) {
+        self.pairing.redirected(meant);
     }
 
     /// Set once the client turns out to be a replica.

@@ -14,10 +14,20 @@ use crate::time::Nanos;
 pub struct Link {
     /// Tells connections apart that reuse their ports.
     pub id: u32,
+    /// The id of the connection that reached the server. Behind a proxy it is another.
+    pub last_hop: u32,
     pub client: Endpoint,
     pub server: Endpoint,
     /// Whether it was captured on the server's host or on the client's, if the packets show that.
     pub is_near_server: Option<bool>,
+    /// The client's host turned its packets to another address than `server`.
+    pub is_redirected: bool,
+}
+
+impl Link {
+    pub fn new(id: u32, client: Endpoint, server: Endpoint) -> Self {
+        Link { id, last_hop: id, client, server, is_near_server: None, is_redirected: false }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -37,6 +37,7 @@ pub enum Content {
 pub struct Probe {
     pub opening: Opening,
     pub proxied_client: Option<Endpoint>,
+    pub is_redirected: bool,
     pub bytes: u64,
     /// When the connection was last known to be busy, before the pieces that are held.
     pub quiet_since: Nanos,
@@ -49,6 +50,8 @@ pub struct Probe {
     /// Which sides have sent arrays that look like commands, or lines that do.
     sent_arrays: [bool; 2],
     sent_lines: [bool; 2],
+    /// Which have sent what can only be Redis's replies.
+    sent_replies: [bool; 2],
     sides: Sides,
     /// What it is if no command turns up.
     resembles: Option<Content>,
@@ -59,6 +62,7 @@ impl Probe {
         Probe {
             opening,
             proxied_client: None,
+            is_redirected: false,
             bytes: 0,
             quiet_since,
             held: Vec::new(),
@@ -68,6 +72,7 @@ impl Probe {
             proxy_header: 0,
             sent_arrays: [false; 2],
             sent_lines: [false; 2],
+            sent_replies: [false; 2],
             sides: Sides::default(),
             resembles: None,
         }
@@ -81,6 +86,12 @@ impl Probe {
         servers: &Servers,
     ) -> Option<Content> {
         self.bytes += piece.length();
+        if let Piece::Data { bytes, .. } = piece {
+            // Other protocols have lines that start with a plus or a minus too.
+            let is_own = servers.include(self.opening.ends[side])
+                || matches!(bytes, [b'$' | b':', b'0'..=b'9' | b'-', .., b'\n']);
+            self.sent_replies[side] |= is_own && resp::may_start_reply(bytes);
+        }
         let content = match piece {
             Piece::Data { bytes, .. } if self.heads.is_some() => self.read_start(side, bytes, table, servers),
             Piece::Data { bytes, stamp, .. } => {
@@ -159,6 +170,11 @@ impl Probe {
                 }
                 None
             }
+            // The capture may lack the requests.
+            Some(_) if request.is_empty() && self.sent_replies[1] => {
+                self.heads = None;
+                None
+            }
             Some(_) => Some(Content::Other),
             None => None,
         }
@@ -235,7 +251,8 @@ impl Probe {
         let is_accepted =
             self.opening.saw_handshake && path.heard == [true; 2] && self.held.len() > 1 && !path.was_refused;
         let is_refused = self.opening.saw_handshake && path.was_refused;
-        self.guess(servers).unwrap_or(match self.bytes {
+        let unheard_client = (0..2).find(|&side| !path.heard[side] && self.sent_replies[1 - side]);
+        self.guess(servers).or(unheard_client.map(Content::Client)).unwrap_or(match self.bytes {
             0 if is_accepted && servers.include(self.opening.ends[1]) => Content::Client(0),
             0 if is_refused && servers.include(self.opening.ends[1]) => Content::Refused,
             0 => Content::Silent,
@@ -249,7 +266,12 @@ impl Probe {
 
     /// Goes on as if the connection had been joined here.
     pub fn forget(&mut self) {
-        *self = Probe { bytes: self.bytes, ..Probe::new(Opening { saw_handshake: false, ..self.opening }, Nanos::MAX) };
+        *self = Probe {
+            bytes: self.bytes,
+            is_redirected: self.is_redirected,
+            sent_replies: self.sent_replies,
+            ..Probe::new(Opening { saw_handshake: false, ..self.opening }, Nanos::MAX)
+        };
     }
 
     /// The pieces so far, without a PROXY header.

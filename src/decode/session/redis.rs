@@ -6,6 +6,7 @@ use super::probe::{Content, Probe};
 use super::servers::Servers;
 use crate::capture::{Ports, Quality};
 use crate::decode::command::CommandTable;
+use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::{ErrorCode, ReplyDecoder, Scratch};
 use crate::decode::stream::{Opening, Path, Piece, Protocol, Side};
 use crate::time::Nanos;
@@ -69,7 +70,7 @@ impl Redis {
                 self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
-                let link = Link { id: self.next_link, client, server, is_near_server: None };
+                let link = Link { is_redirected: probe.is_redirected, ..Link::new(self.next_link, client, server) };
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }
@@ -84,7 +85,7 @@ impl Redis {
             }
             Content::Refused => {
                 let Opening { ends: [client, server], time, .. } = probe.opening;
-                let link = Link { id: 0, client, server, is_near_server: None };
+                let link = Link::new(0, client, server);
                 self.output.events.push(Event::Refused { link, time, code: ErrorCode::CLOSED });
             }
             Content::Silent => {}
@@ -111,6 +112,17 @@ impl Protocol for Redis {
             Session::Unsure(_) => self.probe(session, side, piece),
             Session::Replication => self.output.quality.counters.replication_bytes += piece.length(),
             Session::Ignored => {}
+        }
+    }
+
+    fn redirected(&mut self, session: &mut Session, side: Side, meant: Endpoint) {
+        match session {
+            Session::Unsure(probe) => {
+                probe.opening.ends[side] = meant;
+                probe.is_redirected = true;
+            }
+            Session::Client(conversation) => conversation.redirected(meant),
+            _ => {}
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::piece::{Opening, Path, Piece, Side};
 use crate::capture::Quality;
+use crate::decode::endpoint::Endpoint;
 use crate::time::Nanos;
 
 /// Reads the streams of connections.
@@ -10,6 +11,8 @@ pub trait Protocol {
 
     fn open(&mut self, opening: Opening) -> Self::Session;
     fn piece(&mut self, session: &mut Self::Session, side: Side, piece: Piece<&[u8]>);
+    /// One end has two addresses, of which the other side has meant this one.
+    fn redirected(&mut self, _session: &mut Self::Session, _side: Side, _meant: Endpoint) {}
     /// Called now and then while the session [`is_waiting`](Protocol::is_waiting).
     fn tick(&mut self, session: &mut Self::Session, now: Nanos, path: Path);
     /// Gives up what the session holds in memory.

@@ -4,6 +4,7 @@ use super::piece::{Opening, Piece, Side};
 use super::protocol::Protocol;
 use super::transport::{Deliver, Transport};
 use crate::capture::Limit;
+use crate::decode::endpoint::Endpoint;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use hashbrown::HashMap;
 use std::collections::VecDeque;
@@ -136,6 +137,11 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
 
     pub fn transport(&mut self, id: StreamId) -> Option<&mut T> {
         Some(&mut self.entries[id as usize].as_mut()?.transport)
+    }
+
+    pub fn note_redirect(&mut self, id: StreamId, side: Side, meant: Endpoint) {
+        let session = self.entries[id as usize].as_mut().and_then(|entry| entry.session.as_mut());
+        session.into_iter().for_each(|session| self.protocol.redirected(session, side, meant));
     }
 
     pub fn is_closed(&self, id: StreamId) -> bool {

@@ -2,6 +2,7 @@
 
 use super::connection::{Arrival, Connection};
 use super::flow::Flow;
+use super::halves::{self, Halves};
 use super::twins::Twins;
 use crate::capture::Ports;
 use crate::decode::fast_paths;
@@ -53,11 +54,21 @@ pub struct Connections<P: Protocol> {
     pub streams: Streams<Tcp, P>,
     ports: Ports,
     twins: Twins,
+    halves: Halves,
 }
 
 impl<P: Protocol> Connections<P> {
     pub fn new(protocol: P, ports: Ports, budget: usize) -> Self {
-        Connections { streams: Streams::new(protocol, budget), ports, twins: Twins::default() }
+        Connections {
+            streams: Streams::new(protocol, budget),
+            ports,
+            twins: Twins::default(),
+            halves: Halves::default(),
+        }
+    }
+
+    pub fn watch(&mut self, ports: Ports) {
+        self.ports = ports;
     }
 
     #[inline(always)]
@@ -102,20 +113,36 @@ impl<P: Protocol> Connections<P> {
         let flow = Flow::of(segment);
         let mut ends = [segment.source, segment.destination];
         let is_wanted = self.ports.is_any() || ends.iter().any(|end| self.ports.contains(end.port));
-        if segment.rst || ends[0] == ends[1] || !is_wanted {
+        let other_half = self.join_half(segment);
+        if other_half.is_none() && (segment.rst || ends[0] == ends[1] || !is_wanted) {
             return None;
         }
-        let (id, side) = self.join_twin(segment).unwrap_or_else(|| {
+        let (id, side) = other_half.or_else(|| self.join_twin(segment)).unwrap_or_else(|| {
             // Side 0 opens the connection, so the answer to a SYN is side 1's.
             let side = Side::from(segment.syn && segment.ack.is_some());
             ends.swap(0, side);
             let opening = Opening { ends: ends.map(Into::into), time: segment.time, saw_handshake: segment.syn };
             let tcp = Tcp { connection: Connection::default(), flow, aliases: Vec::new(), packets: 0 };
-            (self.streams.open(opening, tcp), side)
+            let id = self.streams.open(opening, tcp);
+            self.halves.remember(id, side, segment);
+            (id, side)
         });
         self.streams.name(flow, id, side);
         self.streams.name(flow.reversed(), id, 1 - side);
         Some((id, side))
+    }
+
+    fn join_half(&mut self, segment: &Segment) -> Option<(StreamId, Side)> {
+        let half = self.halves.find(segment)?;
+        let side = 1 - half.side;
+        let is_waiting = |tcp: &&mut Tcp| {
+            tcp.flow == half.flow && !tcp.connection.path.heard[side] && tcp.aliases.len() < MOST_ALIASES
+        };
+        self.streams.transport(half.connection).filter(is_waiting)?.aliases.push(Flow::of(segment));
+        let (server, meant) =
+            if halves::is_from_client(segment) { (half.side, half.source) } else { (side, segment.source) };
+        self.streams.note_redirect(half.connection, server, meant.into());
+        Some((half.connection, side))
     }
 
     fn join_twin(&mut self, segment: &Segment) -> Option<(StreamId, Side)> {

@@ -4,6 +4,7 @@ mod connection;
 mod connections;
 mod direction;
 mod flow;
+mod halves;
 #[cfg(test)]
 mod tests;
 mod twins;

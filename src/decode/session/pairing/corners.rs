@@ -14,7 +14,7 @@ use crate::time::{MILLISECOND, SECOND};
 
 fn pairing(from_start: bool) -> Pairing {
     let end = Endpoint::parse("10.0.0.1:1").unwrap();
-    Pairing::new(Link { id: 1, client: end, server: end, is_near_server: None }, from_start)
+    Pairing::new(Link::new(1, end, end), from_start)
 }
 
 impl Pairing {
@@ -120,7 +120,12 @@ fn taking_requests_back_frees_them_and_drops_what_was_collected_for_them() {
         let mut confirming = pairing(true);
         confirming.send("SUBSCRIBE", 0, is_provisional, |request| request.setting = Setting::Topics(2));
         confirming.send("GET", 0, true, |_| ());
-        confirming.phase = Phase::Confirming(Box::new(Confirmations { count: 1, bytes: 30, time: 0 }));
+        confirming.phase = Phase::Confirming(Box::new(Confirmations {
+            count: 1,
+            bytes: 30,
+            arrival: Arrival { start: 0, stamp: Stamp::default(), ends_write: true },
+            total: 1,
+        }));
         assert!(confirming.retract(out) && confirming.is_locked() != is_provisional);
     }
 }

@@ -5,6 +5,7 @@ use super::queue::{Arrival, Pending, Position, Queue, Turn};
 use super::search::{History, Occasion, Search};
 use crate::capture::Limit;
 use crate::decode::command::Role;
+use crate::decode::endpoint::Endpoint;
 use crate::decode::fast_paths;
 use crate::decode::resp::{Detail, Kind, Reply, Value};
 use crate::decode::session::event::{Event, Grade, Link, Output};
@@ -74,6 +75,10 @@ impl Pairing {
     #[inline]
     pub fn note_place(&mut self, is_near_server: Option<bool>) {
         self.modes.link.is_near_server = is_near_server;
+    }
+
+    pub fn redirected(&mut self, server: Endpoint) {
+        self.modes.link = Link { server, is_redirected: true, ..self.modes.link };
     }
 
     pub fn is_exact(&self) -> bool {
