@@ -149,6 +149,7 @@ impl Selection {
             event.link().is_none_or(is_of_peers)
                 && match event {
                     Event::Exchange(exchange) => self.takes(exchange),
+                    Event::Relayed { outer, .. } => self.takes(outer),
                     Event::Delivered { channel, .. } => {
                         !self.is_about_requests() && is_among(&self.channels, Some(channel))
                     }

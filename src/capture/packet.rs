@@ -1,5 +1,6 @@
 //! A packet, and the two ends that it passes between.
 
+use super::ports::Ports;
 use super::quality::Quality;
 use crate::time::Nanos;
 
@@ -48,6 +49,8 @@ pub trait Receiver {
     fn idle(&mut self, now: Nanos);
     /// Nobody watched the time from the last packet to the next.
     fn pause(&mut self) {}
+    /// The servers' ports have changed.
+    fn watch(&mut self, _ports: &Ports) {}
     /// The source now holds so much memory.
     fn note_buffers(&mut self, _bytes: usize) {}
     /// Where the source notes its drops, and why it ended early.

@@ -1,6 +1,7 @@
 //! The decoding stages joined up: packets in, batches of events out.
 
 use super::command::CommandTable;
+use super::hops::Hops;
 use super::session::{Event, Exchange, Redis};
 use super::tcp::Connections;
 use super::wire::Wire;
@@ -61,6 +62,7 @@ pub struct Decoder<'a> {
     wire: Wire,
     reassembled: Vec<u8>,
     connections: Connections<Redis>,
+    hops: Hops,
     batch: Batch,
     span: (Nanos, Nanos),
     source_footprint: usize,
@@ -80,6 +82,7 @@ impl<'a> Decoder<'a> {
                 settings.ports,
                 settings.memory,
             ),
+            hops: Hops::default(),
             batch: Batch::default(),
             span: NO_SPAN,
             source_footprint: 0,
@@ -95,7 +98,7 @@ impl<'a> Decoder<'a> {
         while self.connections.streams.close_last() {
             self.hand_over_if_full();
         }
-        self.hand_over();
+        self.hand_over(true);
     }
 
     #[inline(always)]
@@ -116,12 +119,12 @@ impl<'a> Decoder<'a> {
         if output.events.len() >= BATCH
             || output.heap_bytes + streams.footprint().saturating_sub(self.peak_footprint) >= BATCH_BYTES
         {
-            self.hand_over();
+            self.hand_over(false);
         }
     }
 
     #[inline(never)]
-    fn hand_over(&mut self) {
+    fn hand_over(&mut self, is_last: bool) {
         let output = &mut self.connections.streams.protocol.output;
         std::mem::swap(&mut self.batch.events, &mut output.events);
         self.batch.heap_bytes = std::mem::take(&mut output.heap_bytes);
@@ -129,9 +132,13 @@ impl<'a> Decoder<'a> {
         self.batch.quality = std::mem::take(&mut output.quality);
         self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
         self.batch.footprint = self.source_footprint + self.peak_footprint;
-        self.batch.span = Some(self.span).filter(|&span| span != NO_SPAN);
         let now = self.connections.streams.now();
-        self.span = self.batch.span.map_or(NO_SPAN, |_| (now, now));
+        let servers = self.connections.streams.protocol.servers.count();
+        let may_hold = !is_last && !self.batch.is_oversized;
+        let until = self.hops.pass(&mut self.batch.events, servers, may_hold.then_some(now));
+        let (start, end) = self.span;
+        self.batch.span = (self.span != NO_SPAN).then(|| (start, end.min(until).max(start)));
+        self.span = self.batch.span.map_or(NO_SPAN, |(_, end)| (end.min(now), now));
         self.wants_more &= (self.sink)(&mut self.batch);
 
         self.connections.streams.give_way(self.batch.bytes_wanted);
@@ -153,12 +160,17 @@ impl Receiver for Decoder<'_> {
 
     fn idle(&mut self, now: Nanos) {
         self.advance(now);
-        self.hand_over();
+        self.hand_over(false);
     }
 
     fn pause(&mut self) {
-        self.hand_over();
+        self.hand_over(true);
         self.span = NO_SPAN;
+    }
+
+    fn watch(&mut self, ports: &Ports) {
+        self.connections.watch(ports.clone());
+        self.connections.streams.protocol.servers.watch(ports.clone());
     }
 
     fn note_buffers(&mut self, bytes: usize) {

@@ -5,6 +5,7 @@ pub(crate) mod command;
 pub(crate) mod decoder;
 mod endpoint;
 pub(crate) mod fast_paths;
+mod hops;
 pub(crate) mod key;
 pub mod pipeline;
 pub(crate) mod resp;

@@ -132,10 +132,22 @@ impl Scene {
         self.0.sort_by_key(|step| step.0);
         let mut streams = Streams::new(Redis::new(Default::default(), Default::default()), usize::MAX);
         let mut watched_until = None;
-        let mut hand_over = |streams: &mut Streams<InOrder, Redis>, time| {
-            let Output { events, quality, .. } = std::mem::take(&mut streams.protocol.output);
-            let span = Some((watched_until.replace(time).unwrap_or(time), time));
-            take(&mut Batch { events, quality, span, ..Batch::default() });
+        let mut hops = super::hops::Hops::default();
+        let mut hand_over = |streams: &mut Streams<InOrder, Redis>, time: Nanos, is_last: bool| {
+            let servers = streams.protocol.servers.count();
+            // Proxies show in a batch, and not in one exchange.
+            if servers > 1
+                && !is_last
+                && streams.protocol.output.events.len() < 64
+                && watched_until > Some(time - 50 * MILLISECOND)
+            {
+                return;
+            }
+            let Output { mut events, quality, .. } = std::mem::take(&mut streams.protocol.output);
+            let start = watched_until.unwrap_or(time);
+            let end = hops.pass(&mut events, servers, (!is_last).then_some(time)).clamp(start, time);
+            watched_until = Some(end);
+            take(&mut Batch { events, quality, span: Some((start, end)), ..Batch::default() });
         };
         let mut time = pcap::START;
         for (offset, conn, side, bytes) in self.0 {
@@ -163,9 +175,9 @@ impl Scene {
                     if bytes.is_empty() { Piece::End { time } } else { Piece::Data { offset, bytes: &bytes, stamp } },
                 );
             });
-            hand_over(&mut streams, time);
+            hand_over(&mut streams, time, false);
         }
         while streams.close_last() {}
-        hand_over(&mut streams, time);
+        hand_over(&mut streams, time, true);
     }
 }

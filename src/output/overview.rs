@@ -13,6 +13,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ("Commands", commands(report)),
         ("Bytes", traffic(report)),
         ("Latency", latency(report)),
+        ("Proxy", proxy(report)),
         ("Busy", busy(report)),
         ("Cluster", cluster(report)),
         ("Capture", Some(trust(report))),
@@ -77,6 +78,20 @@ fn latency(report: &Report) -> Option<String> {
     let it = report.totals.figures.latency_us.as_ref()?;
     let percentiles = [("p50", it.p50), ("p90", it.p90), ("p99", it.p99), ("p99.9", it.p999), ("max", it.max)];
     Some(list(percentiles.map(|(name, value)| Some(format!("{name} {}", micros(value))))))
+}
+
+fn proxy(report: &Report) -> Option<String> {
+    let proxy = report.proxies.first()?;
+    let added = proxy.added_us.as_ref().map_or(String::new(), |it| {
+        format!(", and added p50 {}, p99 {}, max {}", micros(it.p50), micros(it.p99), micros(it.max))
+    });
+    let more =
+        if report.proxies.len() > 1 { format!(" So did {} more.", report.proxies.len() - 1) } else { String::new() };
+    Some(format!(
+        "{} passed on {}{added}.{more} Each counts once, with its server's latency.",
+        proxy.address,
+        counted(proxy.commands, "command")
+    ))
 }
 
 fn busy(report: &Report) -> Option<String> {

@@ -41,6 +41,7 @@ pub struct Report {
     pub channels: Vec<ChannelRow>,
     pub clients: Vec<ClientRow>,
     pub servers: Vec<ServerRow>,
+    pub proxies: Vec<rows::ProxyRow>,
     pub cluster: Option<ClusterView>,
     pub slots: Vec<SlotRow>,
     pub tags: Vec<TagRow>,
@@ -126,6 +127,7 @@ impl Report {
             channels: rows::channels(summary, options),
             clients: rows::clients(summary, scale, options),
             servers: rows::servers(summary, scale, options, &busy),
+            proxies: rows::proxies(summary, options),
             slots: rows::slots(summary, scale, options),
             tags: rows::tags(summary, scale, options),
             errors: rows::errors(summary, options),
@@ -137,7 +139,8 @@ impl Report {
 
     /// The server that all commands went to, if there is one.
     pub fn only_server(&self) -> Option<&ServerRow> {
-        self.servers.first().filter(|server| self.servers.len() == 1 && server.figures.count == self.totals.commands)
+        let is_only = |server: &&ServerRow| self.servers.len() == 1 || server.figures.count > 0;
+        self.servers.first().filter(is_only).filter(|server| server.figures.count == self.totals.commands)
     }
 
     /// The keys of the report in the order of any ranking.

@@ -60,6 +60,13 @@ pub struct ServerRow {
 }
 
 #[derive(Debug, Serialize)]
+pub struct ProxyRow {
+    pub address: String,
+    pub commands: u64,
+    pub added_us: Option<Spread>,
+}
+
+#[derive(Debug, Serialize)]
 pub struct LoadFigures {
     pub count: u64,
     pub share: f64,
@@ -249,4 +256,12 @@ pub(super) fn slowest(summary: &Summary, options: Options) -> Vec<SlowRow> {
         reply_bytes: slow.reply_bytes,
     });
     rows.collect()
+}
+
+pub(super) fn proxies(summary: &Summary, options: Options) -> Vec<ProxyRow> {
+    let mut rows: Vec<_> = summary.proxies.iter().collect();
+    rows.sort_by_key(|(_, proxy)| std::cmp::Reverse(proxy.commands));
+    let rows = rows.into_iter().take(options.top);
+    rows.map(|(name, it)| ProxyRow { address: name.clone(), commands: it.commands, added_us: Spread::of(&it.added) })
+        .collect()
 }

@@ -5,7 +5,7 @@
 
 use super::containers::{Histogram, Series, Spans, Top};
 use super::keys::Keys;
-use super::stored::{ServerTime, SlotNumber, Stored, table};
+use super::stored::{ServerTime, SlotNumber, Stored, or_empty, table};
 use super::usage::{FineUsage, Usage};
 use crate::analysis::{pattern, summary};
 use crate::capture;
@@ -22,6 +22,7 @@ table! {
         keys_lost: Option<u64>,
         commands: BTreeMap<String, FineUsage>,
         servers: BTreeMap<String, Server>,
+        proxies: Option<BTreeMap<String, Proxy>>,
         clients: Top<Client>,
         keys: Keys,
         patterns: BTreeMap<String, Pattern>,
@@ -97,6 +98,10 @@ table! {
         busy: Option<Busy>,
     }
 }
+
+table! { Proxy for summary::Proxy { commands: u64, added: Histogram, } }
+
+or_empty!(BTreeMap<String, summary::Proxy>: BTreeMap<String, Proxy>);
 
 table! { Busy for summary::Busy { course: Series<u64>, seconds: Series<u64>, unsure_ns: Option<ServerTime>, doubts: ByName, } }
 

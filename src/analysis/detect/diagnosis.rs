@@ -4,7 +4,6 @@ use super::detector::Detector;
 use super::incident::Incident;
 use crate::analysis::stats::Chunk;
 use crate::analysis::window::OpenWindow;
-use crate::decode::session::Event;
 use crate::time::{Nanos, SECOND, Span};
 
 pub struct Diagnosis {
@@ -41,10 +40,10 @@ impl Diagnosis {
         }
         let mut rest = *chunk;
         while let Some(first) = rest.events.first() {
-            let span = self.advance(settled(first));
+            let span = self.advance(first.known_at());
             let current;
-            (current, rest) = rest.split_at(rest.events.iter().take_while(|event| settled(event) < span.end).count());
-            self.latest = current.events.last().map_or(self.latest, |event| settled(event).max(self.latest));
+            (current, rest) = rest.split_at(rest.events.iter().take_while(|event| event.known_at() < span.end).count());
+            self.latest = current.events.last().map_or(self.latest, |event| event.known_at().max(self.latest));
             self.show(&current, span);
         }
     }
@@ -104,14 +103,5 @@ impl Diagnosis {
         let window = self.window.close(span, is_last);
         let noted = self.detectors.iter_mut().flat_map(|detector| detector.note(&window));
         self.found.extend(noted);
-    }
-}
-
-/// When an event became known. An exchange that waited long belongs to the window of its reply.
-#[inline]
-pub fn settled(event: &Event) -> Nanos {
-    match event {
-        Event::Exchange(exchange) => exchange.answer.map_or(exchange.request.time, |answer| answer.time),
-        _ => event.time(),
     }
 }

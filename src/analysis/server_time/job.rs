@@ -77,9 +77,9 @@ impl Jobs {
     #[inline(always)]
     pub fn make(&mut self, exchange: &Exchange, answer: Answer, sent: Nanos, server: u64, place: Place) -> Job {
         let request = &exchange.request;
-        let link = &mut self.links[exchange.link.id as usize % LINKS];
-        if link.id != exchange.link.id {
-            *link = RecentLink { id: exchange.link.id, ..RecentLink::default() };
+        let link = &mut self.links[exchange.link.last_hop as usize % LINKS];
+        if link.id != exchange.link.last_hop {
+            *link = RecentLink { id: exchange.link.last_hop, ..RecentLink::default() };
         }
         let wait = match sent < link.held_before {
             _ if request.blocking => Wait::Data,
@@ -106,7 +106,7 @@ impl Jobs {
             place,
             sent,
             answered: answer.time,
-            link: exchange.link.id,
+            link: exchange.link.last_hop,
             command: request.command.id as u32,
             bytes: bytes as Nanos as f32,
             unseen_bytes: unseen_bytes as Nanos as f32,

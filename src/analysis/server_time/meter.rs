@@ -14,9 +14,6 @@ use std::collections::VecDeque;
 const HORIZON: Nanos = 2 * MILLISECOND;
 /// Past this, rounds are settled as they stand.
 const MOST_HELD_BYTES: usize = 3 << 20;
-/// Every so many exchanges of a server, the events before one are searched for the same command to another.
-const RELAY_SAMPLE: u32 = 8;
-const RELAY_SEARCH: usize = 48;
 
 #[derive(Default)]
 pub struct Meter {
@@ -39,7 +36,6 @@ pub struct Meter {
 struct Server {
     address: Endpoint,
     hash: u64,
-    exchanges: u32,
     event_loop: EventLoop,
 }
 
@@ -95,7 +91,7 @@ impl Meter {
     /// Says whether the event now waits for its round.
     #[inline(always)]
     fn admit(&mut self, events: &mut [Event], index: usize, batch: u32) -> bool {
-        let (earlier, [Event::Exchange(exchange), ..]) = events.split_at_mut(index) else { return false };
+        let Event::Exchange(exchange) = &mut events[index] else { return false };
         let id = match self.server_of(exchange) {
             Ok(id) => id,
             Err(doubt) => {
@@ -105,12 +101,7 @@ impl Meter {
         };
         let Some((answer, latency)) = exchange.answer.zip(exchange.latency()) else { return false };
         let sent = answer.time - latency;
-        let is_alone = self.servers.len() == 1;
-        let Server { hash, exchanges, event_loop, .. } = &mut self.servers[id];
-        *exchanges = exchanges.wrapping_add(1);
-        if !is_alone && (*exchanges < 4 * RELAY_SAMPLE || exchanges.is_multiple_of(RELAY_SAMPLE)) {
-            event_loop.witness.note_relay(was_passed_on(exchange, earlier));
-        }
+        let Server { hash, event_loop, .. } = &mut self.servers[id];
         if let Some(work) = event_loop.overlong_script(exchange, Span { start: sent, end: answer.time }) {
             exchange.work = Ok(work);
             return false;
@@ -130,6 +121,9 @@ impl Meter {
         if self.is_sampled {
             return Err(Doubt::Sampled);
         }
+        if matches!(exchange.work, Err(Doubt::Proxy)) {
+            return Err(Doubt::Proxy);
+        }
         if exchange.link.is_near_server == Some(false) {
             return Err(Doubt::ClientSide);
         }
@@ -146,7 +140,7 @@ impl Meter {
         }
         let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&address.host.octets(), address.port.into());
         self.ids.insert(address, self.servers.len());
-        self.servers.push(Server { address, hash, exchanges: 0, event_loop: EventLoop::default() });
+        self.servers.push(Server { address, hash, event_loop: EventLoop::default() });
         Ok(self.servers.len() - 1)
     }
 
@@ -167,19 +161,4 @@ impl Meter {
 
 fn bytes_of(batch: &Batch) -> usize {
     size_of::<Batch>() + batch.events.capacity() * size_of::<Event>() + batch.heap_bytes
-}
-
-/// Whether the server's host sent the same command on to another server, and had its reply before it gave its own.
-fn was_passed_on(outer: &Exchange, earlier: &[Event]) -> bool {
-    let key = |exchange| Exchange::keys(exchange).next().map(|key| key.name);
-    earlier.iter().rev().take(RELAY_SEARCH).any(|event| {
-        let Event::Exchange(inner) = event else { return false };
-        let relay = inner.link.client.host;
-        inner.link.server != outer.link.server
-            && inner.request.time > outer.request.time
-            && inner.answer.zip(outer.answer).is_some_and(|(inner, outer)| inner.time < outer.time)
-            && (relay == outer.link.server.host || relay.is_loopback() || outer.link.server.host.is_loopback())
-            && inner.request.command.id == outer.request.command.id
-            && key(outer).is_some_and(|name| key(inner) == Some(name))
-    })
 }

@@ -41,8 +41,6 @@ pub struct Witness {
     last_prompt: Option<Nanos>,
     /// Rises with each lone small command that is sluggish, and falls with each other.
     sluggishness: u8,
-    /// Rises with each command that was seen to be passed on, and falls with each other that was looked for.
-    relaying: u8,
     /// Rises with writes that came at once, and falls with all others.
     threading: u32,
     /// Rises with each request that an awake server seems to have handed over, and falls with each other.
@@ -60,10 +58,6 @@ impl Witness {
             let is_local = link.server.host.is_loopback() || link.server.host == link.client.host;
             self.is_near = is_local || link.is_near_server == Some(true);
         }
-    }
-
-    pub fn note_relay(&mut self, was_passed_on: bool) {
-        self.relaying = if was_passed_on { (self.relaying + 4).min(32) } else { self.relaying.saturating_sub(1) };
     }
 
     /// `time` is what the round is taken to have cost, of which `running_share` is the running time of classes.
@@ -125,9 +119,7 @@ impl Witness {
             }
         };
         let has_threads = self.threading > (THREADED - 1) * WRITES_TO_FORGET || self.handing_over >= 20;
-        if self.relaying > 4 {
-            Some(Doubt::Proxy)
-        } else if is_distant {
+        if is_distant {
             Some(Doubt::Distant)
         } else {
             (has_threads && self.running_time < MOSTLY_RUNNING * self.time).then_some(Doubt::Threads)

@@ -10,13 +10,14 @@ use super::slots::Slots;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::timeline::Timeline;
 use crate::analysis::pattern::Rules;
-use crate::analysis::summary::{LARGEST, LEAST_KEYS, Summary};
+use crate::analysis::summary::{LARGEST, LEAST_KEYS, Proxy, Summary};
 use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange, KeyUse};
 use crate::decode::{Batch, fast_paths};
 use crate::memory::Budget;
 use crate::printable;
 use crate::time::Span;
+use std::collections::BTreeMap;
 
 /// Keys are looked up this many at a time, so that their cache misses overlap.
 const LOOK_UPS: usize = 64;
@@ -32,6 +33,7 @@ pub struct Stats {
     /// By [`Command::id`].
     commands: Vec<Option<Box<(&'static Command, Tally<2>)>>>,
     peers: Peers,
+    proxies: BTreeMap<ServerId, Proxy>,
     timeline: Timeline,
     keys: KeyTable,
     patterns: Patterns,
@@ -49,6 +51,7 @@ impl Stats {
             grades: [0; 3],
             commands: Vec::new(),
             peers: Peers::new(budget),
+            proxies: BTreeMap::new(),
             timeline: Timeline::default(),
             keys: KeyTable::default(),
             patterns: Patterns::new(rules, budget),
@@ -138,6 +141,7 @@ impl Stats {
             grades: crate::analysis::summary::Grades { exact, inferred, unpaired },
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
             servers: self.peers.servers(&self.summary.spans, |id| names[id]),
+            proxies: self.proxies.iter().map(|(&id, row)| (self.peers.server_name(id).into(), row.clone())).collect(),
             clients: self.peers.clients(),
             keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
@@ -156,6 +160,11 @@ impl Stats {
     fn add_event<'a>(&mut self, event: &'a Event, place: u16, accesses: &mut Vec<Access<'a>>) -> ServerId {
         match *event {
             Event::Exchange(ref exchange) => self.add_exchange(exchange, place, accesses),
+            Event::Relayed { ref outer, added } => {
+                let id = self.peers.server(outer.link.server);
+                self.proxies.entry(id).or_default().add(added);
+                id
+            }
             Event::Opened { ref link, .. } => self.peers.open(link),
             Event::Refused { ref link, .. } => self.peers.refuse(link),
             Event::Delivered { ref link, ref channel, bytes, .. } => {

@@ -27,7 +27,7 @@ pub(crate) use merge::Merge;
 pub use ranking::Ranking;
 pub(crate) use ranking::{RANKINGS, Weights};
 pub(crate) use role::KeyRole;
-pub(crate) use rows::{Channel, Client, Grades, Load, Moment, SLOWEST, Server, Sizes, Slow, Tag};
+pub(crate) use rows::{Channel, Client, Grades, Load, Moment, Proxy, SLOWEST, Server, Sizes, Slow, Tag};
 pub(crate) use seconds::Seconds;
 pub(crate) use series::Series;
 pub(crate) use shares::{SharedNames, Shares};

@@ -212,3 +212,25 @@ impl Counted for Channel {
 
 /// How many of the slowest requests are kept.
 pub const SLOWEST: usize = 100;
+
+/// What a proxy passed on to a server in the capture.
+#[derive(Clone, Debug, Default)]
+pub struct Proxy {
+    pub commands: u64,
+    /// In microseconds, of the commands whose two hops were matched.
+    pub added: Coarse,
+}
+
+impl Proxy {
+    pub fn add(&mut self, added: Option<Nanos>) {
+        self.commands += 1;
+        added.into_iter().for_each(|nanos| self.added.record((nanos as u64 + 500) / 1000));
+    }
+}
+
+impl Merge for Proxy {
+    fn absorb(&mut self, other: &Proxy) {
+        self.commands += other.commands;
+        self.added.absorb(&other.added);
+    }
+}

@@ -6,7 +6,7 @@ use super::errors::{Errors, is_routine_error};
 use super::keys::{Keys, Pattern, add_to};
 use super::merge::Merge;
 use super::ranking::Weights;
-use super::rows::{Channel, Client, Grades, Load, Moment, Server, Sizes, Slow, Tag};
+use super::rows::{Channel, Client, Grades, Load, Moment, Proxy, Server, Sizes, Slow, Tag};
 use super::seconds::Seconds;
 use super::series::Series;
 use super::spans::Spans;
@@ -31,6 +31,7 @@ pub struct Summary {
     pub keys_lost: u64,
     pub commands: BTreeMap<String, Usage<Fine>>,
     pub servers: BTreeMap<String, Server>,
+    pub proxies: BTreeMap<String, Proxy>,
     pub clients: Top<String, Client>,
     pub keys: Keys,
     pub patterns: BTreeMap<String, Pattern>,
@@ -167,6 +168,7 @@ impl Merge for Summary {
         self.keys_lost += other.keys_lost;
         self.commands.absorb(&other.commands);
         self.servers.absorb(&other.servers);
+        self.proxies.absorb(&other.proxies);
         self.clients.absorb(&other.clients);
         self.rules.absorb(&other.rules);
         absorb_keys(self, other);

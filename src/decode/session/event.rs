@@ -34,6 +34,11 @@ impl Link {
 #[allow(clippy::large_enum_variant, reason = "nearly all events are exchanges")]
 pub enum Event {
     Exchange(Exchange),
+    /// A proxy passed this on, and the server's exchange counts in its place. The proxy added so much time.
+    Relayed {
+        outer: Box<Exchange>,
+        added: Option<Nanos>,
+    },
     /// A connection that began in the capture.
     Opened {
         link: Link,
@@ -143,6 +148,7 @@ impl Event {
     pub fn time(&self) -> Nanos {
         match *self {
             Event::Exchange(ref exchange) => exchange.request.time,
+            Event::Relayed { ref outer, .. } => outer.request.time,
             Event::Opened { time, .. }
             | Event::Closed { time, .. }
             | Event::GaveUp { time, .. }
@@ -152,6 +158,16 @@ impl Event {
             | Event::Stuck { time, .. }
             | Event::CutOff { time, .. }
             | Event::SlotOwner { time, .. } => time,
+        }
+    }
+
+    /// An exchange that waited long is known only with its reply.
+    #[inline]
+    pub fn known_at(&self) -> Nanos {
+        match self {
+            Event::Exchange(Exchange { answer: Some(answer), .. }) => answer.time,
+            Event::Relayed { outer, .. } => outer.answer.map_or(outer.request.time, |answer| answer.time),
+            _ => self.time(),
         }
     }
 
@@ -165,7 +181,7 @@ impl Event {
             | Event::Stuck { link, .. }
             | Event::CutOff { link, .. }
             | Event::Refused { link, .. } => Some(link),
-            Event::Overdue { oldest, .. } => Some(&oldest.link),
+            Event::Overdue { oldest: exchange, .. } | Event::Relayed { outer: exchange, .. } => Some(&exchange.link),
             Event::SlotOwner { .. } => None,
         }
     }

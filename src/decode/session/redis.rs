@@ -26,7 +26,7 @@ pub enum Session {
 pub struct Redis {
     pub output: Output,
     tools: Tools,
-    servers: Servers,
+    pub servers: Servers,
     next_link: u32,
     capture_start: Option<Nanos>,
 }

@@ -24,6 +24,14 @@ impl Servers {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.seen.len()
+    }
+
+    pub fn watch(&mut self, ports: Ports) {
+        self.ports = ports;
+    }
+
     pub fn include(&self, end: Endpoint) -> bool {
         WELL_KNOWN_PORTS.contains(&end.port) || self.ports.contains(end.port) || self.seen.contains(&end)
     }

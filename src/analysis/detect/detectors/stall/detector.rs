@@ -14,7 +14,6 @@ use crate::analysis::stats::Chunk;
 use crate::analysis::summary::Spans;
 use crate::analysis::window::Window;
 use crate::decode::command::{Purpose, Role};
-use crate::decode::session::Doubt;
 use crate::time::MILLISECOND;
 use crate::units::{counted, micros, option, some_of};
 use serde_json::json;
@@ -127,10 +126,7 @@ impl Detector for Stalls {
 }
 
 fn is_proxy(incident: &Incident, context: &Context) -> bool {
-    incident
-        .server
-        .as_deref()
-        .is_some_and(|server| context.summary.busy_share(server).err() == Some(Doubt::Proxy.name()))
+    incident.server.as_ref().is_some_and(|server| context.summary.proxies.contains_key(server))
 }
 
 /// A proxy passes on the stalls of its servers. And a culprit may have become known after its stall, or lie in another

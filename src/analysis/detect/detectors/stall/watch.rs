@@ -61,6 +61,10 @@ impl Watch {
                 self.answered(exchange, answer, pattern)
             }
             Event::Exchange(ref exchange) => self.unanswered(exchange, pattern),
+            // A proxy can stand still while its servers do not.
+            Event::Relayed { ref outer, .. } => {
+                outer.answer.into_iter().for_each(|answer| self.answered(outer, answer, pattern))
+            }
             Event::GaveUp { ref link, time, waited, .. } if time - waited >= self.last_reply => {
                 self.first_abandoned.get_or_insert(time - waited);
                 if waited >= STALL {
