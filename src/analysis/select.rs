@@ -161,6 +161,7 @@ impl Selection {
 
     fn takes(&self, exchange: &mut Exchange) -> bool {
         let request = &exchange.request;
+        let is_in_slot = exchange.channel_slot().is_some_and(|slot| self.slots.iter().any(|it| it.contains(&slot)));
         self.takes_command(&request.command.name)
             && is_among(&self.scripts, request.script())
             && (self.channels.is_empty()
@@ -170,7 +171,7 @@ impl Selection {
             && self.slower_than.is_none_or(|limit| {
                 exchange.latency() > Some(limit) && (!exchange.request.blocking || !self.commands.is_empty())
             })
-            && (!self.is_about_keys() || exchange.request.names.show_only(|name| self.takes_key(name)))
+            && (!self.is_about_keys() || is_in_slot || exchange.request.names.show_only(|name| self.takes_key(name)))
     }
 
     fn takes_key(&self, name: &[u8]) -> bool {

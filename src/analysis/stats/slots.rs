@@ -19,6 +19,8 @@ pub struct Slots {
     first_server: Vec<ServerId>,
     /// The load of the other servers, and the redirects and repeats of all.
     shared: HashMap<(ServerId, u16), Load>,
+    /// The load of sharded channels, which no key has.
+    channels: HashMap<(ServerId, u16), Load>,
     most_shared: usize,
     pub tags: Top<Vec<u8>, Tag>,
     /// Commands whose keys lie in several slots.
@@ -35,6 +37,7 @@ impl Slots {
         Slots {
             first_server,
             shared: HashMap::new(),
+            channels: HashMap::new(),
             most_shared: budget.capacity(MOST_SHARED),
             tags: Top::new(budget.capacity(MOST_TAGS)),
             crossing: BTreeMap::new(),
@@ -67,6 +70,16 @@ impl Slots {
         }
     }
 
+    #[cold]
+    pub fn add_channel(&mut self, server: ServerId, slot: u16, mark: &Mark) {
+        if self.channels.len() < self.most_shared || self.channels.contains_key(&(server, slot)) {
+            let Mark { class, time_us, server_ns, request_bytes, reply_bytes, .. } = *mark;
+            let (redirects, bytes) = (class.is_redirect().into(), request_bytes + reply_bytes);
+            *self.channels.entry((server, slot)).or_default() +=
+                Load { count: 1, redirects, repeats: 0, bytes, time_us, server_ns };
+        }
+    }
+
     fn add_shared(&mut self, access: &Access) {
         let place = (access.server, access.facts.slot);
         let first_server = &mut self.first_server[usize::from(access.facts.slot)];
@@ -86,7 +99,7 @@ impl Slots {
 
     /// Here, and again in a summary.
     pub fn footprint(&self) -> usize {
-        160 * self.shared.len()
+        160 * (self.shared.len() + self.channels.len())
     }
 
     pub fn by_server(&self, mut totals: Vec<Weights>, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {
@@ -100,6 +113,9 @@ impl Slots {
         {
             *servers.entry(server).or_default().entry(slot).or_default() +=
                 Load { count, bytes, time_us, server_ns, ..Load::default() };
+        }
+        for (&(server, slot), &load) in &self.channels {
+            *servers.entry(server).or_default().entry(slot).or_default() += load;
         }
         servers.into_iter().map(|(server, slots)| (peers.server_name(server).to_owned(), slots)).collect()
     }

@@ -195,7 +195,11 @@ impl Stats {
                 accesses.push(Access::new(exchange, name, mark, (event, server, route)));
                 (mark, None)
             }
-            _ => add_keys(exchange, (event, server, route), accesses),
+            _ => {
+                let (mark, lookups) = add_keys(exchange, (event, server, route), accesses);
+                exchange.channel_slot().into_iter().for_each(|slot| self.slots.add_channel(server, slot, &mark));
+                (mark, lookups)
+            }
         };
         let tally = match self.commands.get_mut(command.id) {
             Some(Some(row)) => &mut row.1,

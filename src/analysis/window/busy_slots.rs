@@ -7,7 +7,7 @@ use crate::analysis::stats::{Access, Chunk, ServerId};
 use crate::analysis::summary::{Distinct, Top};
 use crate::decode::command::Purpose;
 use crate::decode::key::SLOTS;
-use crate::decode::session::Together;
+use crate::decode::session::{Event, Together};
 use crate::time::Span;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -72,27 +72,36 @@ impl BusySlots {
     pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
         servers.fit(&mut self.server_uses);
         servers.fit(&mut self.server_ns);
-        for access in chunk.accesses {
-            if access.is_redirect() {
-                continue;
-            }
-            let server_uses = &mut self.server_uses[usize::from(access.server)];
-            *server_uses += u64::from(!access.repeats_slot);
-            let counter = &mut self.counters[usize::from(access.slot()) % SLOTS];
-            counter.uses = counter.uses.saturating_add(u32::from(!access.repeats_slot));
-            let server_ns = &mut self.server_ns[usize::from(access.server)];
-            *server_ns += access.server_ns();
-            counter.nanos += access.server_ns() as i64 as f32;
-            let is_busy = counter.uses >= WATCH_USES && u64::from(counter.uses) * WATCH_FRACTION >= *server_uses
-                || counter.nanos >= WATCH_NS && counter.nanos as u64 * WATCH_FRACTION >= *server_ns;
-            if counter.watched == 0 && is_busy && self.watched.len() < MOST_WATCHED {
-                self.watched.push(BusySlot::new(access.server, access.slot()));
-                counter.watched = self.watched.len() as u16;
-            }
-            if let Some(slot) = self.watched.get_mut(usize::from(counter.watched).wrapping_sub(1)) {
-                slot.add(access, chunk);
+        for access in chunk.accesses.iter().filter(|access| !access.is_redirect()) {
+            let busy = self.count(access.server, access.slot(), !access.repeats_slot, access.server_ns());
+            busy.into_iter().for_each(|slot| slot.add(access, chunk));
+        }
+        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+            if let Event::Exchange(exchange) = event
+                && let Some(slot) = exchange.channel_slot().filter(|_| exchange.error().is_none())
+            {
+                self.count(server, slot, true, exchange.server_ns());
             }
         }
+    }
+
+    /// Returns the slot if it is looked into.
+    #[inline(always)]
+    fn count(&mut self, server: ServerId, slot: u16, is_new_use: bool, nanos: u64) -> Option<&mut BusySlot> {
+        let server_uses = &mut self.server_uses[usize::from(server)];
+        *server_uses += u64::from(is_new_use);
+        let counter = &mut self.counters[usize::from(slot) % SLOTS];
+        counter.uses = counter.uses.saturating_add(is_new_use.into());
+        let server_ns = &mut self.server_ns[usize::from(server)];
+        *server_ns += nanos;
+        counter.nanos += nanos as i64 as f32;
+        let is_busy = counter.uses >= WATCH_USES && u64::from(counter.uses) * WATCH_FRACTION >= *server_uses
+            || counter.nanos >= WATCH_NS && counter.nanos as u64 * WATCH_FRACTION >= *server_ns;
+        if counter.watched == 0 && is_busy && self.watched.len() < MOST_WATCHED {
+            self.watched.push(BusySlot::new(server, slot));
+            counter.watched = self.watched.len() as u16;
+        }
+        self.watched.get_mut(usize::from(counter.watched).wrapping_sub(1))
     }
 
     pub fn take(&mut self, servers: &mut ServerTraffic) -> Vec<BusySlot> {

@@ -93,7 +93,7 @@ impl Role {
             "CLIENT UNPAUSE" => Role::Unpause,
             "CLIENT SETNAME" => Role::ClientName,
             "CLIENT SETINFO" => Role::ClientInfo,
-            "REPLCONF" | "SYNC" | "PSYNC" => Role::Replication,
+            "REPLCONF" | "SYNC" | "PSYNC" | "CLUSTER SYNCSLOTS" => Role::Replication,
             _ => Role::Plain,
         }
     }

@@ -1,7 +1,7 @@
 //! Replies and pushes, of any nesting.
 
 use super::framing::{MALFORMED, Malformed, header, integer, is_crlf, length_at, take_bulk, take_line};
-use super::value::{ErrorCode, Kind, Notice, Reply, Value};
+use super::value::{ErrorCode, Kind, Notice, Owner, Reply, Value};
 use crate::capture::Limit;
 use crate::decode::endpoint::Endpoint;
 use crate::decode::fast_paths;
@@ -9,7 +9,7 @@ use crate::decode::fast_paths;
 /// A script's reply can nest some thousands of levels; nothing real comes near this.
 const DEEPEST: usize = 255;
 /// Enough of a line for a number, an error's code or a redirect's address.
-const KEPT_OF_LINE: usize = 80;
+const KEPT_OF_LINE: usize = 288;
 
 const LONGEST_CHANNEL: u64 = 1024;
 
@@ -351,7 +351,13 @@ pub(super) fn is_monitor_line(text: &[u8]) -> bool {
     text.get(17..19) == Some(b" [") && text[10] == b'.' && text[..10].iter().all(u8::is_ascii_digit)
 }
 
-fn redirect_target(text: &[u8]) -> Option<(u16, Endpoint)> {
+fn redirect_target(text: &[u8]) -> Option<(u16, Owner)> {
     let (slot, address) = str::from_utf8(text).ok()?.strip_prefix("MOVED ")?.split_once(' ')?;
-    Some((slot.parse().ok().filter(|&slot| usize::from(slot) < crate::decode::key::SLOTS)?, Endpoint::parse(address)?))
+    let (host, port) = address.rsplit_once(':')?;
+    let owner = match (Endpoint::parse(address), port.parse().ok()?) {
+        (Some(address), _) => Owner::Address(address),
+        (None, port) if host.is_empty() => Owner::Port(port),
+        (None, port) => Owner::Named(xxhash_rust::xxh3::xxh3_64(host.as_bytes()) as u16, port),
+    };
+    Some((slot.parse().ok().filter(|&slot| usize::from(slot) < crate::decode::key::SLOTS)?, owner))
 }

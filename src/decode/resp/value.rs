@@ -58,7 +58,27 @@ pub struct Reply {
     /// The messages that Redis 7.0 puts among the elements of `EXEC`'s reply, and their bytes. They are no part of it.
     pub inner_pushes: (u64, u64),
     /// Where `MOVED` says that a slot lives.
-    pub moved: Option<(u16, Endpoint)>,
+    pub moved: Option<(u16, Owner)>,
+}
+
+/// A node, as `MOVED` names it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Address(Endpoint),
+    /// On the host that answered.
+    Port(u16),
+    /// A hash of a host's name, because a script can put anything there; and the port.
+    Named(u16, u16),
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Owner::Address(address) => address.fmt(f),
+            Owner::Port(port) => write!(f, ":{port}"),
+            Owner::Named(hash, port) => write!(f, "named-{hash:04x}:{port}"),
+        }
+    }
 }
 
 impl Value {

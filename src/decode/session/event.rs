@@ -1,12 +1,13 @@
 //! What the decoder hands on. Nothing here can hold a value, a password or an error's text.
 
+use super::names::Label;
 use super::outcome::Outcome;
 use super::request::Request;
 use super::work::{Doubt, Work};
 use crate::capture::Quality;
-use crate::decode::command::{Role, Vain};
+use crate::decode::command::{Role, Topic, Vain};
 use crate::decode::endpoint::Endpoint;
-use crate::decode::resp::ErrorCode;
+use crate::decode::resp::{ErrorCode, Owner};
 use crate::time::Nanos;
 
 /// A client connection.
@@ -92,7 +93,7 @@ pub enum Event {
     /// `MOVED` named a slot's owner.
     SlotOwner {
         slot: u16,
-        owner: Endpoint,
+        owner: Owner,
         time: Nanos,
     },
 }
@@ -229,6 +230,17 @@ impl Exchange {
     #[inline]
     pub fn vain(&self) -> Option<Vain> {
         if let Outcome::Vain(vain) = self.answer?.outcome { Some(vain) } else { None }
+    }
+
+    /// The slot of a sharded channel, which is no key and yet lives on one node.
+    #[inline]
+    pub fn channel_slot(&self) -> Option<u16> {
+        let command = self.request.command;
+        let is_sharded = match command.role {
+            Role::Publish => command.name == "SPUBLISH",
+            role => role == Role::Subscribe(Topic::Shard),
+        };
+        is_sharded.then(|| self.request.names.labels(Label::Channel).next().map(crate::decode::key::slot))?
     }
 
     pub fn forget_answer(&mut self) {

@@ -6,7 +6,8 @@ use super::request::{Request, Setting};
 use super::work::Doubt;
 use crate::capture::Limit;
 use crate::decode::command::{Role, Topic, Vain};
-use crate::decode::resp::{Detail, Kind, Notice, Reply, Value};
+use crate::decode::endpoint::Endpoint;
+use crate::decode::resp::{Detail, Kind, Notice, Owner, Reply, Value};
 use crate::time::Nanos;
 
 const MOST_QUEUED: usize = 1 << 18;
@@ -118,7 +119,12 @@ impl Modes {
         let mut exchange = self.exchange(request, answer);
         let role = exchange.request.command.role;
         let mut keeps_count = true;
-        out.events.extend(reply.moved.map(|(slot, owner)| Event::SlotOwner { slot, owner, time }));
+        out.events.extend(reply.moved.map(|(slot, owner)| match owner {
+            Owner::Port(port) => {
+                Event::SlotOwner { slot, owner: Owner::Address(Endpoint { port, ..self.link.server }), time }
+            }
+            _ => Event::SlotOwner { slot, owner, time },
+        }));
         // Outside a transaction that we know of, only a script can say QUEUED and not mean it.
         let is_script = matches!(role, Role::Eval | Role::EvalSha | Role::Function);
         match (role, reply.value.kind) {
