@@ -5,7 +5,7 @@ use crate::analysis::summary::{Load, Summary};
 use crate::decode::key::SLOTS;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// How unlikely chance must be as the reason that a server leaves a stretch of slots alone, or that two share none.
+/// How unlikely chance must be as the reason that a server leaves a stretch of slots alone.
 const CHANCE: f64 = 1e-9;
 
 /// The owner of each slot that the traffic shows; empty if nothing speaks for a cluster.
@@ -19,7 +19,6 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
         .collect();
     let mut users = vec![0_usize; SLOTS];
     servers.iter().flat_map(|(_, slots)| slots).for_each(|&slot| users[usize::from(slot) % SLOTS] += 1);
-    let all_used = users.iter().filter(|&&count| count > 0).count();
 
     let has_redirected = |name: &str| {
         summary.slots[name].values().any(|load| load.redirects > 0) && summary.errors.get("REDIRECT").is_none()
@@ -27,23 +26,20 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
     let was_named = |name: &str| summary.owners.values().any(|(_, owner)| owner == name);
     let is_apart =
         |slots: &[u16]| 10 * slots.iter().filter(|&&slot| users[usize::from(slot) % SLOTS] > 1).count() <= slots.len();
-    let avoids_others = |slots: &[u16]| {
-        is_apart(slots)
-            && (-(slots.len() as f64) * (all_used - slots.len()) as f64 / SLOTS as f64).exp() < CHANCE
-            && slots.len() < SLOTS
-    };
-    let is_proven = |(name, slots): &(&str, Vec<u16>)| {
-        has_redirected(name) || was_named(name) || ranged.contains(*name) || avoids_others(slots)
-    };
-    let asks_for_map = ["CLUSTER SLOTS", "CLUSTER SHARDS", "CLUSTER NODES", "ASKING", "READONLY"]
+    let is_proven = |(name, _): &(&str, Vec<u16>)| has_redirected(name) || was_named(name) || ranged.contains(*name);
+    // A standalone Valkey accepts `READONLY`, so that is no sign.
+    let asks_for_map = ["CLUSTER SLOTS", "CLUSTER SHARDS", "CLUSTER NODES", "ASKING"]
         .iter()
         .filter_map(|name| summary.commands.get(*name));
     let is_cluster = summary.quality.counters.gossip_connections > 0
         || asks_for_map.into_iter().any(|usage| usage.counts.count > usage.counts.errors + usage.counts.unpaired)
         || servers.iter().any(is_proven);
 
-    let members: Vec<_> =
-        servers.iter().filter(|server| is_proven(server) || is_cluster && is_apart(&server.1)).collect();
+    let strays = strays(summary);
+    let members: Vec<_> = servers
+        .iter()
+        .filter(|server| is_proven(server) || is_cluster && is_apart(&server.1) && !strays.contains(server.0))
+        .collect();
     let mut busiest: BTreeMap<u16, (u64, &str)> = BTreeMap::new();
     for (name, slots) in &members {
         for slot in slots {
@@ -72,12 +68,57 @@ fn served(slots: &BTreeMap<u16, Load>) -> Vec<u16> {
     slots.iter().filter(|(_, load)| load.served() > 0).map(|(&slot, _)| slot).collect()
 }
 
-/// The servers that keep to a range of slots.
+/// The servers that keep to ranges of slots.
 pub fn ranged_servers(summary: &Summary) -> BTreeSet<String> {
-    if let Some(hidden) = &summary.hidden_slots {
-        return hidden.ranged_servers.clone();
+    let known = summary.hidden_slots.iter().flat_map(|hidden| hidden.ranged_servers.iter().cloned());
+    let order = Order::new(summary);
+    let keeps_to_ranges = |(name, slots): &(&&str, &Vec<u16>)| {
+        let (changes, by_chance) = order.changes(name);
+        leaves_a_stretch(slots) || by_chance >= 64.0 && 8.0 * changes <= by_chance
+    };
+    order.slots.iter().filter(keeps_to_ranges).map(|(name, _)| name.to_string()).chain(known).collect()
+}
+
+/// The servers whose slots lie scattered among the others', as no node's do.
+fn strays(summary: &Summary) -> BTreeSet<&str> {
+    let order = Order::new(summary);
+    let is_scattered = |name: &&str| {
+        let (changes, by_chance) = order.changes(name);
+        by_chance >= 16.0 && 2.0 * changes >= by_chance
+    };
+    order.slots.keys().copied().filter(is_scattered).collect()
+}
+
+/// The slots that were served, by their real numbers. It is empty where those are hidden.
+struct Order<'a> {
+    slots: BTreeMap<&'a str, Vec<u16>>,
+    /// For each slot, how many of the lower ones were served by anyone.
+    below: Vec<usize>,
+    all: usize,
+}
+
+impl<'a> Order<'a> {
+    fn new(summary: &'a Summary) -> Self {
+        let numbers = summary.slot_numbers();
+        let mut is_used = vec![false; SLOTS];
+        let mut slots = BTreeMap::new();
+        for ((name, loads), numbers) in summary.slots.iter().zip(numbers.iter().cycle()) {
+            let mut own: Vec<_> = served(loads).into_iter().map(|slot| numbers[usize::from(slot) % SLOTS]).collect();
+            own.sort_unstable();
+            own.iter().for_each(|&slot| is_used[usize::from(slot)] = true);
+            slots.insert(name.as_str(), own);
+        }
+        let below = is_used.iter().scan(0, |count, &used| Some(std::mem::replace(count, *count + usize::from(used))));
+        Order { slots, below: below.collect(), all: is_used.iter().filter(|&&used| used).count() }
     }
-    summary.slots.iter().filter(|(_, slots)| leaves_a_stretch(&served(slots))).map(|(name, _)| name.clone()).collect()
+
+    /// How often another server's slot lies between two of this one's, and how often it would by chance.
+    fn changes(&self, name: &str) -> (f64, f64) {
+        let own = &self.slots[name];
+        let place = |slot: u16| self.below[usize::from(slot)];
+        let changes = own.windows(2).filter(|pair| place(pair[1]) > place(pair[0]) + 1).count();
+        (changes as f64, own.len() as f64 * (1.0 - own.len() as f64 / self.all.max(1) as f64))
+    }
 }
 
 /// Whether the slots leave a longer stretch alone than a standalone server's keys would.

@@ -1,5 +1,6 @@
 //! Which servers form a cluster, and which of them owns each slot.
 
+mod aliases;
 mod evidence;
 mod nodes_file;
 mod owners;

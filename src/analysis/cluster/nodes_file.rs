@@ -15,12 +15,12 @@ pub fn parse_nodes(text: &str) -> Result<BTreeMap<String, Vec<u16>>> {
     for (line, number) in text.lines().zip(1..) {
         let words: Vec<_> = line.split_whitespace().collect();
         let slots = match words.iter().position(is_id).map(|at| &words[at..]) {
-            Some([_, address, flags, _, _, _, _, "connected" | "disconnected", slots @ ..]) => {
+            Some([id, address, flags, _, _, _, _, "connected" | "disconnected", slots @ ..]) => {
                 let address = address.split(['@', ',']).next().and_then(Endpoint::parse);
                 let is_primary =
                     flags.split(',').any(|flag| flag == "master" || flag == "primary") && !slots.is_empty();
-                let missing = || format!("line {number}: a primary has no IP address");
-                current = is_primary.then(|| address.map(|it| it.to_string()).with_context(missing)).transpose()?;
+                // A node that knows no address of its own is found by its slots.
+                current = is_primary.then(|| address.map_or(format!("node-{}", &id[..8]), |it| it.to_string()));
                 slots
             }
             Some(_) => bail!("line {number} is cut off or wrapped; save `redis-cli CLUSTER NODES` straight to a file"),
@@ -87,6 +87,12 @@ mod tests {
         ] {
             assert_eq!(parse_nodes(&pasted).unwrap(), nodes, "{pasted}");
         }
+    }
+
+    #[test]
+    fn a_node_without_an_address_is_named_by_its_id() {
+        let nodes = parse_nodes(&clean().replace("10.0.0.1:7001", ":7001")).unwrap();
+        assert_eq!(nodes["node-aaaaaaaa"].len(), 101);
     }
 
     #[test]

@@ -42,6 +42,13 @@ impl Topology {
             matches!(self, Topology::FromTraffic) || summary.slot_numbers().is_some(),
             "--cluster-nodes and --as-cluster need the slots, which this summary hides; add --redact with its secret"
         );
+        let is_captured = |cluster: Cluster| cluster.nodes.iter().any(|node| node.uses.is_some());
+        anyhow::ensure!(
+            !matches!(self, Topology::Nodes(_))
+                || summary.slots.is_empty()
+                || Cluster::new(summary, self).is_some_and(is_captured),
+            "no node of --cluster-nodes is in this capture, by its address or by the slots that it serves"
+        );
         Ok(())
     }
 }
@@ -95,7 +102,7 @@ impl Cluster {
     pub fn new(summary: &Summary, topology: &Topology) -> Option<Cluster> {
         let numbers = summary.slot_numbers();
         let number = |slot: u16| numbers.as_ref().map_or(slot, |numbers| numbers[usize::from(slot) % SLOTS]);
-        let claims: BTreeMap<u16, &str> = match topology {
+        let mut claims: BTreeMap<u16, &str> = match topology {
             Topology::Preview(nodes) => return Some(Cluster::preview(summary, *nodes, numbers.as_deref()?)),
             Topology::Nodes(nodes) => {
                 numbers.as_ref()?;
@@ -105,6 +112,7 @@ impl Cluster {
                 evidence::claims(summary).into_iter().map(|(slot, name)| (number(slot), name)).collect()
             }
         };
+        super::aliases::resolve(&mut claims, summary, number, matches!(topology, Topology::Nodes(_)));
         let names: Vec<&str> =
             claims.values().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         // Nodes own ranges, so a slot that nobody was seen to use most likely goes with its nearest neighbour.
