@@ -89,7 +89,8 @@ impl Finding {
 
     /// For a finding of load: whether the other is what that load does to its server.
     pub(super) fn fills(&self, other: &Finding) -> bool {
-        matches!(other.kind, "saturation" | "node-imbalance") && self.severity >= other.severity.min(Severity::Warning)
+        matches!(other.kind, "saturation" | "node-imbalance" | "uneven-shards")
+            && self.severity >= other.severity.min(Severity::Warning)
     }
 
     pub(super) fn brief(&self) -> Brief {

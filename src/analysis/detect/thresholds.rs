@@ -30,3 +30,6 @@ pub fn is_hot(uses: u64, whole: u64, seconds: f64) -> bool {
 
 /// Bytes a second: about a tenth and a half of a gigabit link.
 pub const BANDWIDTH_LEVELS: Levels = [10e6, 50e6];
+
+/// A server is out of balance with so many times the mean load of the others.
+pub const IMBALANCE: f64 = 3.0;

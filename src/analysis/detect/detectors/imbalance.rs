@@ -11,7 +11,7 @@ use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::node_loads::{NodeLoads, Step};
 use crate::analysis::detect::strain::Strain;
 use crate::analysis::detect::subject::Subject;
-use crate::analysis::detect::thresholds::HOT_USES;
+use crate::analysis::detect::thresholds::{HOT_USES, IMBALANCE};
 use crate::analysis::summary::{Series, Spans};
 use crate::analysis::window::{Traffic, Window};
 use crate::decode::key::Slot;
@@ -26,7 +26,6 @@ const KIND: &str = "node-imbalance";
 const LOADS: List = List("loads");
 
 /// Against the mean of the others. A busy node needs less time for each command, so time differs less than uses do.
-const IMBALANCE: f64 = 3.0;
 const TIME_IMBALANCE: f64 = 2.0;
 /// Slots are moved until the busiest node is within this factor of the mean. The last tenth takes hundreds of moves.
 const EVEN: f64 = 1.1;

@@ -24,6 +24,7 @@ mod server_down;
 mod slow_reader;
 mod stall;
 mod stampede;
+mod uneven_shards;
 mod write_burst;
 
 use super::detector::Detector;
@@ -50,6 +51,7 @@ pub fn all() -> Vec<Box<dyn Detector>> {
         Box::new(hot_tag::HotTags),
         Box::new(hot_slot::HotSlots),
         Box::new(imbalance::Imbalance),
+        Box::new(uneven_shards::UnevenShards),
         Box::new(redirects::Redirects),
         Box::new(churn::Churn),
         Box::<expiry::Expiries>::default(),
