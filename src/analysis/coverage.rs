@@ -1,9 +1,9 @@
 //! Which traffic each part of a merge has counted, so that none is counted twice.
 
+use super::loopback::is_loopback;
 use super::outcome::Analysis;
 use super::pattern::OTHER;
 use super::summary::{Merge, Spans, Summary};
-use crate::decode::Endpoint;
 use crate::time::{MILLISECOND, Nanos, Span, rfc3339};
 use std::collections::BTreeMap;
 
@@ -67,9 +67,8 @@ fn differ(ours: &[u64], theirs: &[u64]) -> bool {
 impl Observer {
     /// Whether two that watched one address at one time saw different traffic all the same.
     fn is_apart_from(&self, other: &Observer, server: &str) -> bool {
-        let is_loopback = Endpoint::parse(server).and_then(|it| it.host.ip()).is_some_and(|ip| ip.is_loopback());
         self.redacted_with == other.redacted_with
-            && (is_loopback && differ(&self.sources, &other.sources) || differ(&self.clients, &other.clients))
+            && (is_loopback(server) && differ(&self.sources, &other.sources) || differ(&self.clients, &other.clients))
     }
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod cluster;
 mod coverage;
 pub(crate) mod detect;
 pub(crate) mod label;
+pub(crate) mod loopback;
 mod outcome;
 mod parts;
 pub(crate) mod pattern;

@@ -36,8 +36,9 @@ impl Merger {
     }
 
     /// Refuses a part that is unlike the earlier ones, or overlaps one.
-    pub fn add(&mut self, part: Part) -> Result<()> {
+    pub fn add(&mut self, mut part: Part) -> Result<()> {
         let extent = Extent::new(&part.name, &part.analysis);
+        part.analysis.place_servers();
         self.join(part)?;
         self.coverage.claim(extent)
     }
@@ -72,6 +73,7 @@ pub fn merge(parts: Vec<Part>) -> Result<Analysis> {
         let label = label_of(&analysis).without(&label::SERVER);
         relabel(&mut analysis, &label);
     }
+    analysis.unplace_servers();
     Ok(analysis)
 }
 

@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// Between two files, a silence of up to this length is part of one capture. A longer one was not watched.
 pub const LONGEST_LULL: Nanos = SECOND;
@@ -31,6 +31,8 @@ pub struct Files {
     memory: usize,
     /// Bytes read so far, for a progress bar.
     pub progress: Arc<AtomicU64>,
+    /// Set once two files have covered the same time.
+    pub overlap: Arc<AtomicBool>,
     /// The bytes of all files, unless one is a pipe.
     pub size: Option<u64>,
     /// Say when a pipe has nothing more for now, so that output need not wait for a full batch.
@@ -102,7 +104,15 @@ impl Files {
         // Shorter names first, so that `dump9` precedes `dump10` where their clocks tie.
         members.sort_by(|a, b| (a.start, a.name.len(), &a.name).cmp(&(b.start, b.name.len(), &b.name)));
         let size = members.iter().map(|member| Some(member.path.as_ref()?.metadata().ok()?.len())).sum();
-        Ok(Files { members, threaded, memory: Budget::default().files(), progress, size, reports_idle: false })
+        Ok(Files {
+            members,
+            threaded,
+            memory: Budget::default().files(),
+            progress,
+            overlap: Arc::default(),
+            size,
+            reports_idle: false,
+        })
     }
 
     pub fn paths(paths: &[PathBuf], threaded: bool) -> Result<Self> {
@@ -222,6 +232,7 @@ impl Source for Files {
                 if open.is_empty() && latest > 0 && time - latest > LONGEST_LULL {
                     receiver.pause();
                 }
+                self.overlap.fetch_or(!open.is_empty(), Ordering::Relaxed);
                 self.begin(index, &mut open, &mut queue, receiver)?;
             }
             latest = latest.max(self.play(index, &mut queue, receiver)?);

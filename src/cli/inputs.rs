@@ -3,6 +3,8 @@
 use super::options::Decoding;
 use super::progress::Progress;
 use super::summaries::{self, SummaryFile, here};
+use crate::analysis::loopback::{HOST, is_loopback};
+use crate::analysis::summary::{Merge, Spans};
 use crate::analysis::{Analysis, Analyzer, Merger, Part, Selection};
 use crate::capture::{Files, Input};
 use crate::decode::{Batch, pipeline};
@@ -11,7 +13,9 @@ use crate::saved;
 use crate::units::shell_word;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 /// How to read.
 #[derive(Clone, Copy)]
@@ -30,6 +34,8 @@ pub struct Inputs {
     captures: Option<Files>,
     /// In order of name, so that the order of naming does not matter.
     summaries: Vec<SummaryFile>,
+    /// Those of the captures, if all are files.
+    paths: Vec<PathBuf>,
     /// How `analyze` reads the captures again.
     source: String,
 }
@@ -65,9 +71,15 @@ impl Inputs {
         if captures.iter().any(Result::is_ok) {
             super::signals::outlast_one_interrupt();
         }
+        let files: Option<Vec<_>> = captures.iter().map(|capture| capture.as_ref().err().cloned()).collect();
         let has_captures = !captures.is_empty();
         let inputs = captures.into_par_iter().map(|capture| capture.or_else(|path| Input::open(&path)));
-        Ok(Inputs { captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?, summaries, source })
+        Ok(Inputs {
+            captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?,
+            summaries,
+            paths: files.unwrap_or_default(),
+            source,
+        })
     }
 
     /// The captures alone, for a `purpose` that needs packets.
@@ -90,9 +102,16 @@ impl Inputs {
         }
         let mut merger = Merger::new(reading.budget.merged(reading.keys));
         if let Some(captures) = self.captures {
+            let overlap = captures.overlap.clone();
             let analysis =
                 Analysis { origin: Some(reading.decoding.origin(&self.source)), ..reading.analyze(captures)? };
+            let may_be_hosts =
+                overlap.load(Ordering::Relaxed) && analysis.whole.servers.keys().any(|it| is_loopback(it));
+            let commands = analysis.whole.totals().counts.count;
             merger.add(Part::new("the capture", analysis))?;
+            if may_be_hosts && let Some(hosts) = reading.as_hosts(&self.paths, commands)? {
+                merger = hosts;
+            }
         }
         summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
         Ok(merger.into_parts())
@@ -108,6 +127,37 @@ impl Reading<'_> {
         let mut analysis = analyzer.finish(self.keys);
         self.note_capture(&mut analysis, fingerprint);
         Ok(analysis)
+    }
+
+    /// Reads each file as a host of its own. None unless two that cover the same time have one loopback server, and
+    /// other traffic of it. Together they have so many `commands`.
+    fn as_hosts(&self, paths: &[PathBuf], commands: u64) -> Result<Option<Merger>> {
+        let mut merger = Merger::new(self.budget.merged(self.keys));
+        let mut watched = BTreeMap::<String, Spans>::new();
+        let (mut is_shared, mut sum) = (false, 0);
+        let mut paths = paths.to_vec();
+        paths.sort();
+        for path in &paths {
+            let mut analysis = self.analyze(Files::paths(std::slice::from_ref(path), self.threaded)?)?;
+            let whole = &analysis.whole;
+            // The two directions of one capture may be in two files.
+            if 2 * whole.quality.counters.one_way_connections > whole.quality.counters.connections {
+                return Ok(None);
+            }
+            for name in whole.servers.keys().filter(|name| is_loopback(name)) {
+                let earlier = watched.entry(name.clone()).or_default();
+                is_shared |= 2 * earlier.shared_with(&whole.spans).length() > whole.spans.length();
+                earlier.absorb(&whole.spans);
+            }
+            sum += whole.totals().counts.count;
+            let name = crate::printable::text(path.to_string_lossy().as_bytes()).into_owned();
+            analysis.sources = [format!("{HOST}{name}")].into();
+            if merger.add(Part::new(&name, analysis)).is_err() {
+                return Ok(None);
+            }
+        }
+        // Copies of the same packets count once together, and twice apart.
+        Ok((is_shared && sum <= commands + commands / 4).then_some(merger))
     }
 
     /// Notes which capture an analysis is of, and whether it was cut from it.

@@ -1,5 +1,6 @@
 //! Saved summaries, read one at a time.
 
+use crate::analysis::loopback;
 use crate::analysis::{Analysis, Extent, Merger, Part};
 use crate::capture::Input;
 use crate::memory::Budget;
@@ -79,7 +80,7 @@ pub fn this_host() -> String {
 
 /// The sources of what is captured here and now.
 pub fn here() -> BTreeSet<String> {
-    [format!("host {}", this_host())].into()
+    [format!("{}{}", loopback::HOST, crate::printable::text(this_host().as_bytes()))].into()
 }
 
 #[cfg(test)]

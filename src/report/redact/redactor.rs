@@ -5,6 +5,7 @@ use super::secret::Secret;
 use crate::analysis::Analysis;
 use crate::analysis::detect::{Evidence, Incident, Subject};
 use crate::analysis::label::Label;
+use crate::analysis::loopback::HOST;
 use crate::analysis::pattern::{Divided, Rules};
 use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Pattern, SharedNames, Summary, Tag};
 use crate::capture::Quality;
@@ -73,7 +74,15 @@ impl Redactor {
         for incidents in analysis.incidents_of_servers.iter_mut().chain([&mut analysis.incidents]) {
             *incidents = incidents.iter().map(|incident| self.incident(incident.clone(), rules, &names)).collect();
         }
-        analysis.sources = analysis.sources.iter().map(|name| names.reading(name)).collect();
+        let source = |name: &String| {
+            name.strip_prefix(HOST).map_or(names.reading(name), |host| HOST.to_owned() + &names.host(host))
+        };
+        analysis.sources = analysis.sources.iter().map(source).collect();
+        if analysis.whole.servers.keys().any(|name| name.contains('@')) {
+            analysis.rename_servers(&|name| {
+                name.split_once('@').map_or(name.into(), |(at, host)| format!("{at}@{}", names.host(host)))
+            });
+        }
         analysis.readings.values_mut().for_each(Quality::forget_file_names);
         let readings = std::mem::take(&mut analysis.readings).into_iter();
         analysis.readings = readings.map(|(name, quality)| (names.reading(&name), quality)).collect();
