@@ -1,24 +1,33 @@
 //! Packets from a network interface.
 
 use super::clock::Clock;
+use super::listeners::Listeners;
 use super::packet::{LinkType, Packet, Receiver, Source};
 use super::ports::Ports;
 use super::quality::Sample;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use anyhow::{Context, Result, anyhow, bail};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 /// The kernel hands over a partly filled block of packets after this long.
 const BLOCK_TIMEOUT: Nanos = 50 * MILLISECOND;
 /// By this age a packet has reached us: the timer may have to fire twice.
 const DELIVERED: Nanos = 3 * BLOCK_TIMEOUT;
+const LOOK_FOR_SERVERS: Duration = Duration::from_secs(3);
+/// What a filter on ports cannot see into: IPv6 extension headers, and the later fragments of TCP over IPv4.
+const HIDDEN_PORTS: &str =
+    "(ip6 and (ip6[6] = 0 or ip6[6] = 43 or ip6[6] = 44 or ip6[6] = 60)) or (ip proto 6 and ip[6:2] & 0x1fff != 0)";
 
 pub struct LiveSettings {
     pub interface: String,
     pub ports: Ports,
+    /// Add the ports of local servers that start later.
+    pub follows_servers: bool,
     pub filter: Option<String>,
     pub buffer_bytes: usize,
     /// The share of connections to watch.
@@ -39,12 +48,18 @@ pub struct Live {
 impl LiveSettings {
     fn program(&self) -> String {
         let ranges = self.ports.0.iter().map(|range| format!("tcp portrange {}-{}", range.start(), range.end()));
-        let ports = Some(ranges.collect::<Vec<_>>().join(" or ")).filter(|ports| !ports.is_empty());
+        let ports = ranges.chain([HIDDEN_PORTS.into()]).collect::<Vec<_>>().join(" or ");
+        let ports = Some(ports).filter(|_| !self.ports.is_any());
         // The user's part comes first, because `vlan` shifts the offsets of all that follows it.
         // The sum of the ports is the same both ways. Fibonacci hashing evens it out, as Linux prefers even ports.
         let sample = self.sample.map(|share| {
             let test = |ports| format!("((({ports}) * 40503) & 65535) < {}", (share * 65_536.0).round());
-            format!("(ip and {}) or (ip6 and {})", test("tcp[0:2] + tcp[2:2]"), test("ip6[40:2] + ip6[42:2]"))
+            // BIG TCP puts one extension header before the largest packets.
+            let behind_header = "ip6[48 + 8 * ip6[41] : 2] + ip6[50 + 8 * ip6[41] : 2]";
+            let [v4, v6, extended] = ["tcp[0:2] + tcp[2:2]", "ip6[40:2] + ip6[42:2]", behind_header].map(test);
+            format!(
+                "(ip and {v4}) or (ip6 and ip6[6] = 6 and {v6}) or (ip6 and ip6[6] != 6 and ip6[40] = 6 and {extended})"
+            )
         });
         let parts = self.filter.iter().cloned().chain(ports).chain(sample);
         parts.map(|part| format!("({part})")).collect::<Vec<_>>().join(" and ")
@@ -53,23 +68,26 @@ impl LiveSettings {
 
 impl Live {
     pub fn open(settings: LiveSettings) -> Result<Self> {
-        let mut capture = pcap::Capture::from_device(settings.interface.as_str())?
+        let inactive = pcap::Capture::from_device(settings.interface.as_str())?
             .promisc(settings.promiscuous)
             .snaplen(262_144)
             .buffer_size(settings.buffer_bytes.try_into().context("the capture buffer must be under 2 GiB")?)
             .timeout((BLOCK_TIMEOUT / MILLISECOND) as i32)
-            .precision(pcap::Precision::Nano)
-            .open()
-            .map_err(|error| explain(&settings.interface, error))?
-            .setnonblock()?;
+            .precision(pcap::Precision::Nano);
+        let capture = activate(inactive).map_err(|message| explain(&settings.interface, &message))?.setnonblock()?;
         let link = LinkType::from(capture.get_datalink().0);
         if let LinkType::Unsupported(number) = link {
             bail!("{}: link type {number} is not supported", settings.interface);
         }
-        let program = settings.program();
-        capture.filter(&program, true).with_context(|| format!("bad capture filter '{program}'"))?;
-        super::loopback::discard_leaving_copies(capture.as_raw_fd()).context("cannot set the capture filter")?;
-        Ok(Live { capture, link, settings, dropped: 0, clock: Clock::default() })
+        let mut live = Live { capture, link, settings, dropped: 0, clock: Clock::default() };
+        live.set_filter()?;
+        Ok(live)
+    }
+
+    fn set_filter(&mut self) -> Result<()> {
+        let program = self.settings.program();
+        self.capture.filter(&program, true).with_context(|| format!("bad capture filter '{program}'"))?;
+        super::loopback::discard_leaving_copies(self.capture.as_raw_fd()).context("cannot set the capture filter")
     }
 
     /// Hands on the packets that are ready and no later than `end`, and returns the time of the last one read.
@@ -108,7 +126,13 @@ impl Source for Live {
         let mut reported = origin;
         self.report_drops(receiver);
         receiver.idle(origin);
+        let found = self.settings.follows_servers.then(look_for_servers);
         while receiver.wants_more() {
+            let listeners = found.as_ref().and_then(|found| found.try_recv().ok());
+            if listeners.is_some_and(|it| it.add_to(&mut self.settings.ports)) {
+                self.set_filter()?;
+                receiver.watch(&self.settings.ports);
+            }
             let now = origin + started.elapsed().as_nanos() as Nanos;
             receiver.quality().counters.clock_steps += u64::from(self.clock.compare(system_time(), now));
             let is_over = self.settings.duration.is_some_and(|duration| started.elapsed() >= duration);
@@ -144,12 +168,46 @@ impl Source for Live {
     }
 }
 
+/// A host may have thousands of processes, and no packet should wait for their list.
+fn look_for_servers() -> mpsc::Receiver<Listeners> {
+    let (sender, found) = mpsc::sync_channel(0);
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(LOOK_FOR_SERVERS);
+            if sender.send(Listeners::find()).is_err() {
+                return;
+            }
+        }
+    });
+    found
+}
+
+/// The `pcap` crate takes libpcap's warnings for errors, such as that `any` cannot be promiscuous.
+fn activate(inactive: pcap::Capture<pcap::Inactive>) -> Result<pcap::Capture<pcap::Active>, String> {
+    unsafe extern "C" {
+        fn pcap_activate(handle: *mut c_void) -> c_int;
+        fn pcap_geterr(handle: *mut c_void) -> *const c_char;
+        fn pcap_statustostr(status: c_int) -> *const c_char;
+    }
+    let handle = NonNull::new(inactive.as_ptr()).ok_or("libpcap gave no handle")?;
+    // SAFETY: `inactive` owns the handle, and libpcap's texts end in a zero and last as long as it.
+    unsafe {
+        let status = pcap_activate(handle.as_ptr().cast());
+        if status < 0 {
+            let text = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+            let detail = text(pcap_geterr(handle.as_ptr().cast()));
+            return Err(if detail.is_empty() { text(pcap_statustostr(status)) } else { detail });
+        }
+    }
+    std::mem::forget(inactive);
+    Ok(handle.into())
+}
+
 fn system_time() -> Nanos {
     jiff::Timestamp::now().as_nanosecond() as Nanos
 }
 
-fn explain(interface: &str, error: pcap::Error) -> anyhow::Error {
-    let message = error.to_string();
+fn explain(interface: &str, message: &str) -> anyhow::Error {
     if message.contains("ermission") || message.contains("not permitted") {
         let program = std::env::current_exe().map_or("resptap".into(), |path| path.display().to_string());
         return anyhow!(

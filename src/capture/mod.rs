@@ -22,7 +22,7 @@ pub use files::Files;
 pub(crate) use files::LONGEST_LULL;
 pub use input::Input;
 #[cfg(feature = "live")]
-pub(crate) use listeners::local_ports;
+pub(crate) use listeners::Listeners;
 #[cfg(feature = "live")]
 pub(crate) use live::{Live, LiveSettings};
 pub(crate) use packet::Source;

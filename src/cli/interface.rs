@@ -54,10 +54,11 @@ impl Interface {
         ports: Option<&Ports>,
         prepare: impl FnOnce(bool) -> Result<T>,
     ) -> Result<(Listening<crate::capture::Live>, T)> {
-        let (ports, origin) = match ports {
-            Some(ports) => (ports.clone(), ""),
-            None => crate::capture::local_ports()
-                .map_or((Ports(vec![6379..=6379]), " (no local server found)"), |ports| (ports, " (of local servers)")),
+        let listeners = ports.is_none().then(crate::capture::Listeners::find);
+        let (ports, origin) = match (ports, listeners.as_ref().and_then(|it| it.ports())) {
+            (Some(ports), _) => (ports.clone(), ""),
+            (None, Some(ports)) => (ports, " (of local servers)"),
+            (None, None) => (Ports(vec![6379..=6379]), " (no local server found)"),
         };
         let interface = self.interface.clone().unwrap_or("any".into());
         let stop = super::signals::stop_flag();
@@ -66,6 +67,7 @@ impl Interface {
         let settings = crate::capture::LiveSettings {
             interface,
             ports: ports.clone(),
+            follows_servers: listeners.is_some(),
             filter: filter.clone(),
             buffer_bytes,
             sample,
@@ -77,6 +79,12 @@ impl Interface {
         let prepared = super::privileges::shed(prepare)?;
         super::signals::stop_on_signals()?;
         super::messages::say(&format!("listening on {description}"));
+        if let Some(pid) = listeners.as_ref().and_then(|it| it.elsewhere.first()) {
+            super::messages::say(&format!(
+                "the server with process id {pid} has a network of its own, as in a container. For the traffic that \
+                 stays inside it, run resptap under: sudo nsenter -t {pid} -n"
+            ));
+        }
         Ok((Listening { source, ports, description, stop }, prepared))
     }
 
