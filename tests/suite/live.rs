@@ -230,3 +230,59 @@ fn the_view_ticks_on_an_idle_link_and_then_shows_traffic() {
         tmux.assert_restored();
     });
 }
+
+#[test]
+fn servers_are_found_by_any_name_on_any_port_and_when_they_start_later() {
+    isolated(|| {
+        let scratch = Scratch::new();
+        let renamed = scratch.path("redis6-server");
+        std::os::unix::fs::symlink(lab::run("which", "redis-server").trim(), &renamed).unwrap();
+        let _renamed =
+            Process::start(Command::new(renamed).args(["--port", "16379", "--save", "", "--logfile", "/dev/null"]));
+        lab::wait_for("the server", || std::net::TcpStream::connect("127.0.0.1:16379").ok());
+        let _usual = Server::start(6379, "");
+        let serve = Process::listening(&mut resptap("serve"));
+        assert!(serve.greeting.contains("port 6379,16379 (of local servers)"), "{}", serve.greeting);
+        let later = Server::start(7777, "--set-proc-title no");
+        lab::wait_for("the later server", || {
+            later.client().call("GET k");
+            crate::exporter::metrics().contains("server=\"127.0.0.1:7777\"").then_some(())
+        });
+    });
+}
+
+#[test]
+fn a_server_in_a_container_is_found_and_named() {
+    isolated(|| {
+        let options = "--net redis-server --port 7005 --logfile /dev/null";
+        let server = Process::start(Command::new("unshare").args(options.split(' ')).args(["--save", ""]));
+        let said = lab::wait_for("the server", || {
+            let said = String::from_utf8(resptap("live --duration 10ms").output().unwrap().stderr).unwrap();
+            said.contains("port 7005").then_some(said)
+        });
+        assert!(said.contains(&format!("nsenter -t {} -n", server.id())), "{said}");
+    });
+}
+
+#[test]
+fn packets_behind_an_ipv6_extension_header_pass_the_filter_and_promiscuous_mode_on_any_is_no_error() {
+    use std::io::{Read, Write};
+    use std::os::fd::AsRawFd;
+    isolated(|| {
+        let _server = Server::start(6379, "");
+        for options in ["--promiscuous", "--sample 99.99%"] {
+            let live = Process::listening(&mut resptap(&format!("live --format json {options}")));
+            let mut client = std::net::TcpStream::connect("[::1]:6379").unwrap();
+            let padding = [0_u8, 0, 1, 4, 0, 0, 0, 0];
+            // SAFETY: the pointer and the length describe `padding`, which the kernel copies.
+            let status = unsafe {
+                libc::setsockopt(client.as_raw_fd(), libc::IPPROTO_IPV6, libc::IPV6_DSTOPTS, padding.as_ptr().cast(), 8)
+            };
+            assert_eq!(status, 0);
+            client.write_all(&lab::client::request("GET k")).unwrap();
+            client.read_exact(&mut [0; 5]).unwrap();
+            let report: Value = serde_json::from_str(&stdout(live.stop())).unwrap();
+            assert!(report["totals"]["misses"] == 1 && report["quality"]["missing_bytes"] == 0, "{options}");
+        }
+    });
+}

@@ -9,6 +9,7 @@ mod bad_input;
 mod bounds;
 mod command_table;
 mod cuts;
+mod deployments;
 mod details;
 mod diff;
 #[cfg(feature = "live")]

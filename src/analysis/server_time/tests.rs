@@ -273,7 +273,7 @@ fn it_is_unknown_where_an_awake_server_hands_each_request_to_another_thread() {
 }
 
 #[test]
-fn it_is_unknown_for_a_proxy_and_known_for_the_server_behind_it() {
+fn a_proxy_has_none_and_the_server_behind_it_has_its_own() {
     let mut front = Script::joined("10.0.1.1:40000", "10.0.1.9:22121");
     let mut back = Script::joined("10.0.1.9:40000", SERVER);
     for script in [&mut front, &mut back] {
@@ -292,7 +292,7 @@ fn it_is_unknown_for_a_proxy_and_known_for_the_server_behind_it() {
     let mut analyzer = Analyzer::default();
     feed(&frames, |batch| analyzer.add(batch));
     let summary = analyzer.finish(0).whole;
-    assert_eq!(summary.busy_share("10.0.1.9:22121").err(), Some("proxy"));
+    assert!(summary.proxies["10.0.1.9:22121"].commands == 500 && summary.busy_shares().count() == 1);
     assert!((millis(&summary, "GET") - 10.0).abs() < 0.2 && busy(&summary).is_ok());
 }
 

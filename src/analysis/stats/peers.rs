@@ -28,7 +28,7 @@ pub struct Route {
 
 #[derive(Clone, Copy, Default)]
 struct CachedRoute {
-    connection: Option<(u32, Option<u32>)>,
+    connection: Option<([u32; 2], Option<u32>)>,
     route: RouteId,
     server: ServerId,
     client_place: usize,
@@ -99,7 +99,7 @@ impl Peers {
     #[inline(always)]
     pub fn route(&mut self, exchange: &Exchange) -> (RouteId, ServerId) {
         let place = exchange.link.id as usize % CACHED_ROUTES;
-        if self.by_connection[place].connection != Some((exchange.link.id, exchange.db)) {
+        if self.by_connection[place].connection != Some(([exchange.link.id, exchange.link.last_hop], exchange.db)) {
             self.by_connection[place] = self.find_route(exchange);
         }
         (self.by_connection[place].route, self.by_connection[place].server)
@@ -109,7 +109,12 @@ impl Peers {
     fn find_route(&mut self, exchange: &Exchange) -> CachedRoute {
         let server = self.server(exchange.link.server);
         let route = self.number(Route { host: exchange.link.client.host, server, db: exchange.db });
-        CachedRoute { connection: Some((exchange.link.id, exchange.db)), route, server, client_place: 0 }
+        CachedRoute {
+            connection: Some(([exchange.link.id, exchange.link.last_hop], exchange.db)),
+            route,
+            server,
+            client_place: 0,
+        }
     }
 
     /// The last number stands for all routes that came too late to get one.

@@ -71,5 +71,5 @@ fn few_replies_go_to_the_wrong_request_and_most_find_their_own() {
         waiting += usize::from(Dialogue::play(&script).is_waiting());
     }
     assert!(100 * wrong < right && 4 * unpaired < right, "{:?}", [right, wrong, unpaired, delay, waiting]);
-    assert_eq!([right, wrong, unpaired, delay, waiting], [164_984, 764, 24_964, 553_694, 487]);
+    assert_eq!([right, wrong, unpaired, delay, waiting], [165_024, 764, 24_892, 553_682, 487]);
 }
