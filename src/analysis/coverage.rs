@@ -1,6 +1,6 @@
 //! Which traffic each part of a merge has counted, so that none is counted twice.
 
-use super::loopback::is_loopback;
+use super::loopback::{address, is_loopback};
 use super::outcome::Analysis;
 use super::pattern::OTHER;
 use super::summary::{Merge, Spans, Summary};
@@ -48,7 +48,8 @@ impl Extent {
             clients: if are_all_known { hashes(clients.iter().map(|it| it.0)) } else { Vec::new() },
         };
         let used = servers.iter().filter(|(name, server)| server.usage.counts.count > 0 && *name != OTHER);
-        let servers = used.flat_map(|(name, server)| server.watched.iter().map(|span| (name.clone(), span)));
+        let servers =
+            used.flat_map(|(name, server)| server.watched.iter().map(|span| (address(name).to_owned(), span)));
         Extent { observer, servers: servers.collect(), time: analysis.whole.spans.clone() }
     }
 }

@@ -13,6 +13,11 @@ pub fn is_loopback(server: &str) -> bool {
     Endpoint::parse(server).is_some_and(|it| it.host.is_loopback())
 }
 
+/// Without its host.
+pub fn address(server: &str) -> &str {
+    server.split('@').next().unwrap_or(server)
+}
+
 impl Analysis {
     /// The host that made it, if that is one and is known.
     pub(super) fn host(&self) -> Option<&str> {
@@ -31,7 +36,7 @@ impl Analysis {
     pub(super) fn unplace_servers(&mut self) {
         let hosts: BTreeSet<_> = self.whole.servers.keys().filter_map(|name| Some(name.split_once('@')?.1)).collect();
         if hosts.len() == 1 {
-            self.rename_servers(&|name| name.split('@').next().unwrap_or(name).into());
+            self.rename_servers(&|name| address(name).into());
         }
     }
 

@@ -51,7 +51,7 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // A merged report puts the host after a loopback address. Each capture has one host.
-        let text = text.split('@').next().unwrap_or(text);
+        let text = super::loopback::address(text);
         let hosts = text.parse().ok().or_else(|| text.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(IpNet::from));
         let port = text.strip_prefix(':').unwrap_or(text).parse().ok();
         match (hosts, port, Endpoint::parse(text)) {
