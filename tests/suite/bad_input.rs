@@ -59,7 +59,10 @@ fn garbage_affects_its_own_connection_only() {
     good.call("GET b", "$-1\r\n").call("GET c", "$-1\r\n");
     let mut frames = [bad.frames, good.frames].concat();
     frames.sort_by_key(|frame| frame.time);
-    assert_eq!(brief(&pcap(ETHERNET, &frames)), ["GET a: miss 5", "GET b: miss 5", "GET c: miss 5"]);
+    assert_eq!(
+        brief(&pcap(ETHERNET, &frames)),
+        ["GET a: miss 5", "GET b: miss 5", "UNKNOWN: error 21", "GET c: miss 5"]
+    );
     assert_eq!(report(&pcap(ETHERNET, &frames))["quality"]["malformed_frames"], 1);
 }
 
