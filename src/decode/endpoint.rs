@@ -62,6 +62,8 @@ impl From<SocketAddr> for Endpoint {
 }
 
 impl Endpoint {
+    pub const LEAST: Endpoint = Endpoint { host: Host::Ip(Ipv6Addr::UNSPECIFIED), port: 0 };
+
     /// An end of a Unix socket, by its path or its process. Names past the first 65,535 are all `(other)`.
     pub fn unix(name: &[u8]) -> Self {
         let mut names = LOCAL_NAMES.lock().expect("no holder panics");

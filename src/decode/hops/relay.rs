@@ -1,125 +1,195 @@
-//! Matches the exchanges of known proxies with those of their servers.
+//! Matches each exchange with those that it caused on other servers, and acts on the matches of known proxies.
 
-use super::lanes::{self, Lanes};
-use super::votes::Votes;
-use crate::decode::session::{Doubt, Event, Exchange, Link};
-use crate::time::{MILLISECOND, Nanos};
-use hashbrown::HashMap;
+use super::ledger::{self, Entry, Ledger, Sighting};
+use super::votes::{Vote, Votes};
+use crate::decode::session::{Doubt, Event, Exchange, Grade, Link};
+use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// A server's exchange waits this long for the proxy's, which tells its real client.
 const HOLD: Nanos = 20 * MILLISECOND;
-const MOST_HELD: usize = 1024;
-/// Without a sign of a proxy, so many batches are looked into after a new server, and then one in so many.
-const FIRST_BATCHES: u32 = 8;
-const LATER_BATCHES: u32 = 32;
-const MOST_CANDIDATES: usize = 16;
+const MOST_HELD: usize = 4096;
+/// Without a sign of a proxy, a look ends after so many events. The next comes with a new server, or after a rest.
+const LOOK_EVENTS: u64 = 1 << 14;
+const REST_EVENTS: u64 = 1 << 19;
+const REST: Nanos = 10 * SECOND;
+/// Someone may be waiting for a smaller batch.
+const FULL_BATCH: usize = 256;
 const MOST_PARTS: usize = 1024;
-const MOST_PARTNERS: usize = 1 << 14;
+/// So many exchanges of a connection that was joined late may become known late, and in any order with the other hop.
+const UNSETTLED: u32 = 16;
 
 #[derive(Default)]
 pub struct Hops {
     votes: Votes,
-    has_proxy: bool,
     servers: usize,
-    /// The batches since a new server, or a sign of a proxy.
-    calm: u32,
+    events: u64,
+    /// The number of events, and the time, at which the next look is due.
+    next_look: (u64, Nanos),
+    look: Option<Look>,
+}
+
+/// A time in which exchanges are compared. It lasts as long as there is a proxy.
+#[derive(Default)]
+struct Look {
+    /// The ledger has all that was answered from then on.
+    since: Nanos,
+    first_event: u64,
+    ledger: Ledger,
     held: Vec<Event>,
-    /// For each of those that a proxy passed on, how many places earlier its server's exchange stands.
-    distances: Vec<usize>,
-    /// By a client's connection, the one that its last command went on by.
-    partners: HashMap<u32, u32>,
+    /// For each event in hand.
+    matches: Vec<Match>,
+}
+
+#[derive(Clone, Default)]
+struct Match {
+    /// The numbers of the exchanges that it caused, and the longest that one of them took.
+    parts: Vec<u64>,
+    longest: Option<Nanos>,
+    /// Another exchange of its key may have taken its part.
+    is_crossed: bool,
 }
 
 impl Hops {
-    /// Takes a batch's events, when so many servers are known. It keeps the latest for the next batch if there is a
+    /// Takes a batch's events, when so many servers are known. It may keep the latest for the next batch if there is a
     /// time `now`, and returns the time up to which it has kept none.
     pub fn pass(&mut self, events: &mut Vec<Event>, servers: usize, now: Option<Nanos>) -> Nanos {
-        if servers != std::mem::replace(&mut self.servers, servers) {
-            self.calm = 0;
-        }
-        self.calm = self.calm.wrapping_add(u32::from(!events.is_empty()));
-        let is_due = self.calm <= FIRST_BATCHES || self.calm.is_multiple_of(LATER_BATCHES);
-        let first = self.held.len();
-        events.splice(..0, self.held.drain(..));
-        let mut distances = std::mem::take(&mut self.distances);
-        if servers < 2 || !self.has_proxy && !is_due {
+        let (first_new, latest) = (self.events, events.last().map_or(0, Event::known_at));
+        let is_due = servers != self.servers || first_new >= self.next_look.0 || latest >= self.next_look.1;
+        self.events += events.len() as u64;
+        if self.look.is_none() && (servers < 2 || !is_due || events.is_empty()) {
             return Nanos::MAX;
         }
-        let mut lanes = Lanes::new(events);
-        if self.votes.count(events, first, &lanes) {
-            self.calm = 0;
-        }
-        self.has_proxy = self.votes.know_a_proxy();
-        distances.resize(events.len(), 0);
-        if self.has_proxy {
-            self.relay(events, &mut distances, &mut lanes);
-        }
-        let is_wary = self.has_proxy || self.calm < FIRST_BATCHES;
-        let until = now.filter(|_| is_wary).map_or(Nanos::MAX, |now| now - HOLD);
-        let kept = events.len() - events.iter().rev().take(MOST_HELD).take_while(|it| it.known_at() > until).count();
-        self.held = events.split_off(kept);
-        self.distances = distances.split_off(kept);
+        self.servers = servers;
+        self.next_look = (self.events + REST_EVENTS, latest + REST);
+        let mut look = self.look.take().unwrap_or_else(|| Look::new(events, first_new));
+        self.compare(&mut look, events, first_new);
+        events.splice(..0, look.held.drain(..));
+        self.relay(events, &look.matches);
+
+        let is_suspicious = self.votes.suspect_a_proxy();
+        let goes_on = is_suspicious || self.events - look.first_event < LOOK_EVENTS;
+        let may_hold = is_suspicious || goes_on && events.len() >= FULL_BATCH;
+        let until = now.filter(|_| may_hold).map_or(Nanos::MAX, |now| now - HOLD);
+        look.hold(events, until);
         events.retain(
             |event| !matches!(event, Event::Delivered { link, .. } if self.votes.of(link.server).passes_all_on()),
         );
-        until
+        let has_held = !look.held.is_empty();
+        self.look = goes_on.then_some(look);
+        if has_held { until } else { Nanos::MAX }
     }
 
-    fn relay(&mut self, events: &mut [Event], distances: &mut [usize], lanes: &mut Lanes) {
-        for place in 0..events.len() {
-            let Event::Exchange(outer) = &events[place] else { continue };
+    fn compare(&mut self, look: &mut Look, events: &[Event], first: u64) {
+        let exchanges = events.iter().map(|event| if let Event::Exchange(it) = event { Some(it) } else { None });
+        for (exchange, number) in exchanges.clone().zip(first..) {
+            exchange.into_iter().for_each(|exchange| look.ledger.add(exchange, number));
+        }
+        for exchange in exchanges {
+            let found = exchange.map(|outer| self.find_parts(look, outer));
+            look.matches.push(found.unwrap_or_default());
+        }
+    }
+
+    fn find_parts(&mut self, look: &mut Look, outer: &Exchange) -> Match {
+        let mut found = Match::default();
+        let mut vote = Vote::Kept;
+        let is_twin = |other: &Sighting| {
+            other.client.host == outer.link.client.host && other.bytes[0] == outer.request.bytes as u32
+        };
+        let most = if self.votes.of(outer.link.server).is_proxy() { MOST_PARTS } else { 16 };
+        for name in ledger::names(outer).take(most) {
+            let others = look.ledger.during(outer, name);
+            let own_vote = match choose(outer, &others) {
+                Some((entry, inner)) => {
+                    look.ledger.remove(entry);
+                    found.parts.push(entry.number);
+                    found.longest = found.longest.max(inner.answered.map(|time| time - entry.sent));
+                    Vote::of_match(outer, entry, inner)
+                }
+                None if others.is_empty() => Vote::Kept,
+                None if !look.ledger.is_only(outer, name) => Vote::Crossed,
+                None if others.iter().all(|(_, it)| is_twin(it)) => Vote::SideBySide,
+                None => Vote::Kept,
+            };
+            vote = if vote == Vote::Kept { own_vote } else { vote };
+        }
+        found.is_crossed = vote == Vote::Crossed;
+        let has_name = outer.request.names.key_count() > 0 || ledger::label(outer).is_some();
+        let is_fair = vote != Vote::Kept || outer.request.time >= look.since;
+        if has_name && is_fair && outer.answer.is_some() && outer.error().is_none() {
+            self.votes.add(outer.link.server, vote);
+        }
+        found
+    }
+
+    /// The events are the latest of all, and each has its match.
+    fn relay(&self, events: &mut [Event], matches: &[Match]) {
+        let first = self.events - events.len() as u64;
+        for (place, found) in matches.iter().enumerate() {
+            let Event::Exchange(outer) = &mut events[place] else { continue };
             let tally = self.votes.of(outer.link.server);
             if !tally.is_proxy() {
                 continue;
             }
-            let mut outer = outer.clone();
             outer.work = Err(Doubt::Proxy);
-            let names = lanes::names(&outer).take(MOST_PARTS);
-            let parts: Vec<_> = names.filter_map(|name| self.take_inner(&outer, name, lanes, events)).collect();
-            let slowest = parts.iter().filter_map(|&part| lanes::exchange(events, part)?.latency()).max();
+            let is_unsettled =
+                outer.grade == Grade::Unpaired || outer.grade == Grade::Inferred && outer.unit < UNSETTLED;
+            let was_run = (is_unsettled || found.is_crossed)
+                && tally.passes_all_on()
+                && outer.request.names.key_count() > 0
+                && outer.error().is_none();
+            if found.parts.is_empty() && !was_run {
+                continue;
+            }
+            let outer = Box::new(outer.clone());
             // A part may itself have been passed on, by a second proxy.
-            for last_hop in parts.iter().filter_map(|&part| part.checked_sub(distances[part])).collect::<Vec<_>>() {
-                distances[place] = place.saturating_sub(last_hop);
-                if let Event::Exchange(inner) = &mut events[last_hop] {
-                    adopt(inner, &outer);
+            let mut parts = found.parts.clone();
+            while let Some(number) = parts.pop() {
+                let Some(part) = number.checked_sub(first).map(|part| part as usize) else { continue };
+                match &mut events[part] {
+                    Event::Exchange(inner) => adopt(inner, &outer),
+                    _ => parts.extend(&matches[part].parts),
                 }
             }
-            // Its other hop may have become known in another batch.
-            let was_run = tally.passes_all_on() && outer.request.names.key_count() > 0 && outer.error().is_none();
-            events[place] = match !parts.is_empty() || was_run {
-                true => {
-                    let added = outer.latency().zip(slowest).map(|(all, inner)| (all - inner).max(0));
-                    Event::Relayed { outer: Box::new(outer), added }
-                }
-                false => Event::Exchange(outer),
-            };
+            let added = outer.latency().zip(found.longest).map(|(all, inner)| (all - inner).max(0));
+            events[place] = Event::Relayed { outer, added };
         }
+    }
+}
+
+impl Look {
+    fn new(events: &[Event], first_event: u64) -> Look {
+        let since = events.iter().map(Event::known_at).min().unwrap_or(0);
+        Look { since, first_event, ..Look::default() }
     }
 
-    /// The place of the exchange that the proxy made of this one.
-    fn take_inner(&mut self, outer: &Exchange, name: u64, lanes: &mut Lanes, events: &[Event]) -> Option<usize> {
-        let partner = self.partners.get(&outer.link.id).copied();
-        let rank = |inner: &Exchange| {
-            (inner.request.command.id != outer.request.command.id, Some(inner.link.last_hop) != partner)
-        };
-        let lanes = lanes.0.get_mut(&name)?;
-        let mut candidates = Vec::new();
-        for (number, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.server != outer.link.server) {
-            let start = lane.places.partition_point(|&place| events[place].time() <= outer.request.time);
-            for (at, &place) in lane.places.range(start..).enumerate().take(MOST_CANDIDATES) {
-                let inner = lanes::exchange(events, place)?;
-                if lanes::encloses(outer, inner) && lanes::may_pass_on(outer, inner) {
-                    candidates.push((rank(inner), inner.request.time, number, start + at, inner.link.last_hop));
-                }
-            }
-        }
-        let (.., lane, at, link) = candidates.into_iter().min()?;
-        if self.partners.len() >= MOST_PARTNERS {
-            self.partners.clear();
-        }
-        self.partners.insert(outer.link.id, link);
-        lanes[lane].places.remove(at)
+    /// Keeps the events that are later than `until`, unless all have their real client for sure.
+    fn hold(&mut self, events: &mut Vec<Event>, until: Nanos) {
+        let recent = || events.iter().rev().take(MOST_HELD).take_while(|event| event.known_at() > until);
+        let is_open = |event: &Event| matches!(event, Event::Exchange(it) if it.link.id == it.link.last_hop);
+        let proxies = recent()
+            .filter_map(|it| if let Event::Relayed { outer, .. } = it { Some(outer.link.server) } else { None });
+        let has_one_proxy = proxies.clone().min() == proxies.max();
+        let kept = events.len() - if has_one_proxy && !recent().any(is_open) { 0 } else { recent().count() };
+        self.held = events.split_off(kept);
+        self.matches.drain(..kept);
     }
+}
+
+/// The exchange that a proxy would have made of this one. The earliest leaves most for those that are answered later.
+fn choose<'a>(outer: &Exchange, others: &'a [(Entry, Sighting)]) -> Option<&'a (Entry, Sighting)> {
+    let is_enclosed =
+        |inner: &Sighting| outer.answer.zip(inner.answered).is_none_or(|(ours, theirs)| theirs <= ours.time);
+    let candidates = others.iter().filter(|(_, inner)| is_enclosed(inner) && may_pass_on(&outer.link, inner));
+    candidates.min_by_key(|(entry, inner)| (inner.command != outer.request.command.id as u32, entry.sent))
+}
+
+/// Whether the one's server may be the other's client.
+fn may_pass_on(outer: &Link, inner: &Sighting) -> bool {
+    let is_local = outer.server.host.is_loopback() || outer.is_redirected;
+    let sends_locally = inner.client.host.is_loopback() && outer.is_near_server != Some(false);
+    // After a PROXY header, both have the same client.
+    is_local || sends_locally || inner.client.host == outer.server.host || inner.client == outer.client
 }
 
 fn adopt(inner: &mut Exchange, outer: &Exchange) {

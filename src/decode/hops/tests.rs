@@ -82,3 +82,49 @@ fn a_client_of_several_servers_and_a_slow_primary_beside_its_replica_make_no_pro
         assert!(summary.proxies.is_empty() && summary.totals().counts.count == 2000);
     }
 }
+
+#[test]
+fn a_client_that_writes_to_a_slow_server_and_a_quick_one_makes_no_proxy() {
+    let [slow, quick] = ["127.0.0.1:7001", "127.0.0.1:7002"].map(|server| conn("127.0.0.1:1", server));
+    let mut scene = Scene::default();
+    for step in 0..500 {
+        hop(&mut scene, step, slow, &format!("SET user:{step} v"), [0, 800]);
+        hop(&mut scene, step, quick, &format!("SET user:{step} v"), [30, 90]);
+    }
+    assert_eq!(analysis_of(scene).whole.totals().counts.count, 1000);
+}
+
+#[test]
+fn deep_pipelines_commands_without_a_single_key_and_direct_traffic_count_once() {
+    let [outer, inner, direct] = [("10.0.1.1:1", ":22121"), ("10.0.0.1:1", ":6379"), ("10.0.1.2:1", ":6379")]
+        .map(|(client, port)| conn(client, &format!("10.0.0.1{port}")));
+    for line in ["GET user:#", "GET hot", "MGET a:# b:#", "PUBLISH news #"] {
+        let mut scene = Scene::default();
+        for id in 0..12_000 {
+            let (line, step) = (line.replace('#', &id.to_string()), id / 6000 * 100);
+            hop(&mut scene, step, outer, &line, [0, 60_000]);
+            hop(&mut scene, step, inner, &line, [10_000, 20_000]);
+        }
+        (200..300).for_each(|step| hop(&mut scene, step, direct, "GET hot", [0, 50]));
+        assert_eq!(analysis_of(scene).whole.totals().counts.count, 12_100, "{line}");
+    }
+}
+
+#[test]
+fn two_servers_with_the_same_hot_key_make_no_proxy() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut scene = Scene::default();
+    for step in 0..1000 {
+        for (port, server) in (0..8).zip(["127.0.0.1:7001", "127.0.0.1:7002"].into_iter().cycle()) {
+            let sent = random.i64(0..200);
+            hop(
+                &mut scene,
+                step,
+                conn(&format!("127.0.0.1:{port}"), server),
+                "GET hot",
+                [sent, sent + random.i64(50..700)],
+            );
+        }
+    }
+    assert_eq!(analysis_of(scene).whole.totals().counts.count, 8000);
+}
