@@ -35,7 +35,7 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
         || asks_for_map.into_iter().any(|usage| usage.counts.count > usage.counts.errors + usage.counts.unpaired)
         || servers.iter().any(is_proven);
 
-    let strays = strays(summary);
+    let strays = strays(summary, &ranged);
     let members: Vec<_> = servers
         .iter()
         .filter(|server| is_proven(server) || is_cluster && is_apart(&server.1) && !strays.contains(server.0))
@@ -79,14 +79,22 @@ pub fn ranged_servers(summary: &Summary) -> BTreeSet<String> {
     order.slots.iter().filter(keeps_to_ranges).map(|(name, _)| name.to_string()).chain(known).collect()
 }
 
-/// The servers whose slots lie scattered among the others', as no node's do.
-fn strays(summary: &Summary) -> BTreeSet<&str> {
+/// The servers whose slots lie scattered among the others', or inside the ranges of nodes, as no node's do.
+fn strays<'a>(summary: &'a Summary, nodes: &BTreeSet<String>) -> BTreeSet<&'a str> {
     let order = Order::new(summary);
-    let is_scattered = |name: &&str| {
+    let mut is_in_a_range = vec![false; SLOTS];
+    for slots in nodes.iter().filter_map(|name| order.slots.get(name.as_str())) {
+        let steps = slots.windows(2).map(|pair| usize::from(pair[0])..usize::from(pair[1]));
+        steps
+            .filter(|step| step.len() <= super::aliases::longest_step(slots.len()))
+            .for_each(|step| is_in_a_range[step].fill(true));
+    }
+    let is_stray = |(name, slots): &(&&str, &Vec<u16>)| {
         let (changes, by_chance) = order.changes(name);
-        by_chance >= 16.0 && 2.0 * changes >= by_chance
+        let inside = slots.iter().filter(|&&slot| is_in_a_range[usize::from(slot)]).count();
+        by_chance >= 16.0 && 2.0 * changes >= by_chance || 2 * inside > slots.len()
     };
-    order.slots.keys().copied().filter(is_scattered).collect()
+    order.slots.iter().filter(is_stray).map(|(name, _)| *name).collect()
 }
 
 /// The slots that were served, by their real numbers. It is empty where those are hidden.

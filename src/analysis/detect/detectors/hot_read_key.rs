@@ -52,7 +52,9 @@ impl Detector for HotReadKeys {
         let [reads, cached_100ms, cached_1s] = context.needed(incident, [READS, CACHED_100MS, CACHED_1S])?;
         let [brief, long] = [cached_100ms, cached_1s].map(|cached| share(cached, reads));
         let [one, two] = [1.0, 2.0].map(|replicas| 1.0 - heat.share * heat.read_share * replicas / (replicas + 1.0));
-        let is_cluster = context.cluster.is_some_and(|cluster| !cluster.is_preview);
+        let is_cluster = context
+            .cluster
+            .is_some_and(|cluster| cluster.nodes.iter().any(|node| Some(&node.name) == incident.server.as_ref()));
         let remedy = format!(
             "If its readers can bear a value that is a moment old, cache it in each client host: a TTL of 100 ms removes \
              {} of its reads, 1 s removes {}. Or share its reads with replicas{}: one leaves the primary {} of its \
