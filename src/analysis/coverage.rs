@@ -98,6 +98,9 @@ impl Coverage {
                     rfc3339(shared.start),
                     rfc3339(shared.end),
                     match observer.redacted_with == earlier.redacted_with {
+                        true if is_loopback(server) => {
+                            "would count its traffic twice. If they are of two hosts, read their captures together, or save each on its host"
+                        }
                         true => "would count its traffic twice",
                         false => "their clients cannot be compared until both are redacted with one secret",
                     }

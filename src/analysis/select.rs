@@ -37,6 +37,8 @@ impl When {
 pub struct Address {
     hosts: Option<IpNet>,
     port: Option<u16>,
+    /// The capture that a loopback address is meant in.
+    capture: Option<String>,
 }
 
 impl Address {
@@ -50,14 +52,16 @@ impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // A merged report puts the host after a loopback address. Each capture has one host.
+        let capture = text.split_once('@').map(|(_, capture)| capture.into());
         let text = super::loopback::address(text);
         let hosts = text.parse().ok().or_else(|| text.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(IpNet::from));
         let port = text.strip_prefix(':').unwrap_or(text).parse().ok();
         match (hosts, port, Endpoint::parse(text)) {
             (None, None, None) => Err("expected an IP address, a network such as 10.0.0.0/8, a port, or address:port"),
-            (None, None, Some(end)) => Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port) }),
-            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()) }),
+            (None, None, Some(end)) => {
+                Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port), capture })
+            }
+            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()), capture }),
         }
     }
 }
@@ -104,6 +108,14 @@ impl Selection {
 
     pub fn is_of_servers_alone(&self) -> bool {
         !self.servers.is_empty() && self.clients.is_empty() && !self.is_about_commands()
+    }
+
+    /// For one of several hosts' captures. A server of another matches nothing in it.
+    pub fn within(&self, capture: &str) -> Selection {
+        let mut own = self.clone();
+        let foreign = own.servers.iter_mut().filter(|it| it.capture.as_ref().is_some_and(|name| name != capture));
+        foreign.for_each(|address| address.port = Some(0));
+        own
     }
 
     pub fn has_time(&self) -> bool {

@@ -3,8 +3,7 @@
 use super::options::Decoding;
 use super::progress::Progress;
 use super::summaries::{self, SummaryFile, here};
-use crate::analysis::loopback::{HOST, is_loopback};
-use crate::analysis::summary::{Merge, Spans};
+use crate::analysis::loopback::is_loopback;
 use crate::analysis::{Analysis, Analyzer, Merger, Part, Selection};
 use crate::capture::{Files, Input};
 use crate::decode::{Batch, pipeline};
@@ -13,7 +12,6 @@ use crate::saved;
 use crate::units::shell_word;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
@@ -109,7 +107,7 @@ impl Inputs {
                 overlap.load(Ordering::Relaxed) && analysis.whole.servers.keys().any(|it| is_loopback(it));
             let commands = analysis.whole.totals().counts.count;
             merger.add(Part::new("the capture", analysis))?;
-            if may_be_hosts && let Some(hosts) = reading.as_hosts(&self.paths, commands)? {
+            if may_be_hosts && let Some(hosts) = super::hosts::read_apart(&self.paths, commands, reading)? {
                 merger = hosts;
             }
         }
@@ -119,7 +117,7 @@ impl Inputs {
 }
 
 impl Reading<'_> {
-    fn analyze(&self, captures: Files) -> Result<Analysis> {
+    pub fn analyze(&self, captures: Files) -> Result<Analysis> {
         let mut analyzer = self.analyzer(self.selection.clone());
         analyzer.has_several_sources = captures.are_several();
         let fingerprint = captures.fingerprint();
@@ -127,37 +125,6 @@ impl Reading<'_> {
         let mut analysis = analyzer.finish(self.keys);
         self.note_capture(&mut analysis, fingerprint);
         Ok(analysis)
-    }
-
-    /// Reads each file as a host of its own. None unless two that cover the same time have one loopback server, and
-    /// other traffic of it. Together they have so many `commands`.
-    fn as_hosts(&self, paths: &[PathBuf], commands: u64) -> Result<Option<Merger>> {
-        let mut merger = Merger::new(self.budget.merged(self.keys));
-        let mut watched = BTreeMap::<String, Spans>::new();
-        let (mut is_shared, mut sum) = (false, 0);
-        let mut paths = paths.to_vec();
-        paths.sort();
-        for path in &paths {
-            let mut analysis = self.analyze(Files::paths(std::slice::from_ref(path), self.threaded)?)?;
-            let whole = &analysis.whole;
-            // The two directions of one capture may be in two files.
-            if 2 * whole.quality.counters.one_way_connections > whole.quality.counters.connections {
-                return Ok(None);
-            }
-            for name in whole.servers.keys().filter(|name| is_loopback(name)) {
-                let earlier = watched.entry(name.clone()).or_default();
-                is_shared |= 2 * earlier.shared_with(&whole.spans).length() > whole.spans.length();
-                earlier.absorb(&whole.spans);
-            }
-            sum += whole.totals().counts.count;
-            let name = crate::printable::text(path.to_string_lossy().as_bytes()).into_owned();
-            analysis.sources = [format!("{HOST}{name}")].into();
-            if merger.add(Part::new(&name, analysis)).is_err() {
-                return Ok(None);
-            }
-        }
-        // Copies of the same packets count once together, and twice apart.
-        Ok((is_shared && sum <= commands + commands / 4).then_some(merger))
     }
 
     /// Notes which capture an analysis is of, and whether it was cut from it.

@@ -6,6 +6,7 @@ mod commands;
 mod destination;
 mod diff;
 mod filters;
+mod hosts;
 mod http;
 mod inputs;
 mod interface;

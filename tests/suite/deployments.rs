@@ -45,6 +45,11 @@ const NODES: [&str; 3] = ["10.0.0.1:6379", "10.0.0.2:6379", "10.0.0.3:6379"];
 fn servers_are_a_cluster_only_if_they_keep_to_ranges_of_slots() {
     let fragmented = |key: &str| usize::from(redis_keyslot(key.as_bytes())) / 512 % 3;
     assert_eq!(nodes(&report(&merged(three_servers(fragmented)))), NODES);
+    let mut beside = Script::open("10.0.1.1:50000", "10.0.0.9:6379");
+    (0..3000).for_each(|id| _ = beside.call(&format!("GET flag:{}", id % 4), VALUE).wait(1));
+    let mut cluster = three_servers(by_range);
+    cluster[0].call("CLUSTER SLOTS", "*0\r\n");
+    assert_eq!(nodes(&report(&merged(cluster.into_iter().chain([beside])))), NODES);
     let hashed = |key: &str| (xxhash_rust::xxh3::xxh3_64(key.as_bytes()) % 12).saturating_sub(9) as usize;
     let mut shards = three_servers(hashed);
     shards[0].call("READONLY", "+OK\r\n");
@@ -110,6 +115,15 @@ fn each_host_s_loopback_address_is_a_server_of_its_own() {
     let named_as =
         |hosts: [&str; 2]| [0, 1].map(|at| (format!("127.0.0.1:6379@{}", hosts[at]), 100 * (at as u64 + 1))).into();
     assert_eq!(servers(files.join(" ")), named_as([&files[0], &files[1]]));
+    let second = format!("127.0.0.1:6379@{}", files[1]);
+    assert_eq!(servers(format!("{} --server {second}", files.join(" "))), [(second, 200)].into());
+    let rotated = files.iter().flat_map(|file| {
+        let frames = crate::lab::pcap::frames(&std::fs::read(file).unwrap());
+        let (early, late) = frames.split_at(frames.len() / 4 * 2 + 1);
+        let name = file.rsplit('/').next().unwrap();
+        [(early, "a"), (late, "b")].map(|(part, letter)| scratch.file(&format!("{name}{letter}"), pcap(ETHERNET, part)))
+    });
+    assert_eq!(servers(rotated.collect::<Vec<_>>().join(" ")).into_values().collect::<Vec<_>>(), [100, 200]);
     assert_eq!(servers(format!("{0} {0}", files[0])), [("127.0.0.1:6379".into(), 100)].into());
 
     let summaries = [("alpha", 0), ("beta", 1)].map(|(name, at)| {
