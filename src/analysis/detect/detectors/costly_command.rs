@@ -44,6 +44,8 @@ const CROWDED: f64 = CROWDED_LEVELS[0];
 const FELT_US: u64 = 500;
 /// A server with room sleeps, and may take this long to wake. No capture of a busy or spinning one shows that.
 const WAKING_P99_US: u64 = 100;
+/// It also finds its caches cold: a command takes about this much longer on an idle server than on a full one.
+const COLD_CACHES: f64 = 0.6;
 /// A key is named in place of its pattern from this share of the calls' time on.
 const NAMED_KEY: f64 = 0.25;
 
@@ -93,7 +95,10 @@ impl Detector for CostlyCommands {
         let cost_us = incident.amount / calls.max(1);
         let call_rate = calls as f64 / incident.duration();
         let [p99, p99_after, added] = [p99_us, p99_after_us, added_us].map(|sum| sum.checked_div(others));
-        let p99_after = p99_after.zip(p99).map(|(after, before)| after.max(WAKING_P99_US.min(before)));
+        let colder = 1.0 + COLD_CACHES * (busy - busy_after).max(0.0);
+        let p99_after = p99_after
+            .zip(p99)
+            .map(|(after, before)| ((after as f64 * colder) as u64).max(WAKING_P99_US).min(before.max(after)));
         let harm = added.map_or(String::new(), |added| format!(" It adds {} to every other request.", micros(added)));
         let relief = p99.zip(p99_after).map_or(String::new(), |(before, after)| {
             format!(
