@@ -96,6 +96,8 @@ impl Detector for CostlyCommands {
         let call_rate = calls as f64 / incident.duration();
         let [p99, p99_after, added] = [p99_us, p99_after_us, added_us].map(|sum| sum.checked_div(others));
         let colder = 1.0 + COLD_CACHES * (busy - busy_after).max(0.0);
+        // About half of what is left is small commands, which the replay has already made dearer.
+        let busy_after = busy_after * (1.0 + colder) / 2.0;
         let p99_after = p99_after
             .zip(p99)
             .map(|(after, before)| ((after as f64 * colder) as u64).max(WAKING_P99_US).min(before.max(after)));
