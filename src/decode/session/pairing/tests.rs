@@ -345,3 +345,8 @@ fn a_message_inside_a_transaction_s_reply_is_no_element() {
         "> MULTI; PUBLISH c v; GET a; EXEC | < +OK; +QUEUED; +QUEUED; *2 >3 $7 message $1 c $1 v :1 _ | > GET b | < 2";
     assert_eq!(told(script), "MULTI=5B PUBLISH=13B a=12B EXEC=4B b=2 / pushes:1 pushed:31");
 }
+
+#[test]
+fn a_protocol_error_counts_although_no_request_was_read() {
+    assert_eq!(told("> GET a | < 1 | < -ERR~Protocol~error"), "a=1 UNKNOWN=error");
+}
