@@ -2,8 +2,8 @@
 
 use crate::analysis::window::Request;
 
-/// A round trip to an idle server costs this many of those to a busy one.
-pub const FROM_IDLE: f64 = 3.5;
+/// A round trip to an idle server costs at most this many of those to a busy one.
+const FROM_IDLE: f64 = 3.5;
 /// Even with no queue, deep sleep and cold caches make the p99 this many times the median.
 const JITTER: f64 = 2.5;
 /// So many requests to an idle server tell what waking it takes.

@@ -43,9 +43,9 @@ const BUSY_LEVELS: Levels = [0.35, 0.9];
 const CROWDED: f64 = CROWDED_LEVELS[0];
 const FELT_US: u64 = 500;
 /// A server with room sleeps, and may take this long to wake. No capture of a busy or spinning one shows that.
-const WAKING_P99_US: u64 = 100;
+const WAKING_P99_US: u64 = 75;
 /// It also finds its caches cold: a command takes about this much longer on an idle server than on a full one.
-const COLD_CACHES: f64 = 0.6;
+const COLD_CACHES: f64 = 0.3;
 /// A key is named in place of its pattern from this share of the calls' time on.
 const NAMED_KEY: f64 = 0.25;
 

@@ -7,7 +7,6 @@ use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, Figure};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::incident::Incident;
-use crate::analysis::detect::replay::FROM_IDLE;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::window::{ServerSpending, Traffic, Window};
@@ -24,6 +23,8 @@ const OVERHEAD_US: Figure = Figure::Sum("overhead_us");
 /// Busy shares. From the first on, a request that comes at a random time waits for nine others.
 const FULL_LEVELS: Levels = [0.9, 0.98];
 const PIPELINE: u64 = 10;
+/// A round trip to an idle server costs this many of those to a full one. Machines differ, from about 1.5 to 3.5.
+const FROM_IDLE: f64 = 2.5;
 /// A remedy is named if it frees this much of the server.
 const WORTHWHILE: f64 = 0.2;
 
