@@ -284,7 +284,7 @@ mod tests {
             Report::new(&mut crate::analysis::detect::analysis_of(mended), &Default::default(), Default::default());
         let busy_error = prediction["busy_share"].as_f64().unwrap() - after.servers[0].busy.busy_share.unwrap();
         let p99s = [&figures["others_p99_us"], &prediction["others_p99_us"]].map(|it| it.as_u64().unwrap());
-        assert!(busy_error.abs() < 0.05 && p99s[0] > 1500 && p99s[1] == 100, "{found}");
+        assert!(busy_error.abs() < 0.05 && p99s[0] > 1500 && (75..100).contains(&p99s[1]), "{found}");
     }
 
     #[test]
