@@ -4,6 +4,8 @@ use crate::analysis::{Analysis, Analyzer, Part, merge};
 use crate::capture::{Files, Input};
 use crate::decode::session::{Event, Redis};
 use crate::decode::stream::{Opening, Path, Piece, Protocol, Stamp};
+use crate::decode::tls::Keyring;
+use crate::decode::tls::testing::{Peers, SUITES};
 use crate::decode::{Endpoint, pipeline};
 use crate::output::Format;
 use crate::report::Report;
@@ -118,6 +120,49 @@ pub fn streams(input: &[u8]) {
     }
 }
 
+/// The same inside TLS, where a piece is also sealed as a record, and then perhaps cut in two or partly lost.
+pub fn records(input: &[u8]) {
+    let Some((&first, input)) = input.split_first() else { return };
+    let mut peers = Peers::new(SUITES[usize::from(first) % SUITES.len()]);
+    let mut redis = Redis::new(Default::default(), Default::default());
+    redis.keyring = Keyring::new(Vec::new(), 1 << 20);
+    let ends = ["10.0.0.7:50000", "10.0.0.1:6379"].map(|end| Endpoint::parse(end).unwrap());
+    let mut session = redis.open(Opening { ends, time: 1, saw_handshake: first & 64 == 0 });
+    let path = Path { heard: [true; 2], ended: first & 32 == 0, ..Path::default() };
+    let mut offsets = [1 << 40; 2];
+    let mut time = 1;
+    let opening: &[&[u8]] = if first < 128 { &[&[2], &[3], &[4]] } else { &[] };
+    let steps = opening.iter().copied().chain(input.split(|&byte| byte == 0xff));
+    for (&action, bytes) in steps.filter_map(<[u8]>::split_first) {
+        let side = usize::from(action & 1);
+        time += if action & 32 == 0 { 1000 } else { 3_000_000_000 };
+        let sent = match action >> 1 & 7 {
+            1 => peers.handshake(side),
+            3 => bytes.to_vec(),
+            4 => peers.update_key(side),
+            2 | 5 | 6 => Vec::new(),
+            _ => peers.seal(side, bytes, usize::from(action & 14)),
+        };
+        match action >> 1 & 7 {
+            2 => peers.secrets().into_iter().for_each(|secret| redis.keyring.add(secret)),
+            5 => redis.tick(&mut session, time, path),
+            6 => redis.shed(&mut session),
+            _ => {}
+        }
+        let cut = bytes.first().map_or(0, |&byte| usize::from(byte) % (sent.len() + 1));
+        for (bytes, is_lost) in [(&sent[..cut], action & 64 != 0), (&sent[cut..], action & 128 != 0)] {
+            let offset = offsets[side];
+            let length = (bytes.len() as u64) << if is_lost && action & 16 != 0 { 16 } else { 0 };
+            let stamp = Stamp { time, ack: offsets[1 - side], ..Stamp::default() };
+            let piece =
+                if is_lost { Piece::Gap { offset, length, stamp: None } } else { Piece::Data { offset, bytes, stamp } };
+            offsets[side] += length;
+            (length > 0).then(|| redis.piece(&mut session, side, piece));
+        }
+    }
+    redis.close(session, time, path);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -131,6 +176,7 @@ mod tests {
             (0..20).for_each(|_| bytes[random.usize(24..6000)] = random.u8(..));
             packets(&bytes);
             streams(&bytes);
+            records(&bytes[random.usize(..100)..]);
         }
     }
 

@@ -145,7 +145,11 @@ impl Files {
         let reports_idle = self.reports_idle && member.path.is_none() && member.generation == 0;
         let next = queue.peek().map_or((Nanos::MAX, 0), |next| next.0);
         let mut latest = 0;
-        while let Some(packet) = reader.packet().filter(|packet| (packet.time, index) < next) {
+        loop {
+            if !reader.secrets.is_empty() {
+                receiver.secrets(&std::mem::take(&mut reader.secrets));
+            }
+            let Some(packet) = reader.packet().filter(|packet| (packet.time, index) < next) else { break };
             latest = packet.time;
             receiver.packet(packet);
             if reports_idle && reader.is_drained() {

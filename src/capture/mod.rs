@@ -5,6 +5,7 @@ mod buffer;
 mod clock;
 mod files;
 mod input;
+mod key_log;
 #[cfg(feature = "live")]
 mod listeners;
 #[cfg(feature = "live")]
@@ -21,6 +22,8 @@ mod spool;
 pub use files::Files;
 pub(crate) use files::LONGEST_LULL;
 pub use input::Input;
+pub use key_log::KeyLog;
+pub(crate) use key_log::{Purpose, Random, Secret};
 #[cfg(feature = "live")]
 pub(crate) use listeners::Listeners;
 #[cfg(feature = "live")]
@@ -29,5 +32,5 @@ pub(crate) use packet::Source;
 pub use packet::{LinkType, Packet, Receiver};
 pub(crate) use ports::Ports;
 pub(crate) use quality::{Counters, Sample, counters};
-pub use quality::{Limit, Quality};
+pub use quality::{Limit, Quality, Tls};
 pub(crate) use replay::Replay;

@@ -51,6 +51,8 @@ pub trait Receiver {
     fn pause(&mut self) {}
     /// The servers' ports have changed.
     fn watch(&mut self, _ports: &Ports) {}
+    /// The capture holds these lines of a key log.
+    fn secrets(&mut self, _lines: &[u8]) {}
     /// The source now holds so much memory.
     fn note_buffers(&mut self, _bytes: usize) {}
     /// Where the source notes its drops, and why it ended early.

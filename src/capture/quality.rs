@@ -57,7 +57,22 @@ pub enum Limit {
     ReorderBuffer,
     Fragments,
     Connections,
+    TlsKeys,
     /// One that a summary from a later release names.
+    #[serde(other)]
+    Other,
+}
+
+/// Whether a TLS connection could be read, or why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tls {
+    Decrypted,
+    NoKey,
+    WrongKey,
+    NoHandshake,
+    OtherCipher,
+    /// A reason that a summary from a later release names.
     #[serde(other)]
     Other,
 }
@@ -77,6 +92,8 @@ pub struct Quality {
     /// The sum of each ended connection's commands, squared: what a sample's error follows from.
     pub commands_squared: f64,
     pub limits_passed: BTreeMap<Limit, u64>,
+    /// The first release's summaries have none of their `tls_connections` here.
+    pub tls: BTreeMap<Tls, u64>,
     /// Server ports of connections that carry neither Redis nor TLS.
     pub other_ports: BTreeSet<u16>,
     /// What the unreadable packets were.
@@ -92,6 +109,15 @@ impl Quality {
 
     pub fn pass(&mut self, limit: Limit) {
         *self.limits_passed.entry(limit).or_default() += 1;
+    }
+
+    pub fn note_tls(&mut self, verdict: Tls) {
+        self.counters.tls_connections += 1;
+        *self.tls.entry(verdict).or_default() += 1;
+    }
+
+    pub fn unread_tls(&self) -> u64 {
+        self.counters.tls_connections.saturating_sub(self.tls.get(&Tls::Decrypted).copied().unwrap_or(0))
     }
 
     pub fn add_drops(&mut self, dropped: Option<u64>) {
@@ -132,6 +158,9 @@ impl Quality {
         self.commands_squared += other.commands_squared;
         for (&limit, times) in &other.limits_passed {
             *self.limits_passed.entry(limit).or_default() += times;
+        }
+        for (&verdict, connections) in &other.tls {
+            *self.tls.entry(verdict).or_default() += connections;
         }
         self.other_ports.extend(&other.other_ports);
         self.unreadable.extend(other.unreadable.iter().cloned());

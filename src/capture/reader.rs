@@ -10,6 +10,8 @@ use std::ops::Range;
 /// Far above any packet, even with BIG TCP, and far below what a damaged length asks for.
 const LONGEST_RECORD: usize = 16 << 20;
 const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
+/// The kind of a pcapng block of secrets.
+pub const TLS_KEY_LOG: u32 = 0x544c_534b;
 
 #[derive(Debug)]
 struct CutOff;
@@ -55,6 +57,8 @@ pub struct Reader {
     current: Option<Record>,
     latest: Nanos,
     pub dropped: Option<u64>,
+    /// The lines of key logs that stood before the current packet, until they are taken.
+    pub secrets: Vec<u8>,
     /// Why the stream ended early.
     pub damage: Option<String>,
 }
@@ -72,6 +76,7 @@ impl Reader {
             current: None,
             latest: 0,
             dropped: None,
+            secrets: Vec::new(),
             damage: None,
         };
         reader.read_file_header()?;
@@ -237,6 +242,7 @@ impl Reader {
             }
             3 if end >= 12 => (0, None, 12, (self.word(8) as usize).min(end - 12), self.word(8) as usize),
             1 | 5 => return self.read_interface_block().map(|()| None),
+            10 if end >= 16 && self.word(8) == TLS_KEY_LOG => return self.read_secrets(end).map(|()| None),
             _ => return Ok(None),
         };
         ensure!(start + captured <= end, "a packet has the impossible length {captured}");
@@ -253,6 +259,17 @@ impl Reader {
                 Record { time: self.latest, link: interface.link, data, length }
             }
         }))
+    }
+
+    #[cold]
+    fn read_secrets(&mut self, end: usize) -> Result<()> {
+        let lines = self.buffer.unread()[16..end].get(..self.word(12) as usize);
+        self.secrets.extend(lines.ok_or_else(|| anyhow!("a block of secrets is damaged"))?.iter().chain(b"\n"));
+        ensure!(
+            self.secrets.len() < LONGEST_RECORD - 32,
+            "it embeds over 16 MiB of TLS secrets; give them with --keylog"
+        );
+        Ok(())
     }
 
     /// The packets lost before this one, if its options say.

@@ -70,6 +70,10 @@ impl<R: Receiver> Receiver for Pacer<'_, R> {
         self.receiver.pause();
     }
 
+    fn secrets(&mut self, lines: &[u8]) {
+        self.receiver.secrets(lines);
+    }
+
     fn note_buffers(&mut self, bytes: usize) {
         self.receiver.note_buffers(bytes);
     }

@@ -3,6 +3,7 @@
 use super::input::Input;
 use super::packet::{Packet, Receiver};
 use super::quality::Quality;
+use super::reader::TLS_KEY_LOG;
 use crate::time::Nanos;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
@@ -50,6 +51,10 @@ impl Receiver for Spool {
         let interface = LINKS.iter().position(|&number| link == (number as i32).into()).unwrap_or(LINKS.len() - 1);
         let words = [interface as u32, (time >> 32) as u32, time as u32, data.len() as u32, length as u32];
         self.written = self.block(6, &words, data);
+    }
+
+    fn secrets(&mut self, lines: &[u8]) {
+        self.written = self.block(10, &[TLS_KEY_LOG, lines.len() as u32], lines);
     }
 
     fn idle(&mut self, _: Nanos) {}

@@ -95,8 +95,7 @@ impl DiffCommand {
         ensure!(format != Format::Csv, "a diff comes as text, json, markdown or html");
         super::signals::end_on_signals()?;
         decoding.start_pool()?;
-        let tables =
-            [&decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file].into_iter().flatten();
+        let tables = decoding.files().chain(&self.cluster.cluster_nodes).chain(&self.redaction.secret_file);
         let destination = Destination::new(
             presentation.output.as_deref(),
             self.files.iter().chain(&self.before).chain(&self.after).chain(tables),

@@ -50,12 +50,13 @@ impl LiveCommand {
 
     pub fn run(self) -> Result<ExitCode> {
         let decoding = &self.reporting.decoding;
+        let logs = if self.replay.is_empty() { decoding.key_logs.follow() } else { decoding.key_logs.open() }?;
         let prepare = |with_clerk| {
             let here = Place::Folder { path: ".".into(), extension: "resptap".into(), most_bytes: None };
             let has_view = std::io::stdout().is_terminal() && self.reporting.presentation.format.is_none();
             Ok((
                 self.reporting.prepare(&self.replay, with_clerk)?,
-                decoding.settings()?,
+                decoding.settings_with(logs)?,
                 has_view.then(|| Store::open(here, with_clerk)),
             ))
         };

@@ -10,6 +10,7 @@ mod hosts;
 mod http;
 mod inputs;
 mod interface;
+mod key_logs;
 mod live;
 mod messages;
 mod options;

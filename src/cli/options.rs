@@ -1,5 +1,6 @@
 //! Options that several commands share.
 
+use super::key_logs::{self, KeyLogs};
 use super::values;
 use crate::analysis::cluster::{Topology, parse_nodes};
 use crate::analysis::pattern::Rules;
@@ -21,6 +22,9 @@ pub struct Decoding {
     /// Server ports, such as 6379,7000-7005, or 'any' [default: any in a file; live, those of local servers]
     #[arg(short, long, value_name = "PORTS")]
     pub port: Option<Ports>,
+
+    #[command(flatten)]
+    pub key_logs: KeyLogs,
 
     /// Group the keys that match GLOB, ahead of learned patterns (repeatable)
     #[arg(long, value_name = "GLOB")]
@@ -52,7 +56,12 @@ impl Decoding {
         Ok(budget)
     }
 
+    /// For one reading of capture files.
     pub fn settings(&self) -> Result<decoder::Settings> {
+        self.settings_with(self.key_logs.open()?)
+    }
+
+    pub fn settings_with(&self, key_logs: key_logs::Opened) -> Result<decoder::Settings> {
         let mut commands = CommandTable::default();
         if let Some(path) = &self.command_table {
             commands.extend(&read_text(path)?).with_context(|| path.display().to_string())?;
@@ -63,14 +72,21 @@ impl Decoding {
         Ok(decoder::Settings {
             commands,
             ports: self.port.clone().unwrap_or_default(),
+            key_logs,
             memory: self.budget()?.connections(),
         })
+    }
+
+    /// The files that it reads, which no output may replace.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> + Clone {
+        self.command_table.iter().chain(&self.key_logs.paths)
     }
 
     /// The first option given that a saved summary cannot honour.
     pub fn option_for_packets(&self) -> Option<&'static str> {
         let options = [
             ("--port", self.port.is_some()),
+            ("--keylog", !self.key_logs.paths.is_empty()),
             ("--pattern", !self.pattern.is_empty()),
             ("--command-table", self.command_table.is_some()),
             ("--rename-command", !self.rename_command.is_empty()),
@@ -82,6 +98,7 @@ impl Decoding {
     pub fn origin(&self, source: &str) -> String {
         let renamed = |(old, new): &(String, String)| format!("{old}={}", digest(new.as_bytes()));
         let options = (self.port.iter().map(|ports| ("port", ports.to_string())))
+            .chain(self.key_logs.paths.iter().map(|path| ("keylog", path.display().to_string())))
             .chain(self.pattern.iter().map(|glob| ("pattern", glob.clone())))
             .chain(self.command_table.iter().map(|path| ("command-table", path.display().to_string())))
             .chain(self.rename_command.iter().map(|names| ("rename-command", renamed(names))));

@@ -59,9 +59,9 @@ impl Prepared {
 
 impl Reporting {
     pub fn prepare(&self, captures: &[PathBuf], with_clerk: bool) -> Result<Prepared> {
-        let tables = [&self.decoding.command_table, &self.cluster.cluster_nodes, &self.redaction.secret_file];
-        let destination =
-            |path| Destination::new(path, captures.iter().chain(tables.into_iter().flatten()), with_clerk);
+        let inputs = captures.iter().chain(self.decoding.files());
+        let inputs = inputs.chain(&self.cluster.cluster_nodes).chain(&self.redaction.secret_file);
+        let destination = |path| Destination::new(path, inputs.clone(), with_clerk);
         let report = destination(self.presentation.output.as_deref())?;
         let summary = self.save.as_deref().map(Some).map(destination).transpose()?;
         ensure!(

@@ -84,11 +84,12 @@ impl ServeCommand {
     pub fn run(self) -> Result<ExitCode> {
         let budget = self.decoding.budget()?.less(self.interface.buffer)?;
         let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
+        let logs = self.decoding.key_logs.follow()?;
         let (listening, (listener, settings, mut publisher)) =
             self.interface.open(self.decoding.port.as_ref(), |with_clerk| {
                 let listener =
                     TcpListener::bind(self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
-                Ok((listener, self.decoding.settings()?, self.publisher(with_clerk, budget, log)?))
+                Ok((listener, self.decoding.settings_with(logs)?, self.publisher(with_clerk, budget, log)?))
             })?;
         let settings = decoder::Settings { ports: listening.ports, memory: budget.connections(), ..settings };
         say(&format!("metrics at http://{}/metrics", listener.local_addr()?));

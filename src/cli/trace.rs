@@ -84,7 +84,9 @@ impl TraceCommand {
             self.format() != Format::Parquet || !is_terminal,
             "Parquet is not for a terminal; name a place for it with -o"
         );
-        let prepare = |with_clerk| Ok((self.target(with_clerk)?, self.decoding.settings()?, self.redaction.secret()?));
+        let logs = if self.files.is_empty() { self.decoding.key_logs.follow() } else { self.decoding.key_logs.open() }?;
+        let prepare =
+            |with_clerk| Ok((self.target(with_clerk)?, self.decoding.settings_with(logs)?, self.redaction.secret()?));
         if self.files.is_empty() {
             let (listening, (target, settings, secret)) = self.interface.open(self.decoding.port.as_ref(), prepare)?;
             let target = match target {
@@ -115,7 +117,7 @@ impl TraceCommand {
     }
 
     fn target(&self, with_clerk: bool) -> Result<Target> {
-        let inputs = self.files.iter().chain(&self.decoding.command_table).chain(&self.redaction.secret_file);
+        let inputs = self.files.iter().chain(self.decoding.files()).chain(&self.redaction.secret_file);
         Ok(match &self.output {
             Some(folder)
                 if self.format() == Format::Parquet
@@ -210,6 +212,7 @@ impl TraceCommand {
         }
         decoded?;
         quality.interruptions.iter().for_each(|reason| say(reason));
+        crate::report::unread_tls(&quality).into_iter().for_each(|note| say(&note));
         if let Some(dropped @ 1..) = quality.dropped_packets {
             say(&format!("the capture dropped {}", units::counted(dropped, "packet")));
         }

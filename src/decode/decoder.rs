@@ -4,9 +4,11 @@ use super::command::CommandTable;
 use super::hops::Hops;
 use super::session::{Event, Exchange, Redis};
 use super::tcp::Connections;
+use super::tls::Keyring;
 use super::wire::Wire;
-use crate::capture::{Packet, Ports, Quality, Receiver};
+use crate::capture::{KeyLog, Packet, Ports, Quality, Receiver, Secret};
 use crate::time::Nanos;
+use std::sync::{Arc, Mutex};
 
 /// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
 const BATCH: usize = 512;
@@ -44,6 +46,7 @@ pub type Sink<'a> = &'a mut dyn FnMut(&mut Batch) -> bool;
 pub struct Settings {
     pub commands: CommandTable,
     pub ports: Ports,
+    pub key_logs: Vec<Arc<Mutex<KeyLog>>>,
     /// Bytes for connections and their buffers.
     pub memory: usize,
 }
@@ -53,6 +56,7 @@ impl Default for Settings {
         Settings {
             commands: CommandTable::default(),
             ports: Ports::default(),
+            key_logs: Vec::new(),
             memory: crate::memory::Budget::default().connections(),
         }
     }
@@ -74,14 +78,12 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(settings: Settings, sink: Sink<'a>) -> Self {
+        let mut redis = Redis::new(settings.commands, settings.ports.clone());
+        redis.keyring = Keyring::new(settings.key_logs, settings.memory / 4);
         Decoder {
             wire: Wire::default(),
             reassembled: Vec::new(),
-            connections: Connections::new(
-                Redis::new(settings.commands, settings.ports.clone()),
-                settings.ports,
-                settings.memory,
-            ),
+            connections: Connections::new(redis, settings.ports, settings.memory),
             hops: Hops::default(),
             batch: Batch::default(),
             span: NO_SPAN,
@@ -131,7 +133,8 @@ impl<'a> Decoder<'a> {
         self.batch.is_oversized = self.batch.heap_bytes > 2 * BATCH_BYTES || self.batch.events.len() > 8 * BATCH;
         self.batch.quality = std::mem::take(&mut output.quality);
         self.peak_footprint = self.peak_footprint.max(self.connections.streams.footprint());
-        self.batch.footprint = self.source_footprint + self.peak_footprint;
+        let for_keys = self.connections.streams.protocol.keyring.footprint();
+        self.batch.footprint = self.source_footprint + self.peak_footprint + for_keys;
         let now = self.connections.streams.now();
         let servers = self.connections.streams.protocol.servers.count();
         let may_hold = !is_last && !self.batch.is_oversized;
@@ -141,7 +144,7 @@ impl<'a> Decoder<'a> {
         self.span = self.batch.span.map_or(NO_SPAN, |(_, end)| (end.min(now), now));
         self.wants_more &= (self.sink)(&mut self.batch);
 
-        self.connections.streams.give_way(self.batch.bytes_wanted);
+        self.connections.streams.give_way(self.batch.bytes_wanted + for_keys);
         self.batch.events.clear();
         self.batch.events.shrink_to(2 * BATCH);
     }
@@ -171,6 +174,11 @@ impl Receiver for Decoder<'_> {
     fn watch(&mut self, ports: &Ports) {
         self.connections.watch(ports.clone());
         self.connections.streams.protocol.servers.watch(ports.clone());
+    }
+
+    fn secrets(&mut self, lines: &[u8]) {
+        let keyring = &mut self.connections.streams.protocol.keyring;
+        String::from_utf8_lossy(lines).lines().filter_map(Secret::parse).for_each(|secret| keyring.add(secret));
     }
 
     fn note_buffers(&mut self, bytes: usize) {

@@ -14,6 +14,7 @@ pub(crate) mod stream;
 mod tcp;
 #[cfg(test)]
 pub(crate) mod testing;
+pub(crate) mod tls;
 mod wire;
 
 pub(crate) use cache::{prefetch, prefetch_all, reserve};

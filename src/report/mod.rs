@@ -11,6 +11,7 @@ pub(crate) mod redact;
 mod rows;
 mod timeline;
 mod trust;
+mod unseen;
 
 pub use crate::analysis::summary::Ranking;
 pub(crate) use busy::{BusyFigures, ServerTimeView, Spender};
@@ -21,3 +22,4 @@ pub(crate) use keys::{KeyRow, PatternRow};
 pub use ranking::Options;
 pub(crate) use rows::{ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
 pub(crate) use trust::{left_out, on_redaction, why_empty};
+pub(crate) use unseen::unread_tls;

@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::analysis::summary::{Grades, Summary};
-use crate::capture::{Counters, Limit, Sample};
+use crate::capture::{Counters, Limit, Sample, Tls};
 use crate::units::{self, counted, share};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +20,7 @@ pub struct Trust {
     /// Set if only a sample of the connections was watched.
     pub estimate: Option<Estimate>,
     pub limits_passed: BTreeMap<Limit, u64>,
+    pub tls: BTreeMap<Tls, u64>,
     pub notes: Vec<String>,
     /// What no finding could have been about, and why.
     pub blind_spots: Vec<String>,
@@ -57,6 +58,7 @@ impl Trust {
         });
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
+        notes.extend(super::unseen::unread_tls(quality));
         notes.extend(super::busy::why_unknown(analysis));
         notes.extend(on_redaction(analysis).map(str::to_owned));
         notes.extend(unjudged.iter().map(|kind| left_out(kind)));
@@ -82,6 +84,7 @@ impl Trust {
             paired_share: (commands > 0).then(|| share(commands - grades.unpaired, commands)),
             estimate,
             limits_passed: quality.limits_passed.clone(),
+            tls: quality.tls.clone(),
             notes,
             blind_spots: blind_spots(analysis),
             unjudged,
@@ -120,7 +123,7 @@ fn blind_spots(analysis: &Analysis) -> Vec<String> {
             share(whole.quality.counters.unreadable_packets, whole.quality.counters.packets) >= MANY,
             format!("{}.", unreadable(whole)),
         ),
-        (whole.quality.counters.tls_connections > 0, "What passed over TLS is unknown.".into()),
+        (whole.quality.unread_tls() > 0, "What passed over TLS is unknown.".into()),
         (whole.quality.sample.is_some(), "Only a sample of the connections was watched.".into()),
         (
             unwatched.len() > 0,
@@ -150,9 +153,7 @@ pub fn why_empty(summary: &Summary) -> String {
         _ if 2 * counters.unreadable_packets > counters.packets => {
             "No commands: most packets could not be read.".into()
         }
-        _ if counters.tls_connections > 0 => {
-            "No commands: the traffic is encrypted. Capture behind the point where TLS ends.".into()
-        }
+        _ if summary.quality.unread_tls() > 0 => "No commands: the traffic is encrypted.".into(),
         _ if counters.replication_connections + counters.gossip_connections > 0 => {
             format!("No commands: only servers talk to each other here. {UNIX_SOCKET}")
         }
@@ -193,7 +194,6 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
             counted(it.one_way_connections, "connection")
         )),
         (is_mostly(it.client_side_connections), "Captured on the clients' side, so latency includes the network.".into()),
-        (it.tls_connections > 0, format!("{} carried TLS and could not be read, so any work for them is in no busy share.", counted(it.tls_connections, "connection"))),
         (it.unreadable_packets > 0, format!("{}.", unreadable(summary))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
         (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),
@@ -228,6 +228,7 @@ fn consequence(limit: Limit) -> &'static str {
         Limit::ReorderBuffer => "a hole in a stream was given up early for lack of memory",
         Limit::Fragments => "unfinished IP fragments were given up for lack of memory",
         Limit::Connections => "a connection was forgotten for lack of memory (see --memory)",
+        Limit::TlsKeys => "a TLS key was missing after old ones had been forgotten for lack of memory (see --memory)",
         Limit::Other => "a limit of a newer resptap was passed",
     }
 }

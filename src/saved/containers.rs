@@ -2,7 +2,7 @@
 
 use super::stored::Stored;
 use crate::analysis::{pattern, summary};
-use crate::capture::Limit;
+use crate::capture::{Limit, Tls};
 use crate::time::{SECOND, Span};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -152,15 +152,22 @@ impl Stored<summary::HiddenSlots> for BTreeSet<String> {
 }
 
 /// By its name in a JSON report, which never changes either.
-impl Stored<Limit> for Limit {
-    fn store(limit: &Limit) -> Self {
-        *limit
-    }
+/// Each of these has a last variant for the words of later releases.
+macro_rules! words {
+    ($($word:ty),*) => {$(
+        impl Stored<$word> for $word {
+            fn store(word: &$word) -> Self {
+                *word
+            }
 
-    fn restore(self) -> Result<Limit> {
-        Ok(self)
-    }
+            fn restore(self) -> Result<$word> {
+                Ok(self)
+            }
+        }
+    )*};
 }
+
+words!(Limit, Tls);
 
 impl Stored<Span> for (i64, i64) {
     fn store(span: &Span) -> Self {

@@ -50,12 +50,15 @@ table! {
         sample: Option<Sample>,
         commands_squared: f64,
         limits_passed: BTreeMap<capture::Limit, u64>,
+        tls: Option<BTreeMap<capture::Tls, u64>>,
         other_ports: Vec<u16>,
         unreadable: Option<Vec<String>>,
         has_giant_packets: Option<bool>,
         interruptions: Vec<String>,
     }
 }
+
+or_empty!(BTreeMap<capture::Tls, u64>: BTreeMap<capture::Tls, u64>);
 
 table! {
     Counters for capture::Counters {

@@ -94,11 +94,25 @@ impl Conversation {
                     false => self.reply_gap(offset, length, stamp, tools, out),
                 }
             }
+            (Piece::Break { offset, length }, from_client) => self.note_break(offset, length, from_client, tools, out),
             (Piece::Room { time, is_full }, true) => return self.note_room(time, is_full, out),
             (Piece::Room { .. }, false) => return,
             (Piece::End { time }, from_client) => self.note_end(time, from_client, out),
         }
         self.quiet_since = if let Piece::Data { stamp, .. } = piece { stamp.time } else { Nanos::MAX };
+    }
+
+    #[cold]
+    fn note_break(&mut self, offset: u64, length: u64, from_client: bool, tools: &mut Tools, out: &mut Output) {
+        out.quality.counters.gaps += 1;
+        out.quality.counters.missing_bytes += length;
+        if from_client {
+            self.break_requests(offset, tools, out);
+            (self.request_end, self.request_stamp) = (offset + length, None);
+        } else {
+            self.reply_end = offset + length;
+            self.break_replies(out);
+        }
     }
 
     #[cold]

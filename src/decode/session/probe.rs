@@ -5,8 +5,8 @@ use super::servers::Servers;
 use super::sides::Sides;
 use crate::decode::command::{CommandTable, Role};
 use crate::decode::endpoint::Endpoint;
-use crate::decode::resp;
 use crate::decode::stream::{Opening, Path, Piece, Side};
+use crate::decode::{resp, tls};
 use crate::time::{MILLISECOND, Nanos};
 
 /// A replica acknowledges once a second, which settles what looks like unanswered commands.
@@ -78,6 +78,12 @@ impl Probe {
         }
     }
 
+    /// For the stream inside a TLS connection, which can be read only from its start.
+    pub fn for_plaintext(&self) -> Probe {
+        let probe = Probe::new(Opening { saw_handshake: true, ..self.opening }, self.quiet_since);
+        Probe { proxied_client: self.proxied_client, is_redirected: self.is_redirected, ..probe }
+    }
+
     pub fn piece(
         &mut self,
         side: Side,
@@ -98,7 +104,7 @@ impl Probe {
                 self.sides.hear(side, bytes, stamp, table);
                 self.read_middle(side, bytes, table, servers)
             }
-            Piece::Gap { .. } => {
+            Piece::Gap { .. } | Piece::Break { .. } => {
                 self.heads = None;
                 None
             }
@@ -188,7 +194,7 @@ impl Probe {
         if self.sent_arrays == [false; 2]
             && let Some(content) = signature(bytes)
         {
-            if is_known == [false; 2] {
+            if is_known == [false; 2] || self.bytes == bytes.len() as u64 && tls::starts_client_hello(bytes) {
                 return Some(content);
             }
             self.resembles = Some(content);
@@ -311,8 +317,7 @@ fn after_greeting(requests: &[u8], first: &[u8], table: &CommandTable) -> Option
 
 fn signature(bytes: &[u8]) -> Option<Content> {
     match *bytes {
-        // A record header: type, version and a length of at most 18 KiB.
-        [20..=23, 3, 0..=4, 0..=0x48, _, ..] => Some(Content::Tls),
+        _ if tls::starts_record(bytes) => Some(Content::Tls),
         [b'R', b'C', b'm', b'b', 0, ..] => Some(Content::Gossip),
         _ if is_http(bytes) => Some(Content::Other),
         _ => None,

@@ -4,12 +4,14 @@ use super::conversation::{Conversation, Tools};
 use super::event::{Event, Link, Output};
 use super::probe::{Content, Probe};
 use super::servers::Servers;
-use crate::capture::{Ports, Quality};
+use crate::capture::{Limit, Ports, Quality, Tls};
 use crate::decode::command::CommandTable;
 use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::{ErrorCode, ReplyDecoder, Scratch};
-use crate::decode::stream::{Opening, Path, Piece, Protocol, Side};
+use crate::decode::stream::{Deliver, Opening, Path, Piece, Protocol, Side};
+use crate::decode::tls::{Keyring, Tunnel};
 use crate::time::Nanos;
+
 const MOST_OTHER_PORTS: usize = 16;
 
 #[allow(
@@ -19,14 +21,21 @@ const MOST_OTHER_PORTS: usize = 16;
 pub enum Session {
     Unsure(Box<Probe>),
     Client(Conversation),
+    Encrypted(Box<Encrypted>),
     Replication,
     Ignored,
+}
+
+pub struct Encrypted {
+    tunnel: Tunnel,
+    inner: Session,
 }
 
 pub struct Redis {
     pub output: Output,
     tools: Tools,
     pub servers: Servers,
+    pub keyring: Keyring,
     next_link: u32,
     capture_start: Option<Nanos>,
 }
@@ -39,7 +48,14 @@ impl Redis {
             spare_reply: ReplyDecoder::default(),
             scripts: Default::default(),
         };
-        Redis { output: Output::default(), tools, servers: Servers::new(ports), next_link: 0, capture_start: None }
+        Redis {
+            output: Output::default(),
+            tools,
+            servers: Servers::new(ports),
+            keyring: Keyring::default(),
+            next_link: 0,
+            capture_start: None,
+        }
     }
 
     #[cold]
@@ -48,6 +64,25 @@ impl Redis {
             && let Some(content) = probe.piece(side, piece, &self.tools.table, &self.servers)
         {
             self.settle(session, content);
+        }
+    }
+
+    /// Takes a step of the tunnel, whose plaintext goes to the session inside it.
+    #[inline(never)]
+    fn decrypt(&mut self, session: &mut Session, step: impl FnOnce(&mut Tunnel, &mut Keyring, &mut dyn Deliver)) {
+        let Session::Encrypted(encrypted) = session else { return };
+        let Encrypted { tunnel, inner } = &mut **encrypted;
+        let mut keyring = std::mem::take(&mut self.keyring);
+        step(tunnel, &mut keyring, &mut |side, piece: Piece<&[u8]>| self.piece(inner, side, piece));
+        self.keyring = keyring;
+        if let Some(verdict) = tunnel.take_verdict() {
+            self.output.quality.note_tls(verdict);
+            if verdict == Tls::NoKey && self.keyring.has_forgotten {
+                self.output.quality.pass(Limit::TlsKeys);
+            }
+        }
+        if tunnel.is_unreadable() || matches!(inner, Session::Ignored) {
+            *session = Session::Ignored;
         }
     }
 
@@ -75,7 +110,11 @@ impl Redis {
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }
             Content::Replication => self.replicate(session, probe.bytes),
-            Content::Tls => quality.counters.tls_connections += 1,
+            Content::Tls => {
+                let inner = Session::Unsure(Box::new(probe.for_plaintext()));
+                *session = Session::Encrypted(Box::new(Encrypted { tunnel: Tunnel::new(probe.opening.time), inner }));
+                probe.replay(|side, piece| self.piece(session, side, piece));
+            }
             Content::Gossip => quality.counters.gossip_connections += 1,
             Content::Other => {
                 quality.counters.other_connections += 1;
@@ -110,6 +149,7 @@ impl Protocol for Redis {
                 }
             }
             Session::Unsure(_) => self.probe(session, side, piece),
+            Session::Encrypted(_) => self.decrypt(session, |tunnel, keys, out| tunnel.piece(side, piece, keys, out)),
             Session::Replication => self.output.quality.counters.replication_bytes += piece.length(),
             Session::Ignored => {}
         }
@@ -122,6 +162,7 @@ impl Protocol for Redis {
                 probe.is_redirected = true;
             }
             Session::Client(conversation) => conversation.redirected(meant),
+            Session::Encrypted(encrypted) => self.redirected(&mut encrypted.inner, side, meant),
             _ => {}
         }
     }
@@ -132,8 +173,11 @@ impl Protocol for Redis {
         {
             self.settle(session, content);
         }
-        if let Session::Client(conversation) = session {
-            conversation.tick(now, path, &mut self.output);
+        self.decrypt(session, |tunnel, keys, out| tunnel.tick(now, keys, out));
+        match session {
+            Session::Client(conversation) => conversation.tick(now, path, &mut self.output),
+            Session::Encrypted(encrypted) => self.tick(&mut encrypted.inner, now, path),
+            _ => {}
         }
     }
 
@@ -144,6 +188,13 @@ impl Protocol for Redis {
                 Some(content) => self.settle(session, content),
                 None => probe.forget(),
             },
+            Session::Encrypted(encrypted) if encrypted.tunnel.is_waiting() => {
+                self.decrypt(session, |tunnel, keys, out| tunnel.release(true, keys, out))
+            }
+            // A tunnel alone is large enough to be asked.
+            Session::Encrypted(encrypted) if Self::footprint(&encrypted.inner) > encrypted.tunnel.footprint() => {
+                self.shed(&mut encrypted.inner)
+            }
             _ => {}
         }
     }
@@ -153,8 +204,11 @@ impl Protocol for Redis {
             let content = probe.last_guess(path, &self.servers);
             self.settle(&mut session, content);
         }
-        if let Session::Client(conversation) = session {
-            conversation.close(now, path, &mut self.tools, &mut self.output);
+        self.decrypt(&mut session, Tunnel::close);
+        match session {
+            Session::Client(conversation) => conversation.close(now, path, &mut self.tools, &mut self.output),
+            Session::Encrypted(encrypted) if encrypted.tunnel.has_opened() => self.close(encrypted.inner, now, path),
+            _ => {}
         }
     }
 
@@ -163,6 +217,7 @@ impl Protocol for Redis {
         match session {
             Session::Client(conversation) => conversation.is_waiting(),
             Session::Unsure(probe) => probe.is_waiting(),
+            Session::Encrypted(it) => it.tunnel.is_waiting() || Self::is_waiting(&it.inner),
             _ => false,
         }
     }
@@ -172,6 +227,7 @@ impl Protocol for Redis {
         match session {
             Session::Client(conversation) => conversation.footprint(),
             Session::Unsure(probe) => probe.footprint(),
+            Session::Encrypted(it) => size_of::<Encrypted>() + it.tunnel.footprint() + Self::footprint(&it.inner),
             _ => 0,
         }
     }

@@ -31,6 +31,11 @@ pub enum Piece<Bytes> {
         length: u64,
         stamp: Option<Stamp>,
     },
+    /// A gap whose length is an estimate, so that nothing can be skipped by it.
+    Break {
+        offset: u64,
+        length: u64,
+    },
     /// The sender has no room left for the other side's bytes, or has some again.
     Room {
         time: Nanos,
@@ -46,7 +51,7 @@ impl<Bytes: AsRef<[u8]>> Piece<Bytes> {
     pub fn length(&self) -> u64 {
         match self {
             Piece::Data { bytes, .. } => bytes.as_ref().len() as u64,
-            Piece::Gap { length, .. } => *length,
+            Piece::Gap { length, .. } | Piece::Break { length, .. } => *length,
             Piece::Room { .. } | Piece::End { .. } => 0,
         }
     }
@@ -56,6 +61,7 @@ impl<Bytes: AsRef<[u8]>> Piece<Bytes> {
         match *self {
             Piece::Data { offset, ref bytes, stamp } => Piece::Data { offset, bytes: convert(bytes.as_ref()), stamp },
             Piece::Gap { offset, length, stamp } => Piece::Gap { offset, length, stamp },
+            Piece::Break { offset, length } => Piece::Break { offset, length },
             Piece::Room { time, is_full } => Piece::Room { time, is_full },
             Piece::End { time } => Piece::End { time },
         }

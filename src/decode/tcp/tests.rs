@@ -40,7 +40,7 @@ struct Open {
 fn write(delivered: &mut String) -> impl FnMut(Side, Piece<&[u8]>) {
     |_, piece| match piece {
         Piece::Data { bytes, .. } => delivered.push_str(str::from_utf8(bytes).unwrap()),
-        Piece::Gap { length, .. } => delivered.push_str(&"_".repeat(length as usize)),
+        Piece::Gap { length, .. } | Piece::Break { length, .. } => delivered.push_str(&"_".repeat(length as usize)),
         Piece::Room { is_full, .. } => delivered.push(if is_full { '[' } else { ']' }),
         Piece::End { .. } => delivered.push('.'),
     }

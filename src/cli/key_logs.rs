@@ -1,0 +1,51 @@
+//! `--keylog`
+
+use crate::capture::KeyLog;
+use anyhow::{Context, Result, anyhow, ensure};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+const MOST_PIPED_BYTES: u64 = 16 << 20;
+
+pub type Opened = Vec<Arc<Mutex<KeyLog>>>;
+
+#[derive(clap::Args)]
+pub struct KeyLogs {
+    /// Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)
+    #[arg(long = "keylog", value_name = "FILE")]
+    pub paths: Vec<PathBuf>,
+
+    /// What pipes held, because a capture may be read more than once.
+    #[arg(skip)]
+    piped: OnceLock<Result<Vec<Option<Arc<[u8]>>>>>,
+}
+
+impl KeyLogs {
+    /// For a capture that goes on.
+    pub fn follow(&self) -> Result<Opened> {
+        self.paths.iter().map(|path| Ok(Arc::new(KeyLog::open(path)?.into()))).collect()
+    }
+
+    /// For one reading of capture files.
+    pub fn open(&self) -> Result<Opened> {
+        let piped = self.piped.get_or_init(|| self.paths.iter().map(|path| drain_pipe(path)).collect());
+        let open = |(path, piped): (&PathBuf, &Option<Arc<[u8]>>)| match piped {
+            Some(bytes) => KeyLog::of(bytes.clone()).with_context(|| path.display().to_string()),
+            None => KeyLog::open(path),
+        };
+        let piped = piped.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        self.paths.iter().zip(piped).map(|log| Ok(Arc::new(open(log)?.into()))).collect()
+    }
+}
+
+fn drain_pipe(path: &Path) -> Result<Option<Arc<[u8]>>> {
+    if path.is_file() {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|pipe| pipe.take(MOST_PIPED_BYTES + 1).read_to_end(&mut bytes));
+    let length = read.with_context(|| path.display().to_string())?;
+    ensure!(length as u64 <= MOST_PIPED_BYTES, "{}: a key log above 16 MiB must be a file", path.display());
+    Ok(Some(bytes.into()))
+}

@@ -1,0 +1,213 @@
+//! A TLS connection, whose client is side 0. It holds its pieces until it has their keys.
+
+use super::half::Half;
+use super::hello::{Greeting, Hello};
+use super::keyring::Keyring;
+use super::records::{APPLICATION_DATA, Part, Record, Records};
+use crate::capture::Tls;
+use crate::decode::stream::{Deliver, Piece, Side, Stamp};
+use crate::time::{Nanos, SECOND};
+
+/// A key that comes later opens the rest of the connection.
+const PATIENCE: Nanos = 5 * SECOND;
+const MOST_HELD_BYTES: usize = 256 << 10;
+const PIECE_OVERHEAD: usize = 96;
+const FULL_RECORD: usize = 16 << 10;
+/// A client's encrypted handshake has one record, or with its certificate a few.
+const HANDSHAKE_RECORDS: [u32; 2] = [1, 8];
+
+#[derive(Default)]
+pub struct Tunnel {
+    stage: Stage,
+    held: Vec<(Side, Piece<Vec<u8>>)>,
+    held_bytes: usize,
+    verdict: Option<Tls>,
+    is_told: bool,
+    /// When it began, and later when its key was last looked for.
+    since: Nanos,
+}
+
+enum Stage {
+    Greeting(Greeting),
+    Waiting(Hello),
+    /// With the hello while the keys are missing.
+    Running(Box<Flows>, Option<Hello>),
+    Unreadable,
+}
+
+impl Default for Stage {
+    fn default() -> Self {
+        Stage::Greeting(Greeting::default())
+    }
+}
+
+struct Flows {
+    records: [Records; 2],
+    plain: Plain,
+}
+
+struct Plain {
+    halves: [Half; 2],
+    /// The client's encrypted records that have not opened.
+    failures: u32,
+}
+
+impl Tunnel {
+    pub fn new(time: Nanos) -> Tunnel {
+        Tunnel { since: time, ..Tunnel::default() }
+    }
+
+    pub fn piece(&mut self, side: Side, piece: Piece<&[u8]>, keyring: &mut Keyring, out: &mut dyn Deliver) {
+        match (&mut self.stage, piece) {
+            (Stage::Unreadable, _) => return,
+            (Stage::Running(..), _) => return self.run(side, piece, keyring, out),
+            (Stage::Greeting(greeting), Piece::Data { bytes, .. }) => match greeting.hear(side, bytes) {
+                Some(Ok(hello)) => self.stage = Stage::Waiting(hello),
+                Some(Err(reason)) => return self.give_up(reason),
+                None => {}
+            },
+            (Stage::Greeting(greeting), _) if piece.length() > 0 && !greeting.has_heard(side) => {
+                return self.give_up(Tls::NoHandshake);
+            }
+            _ => {}
+        }
+        self.held_bytes += PIECE_OVERHEAD + if let Piece::Data { bytes, .. } = piece { bytes.len() } else { 0 };
+        self.held.push((side, piece.map(<[u8]>::to_vec)));
+        self.release(self.held_bytes > MOST_HELD_BYTES, keyring, out);
+    }
+
+    pub fn tick(&mut self, now: Nanos, keyring: &mut Keyring, out: &mut dyn Deliver) {
+        self.release(now - self.since >= PATIENCE, keyring, out);
+    }
+
+    /// Lets the held pieces through if their keys have come, or with `force` without them.
+    pub fn release(&mut self, force: bool, keyring: &mut Keyring, out: &mut dyn Deliver) {
+        let hello = match self.stage {
+            Stage::Waiting(hello) => hello,
+            Stage::Greeting(_) if force => return self.give_up(Tls::NoHandshake),
+            _ => return,
+        };
+        let halves = [(); 2].map(|()| Half::new(hello.suite.overhead()));
+        let mut plain = Plain { halves, failures: 0 };
+        let missing = (!plain.find_keys(&hello, keyring)).then_some(hello);
+        match missing {
+            Some(_) if !force => return,
+            Some(_) if !keyring.is_in_use() => return self.give_up(Tls::NoKey),
+            Some(_) => self.verdict = Some(Tls::NoKey),
+            None => {}
+        }
+        self.stage = Stage::Running(Box::new(Flows { records: Default::default(), plain }), missing);
+        self.held_bytes = 0;
+        for (side, piece) in std::mem::take(&mut self.held) {
+            self.run(side, piece.map(|bytes| bytes), keyring, out);
+        }
+    }
+
+    fn run(&mut self, side: Side, piece: Piece<&[u8]>, keyring: &mut Keyring, out: &mut dyn Deliver) {
+        let Stage::Running(flows, missing) = &mut self.stage else { return };
+        let Flows { records, plain } = &mut **flows;
+        if let (Some(hello), Piece::Data { stamp, .. }) = (*missing, piece)
+            && (stamp.time - self.since).abs() >= SECOND / 4
+        {
+            self.since = stamp.time;
+            missing.take_if(|_| plain.find_keys(&hello, keyring));
+        }
+        let mut take = |part: Part| plain.take(side, part, &mut keyring.buffer, out);
+        match piece {
+            Piece::Data { offset, bytes, stamp } => records[side].data(offset, bytes, stamp, &mut take),
+            Piece::Gap { offset, length, .. } | Piece::Break { offset, length } => {
+                records[side].gap(offset..offset + length, &mut take)
+            }
+            Piece::End { .. } => {
+                plain.settle(out);
+                out(side, piece);
+            }
+            Piece::Room { .. } => out(side, piece),
+        }
+        if plain.has_opened() {
+            self.verdict.get_or_insert(Tls::Decrypted);
+        } else if self.verdict.is_none() && plain.failures > HANDSHAKE_RECORDS[1] {
+            self.give_up(Tls::WrongKey);
+        }
+    }
+
+    pub fn close(&mut self, keyring: &mut Keyring, out: &mut dyn Deliver) {
+        self.release(true, keyring, out);
+        if let Stage::Running(flows, _) = &mut self.stage {
+            flows.plain.settle(out);
+            let has_failed = flows.plain.failures > HANDSHAKE_RECORDS[0];
+            self.verdict.get_or_insert(if has_failed { Tls::WrongKey } else { Tls::Decrypted });
+        }
+    }
+
+    fn give_up(&mut self, reason: Tls) {
+        *self = Tunnel { stage: Stage::Unreadable, verdict: Some(reason), ..Tunnel::default() };
+    }
+
+    /// Comes once.
+    pub fn take_verdict(&mut self) -> Option<Tls> {
+        self.verdict.filter(|_| !std::mem::replace(&mut self.is_told, true))
+    }
+
+    pub fn is_unreadable(&self) -> bool {
+        matches!(self.stage, Stage::Unreadable)
+    }
+
+    pub fn has_opened(&self) -> bool {
+        matches!(&self.stage, Stage::Running(flows, _) if flows.plain.has_opened())
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.held_bytes > 0
+    }
+
+    pub fn footprint(&self) -> usize {
+        let Stage::Running(flows, _) = &self.stage else { return self.held_bytes };
+        let sides = flows.records.iter().zip(&flows.plain.halves);
+        size_of::<Flows>() + sides.map(|(records, half)| records.footprint() + half.footprint()).sum::<usize>()
+    }
+}
+
+impl Plain {
+    fn find_keys(&mut self, hello: &Hello, keyring: &mut Keyring) -> bool {
+        let Some(ciphers) = keyring.ciphers(hello) else { return false };
+        self.halves.iter_mut().zip(ciphers).for_each(|(half, cipher)| half.cipher = Some(cipher.into()));
+        true
+    }
+
+    fn has_opened(&self) -> bool {
+        self.halves.iter().any(|half| half.has_opened)
+    }
+
+    fn take(&mut self, side: Side, part: Part, buffer: &mut Vec<u8>, out: &mut dyn Deliver) {
+        match part {
+            Part::Record(record) => self.open(side, &record, buffer, out),
+            Part::Damaged(bytes) => self.halves[side].lose_record(bytes),
+            Part::Unframed(bytes) => self.halves[side].lose(bytes),
+        }
+    }
+
+    fn open(&mut self, side: Side, record: &Record, buffer: &mut Vec<u8>, out: &mut dyn Deliver) {
+        let Some(offset) = self.halves[side].open(record, buffer, |piece| out(side, piece)) else {
+            self.failures = self.failures.saturating_add(u32::from(side == 0 && record.bytes[0] == APPLICATION_DATA));
+            return;
+        };
+        if buffer.is_empty() {
+            return;
+        }
+        let peer = &mut self.halves[1 - side];
+        peer.settle(|piece| out(1 - side, piece));
+        // Latency runs from a request's last byte to its reply's first.
+        let [first, last] = record.stamps;
+        let stamp = if side == 0 { last } else { first };
+        let goes_on = last.goes_on || buffer.len() == FULL_RECORD;
+        let stamp = Stamp { ack: peer.acknowledge(stamp.ack), goes_on, ..stamp };
+        out(side, Piece::Data { offset, bytes: buffer, stamp });
+    }
+
+    fn settle(&mut self, out: &mut dyn Deliver) {
+        if self.has_opened() {
+            self.halves.iter_mut().zip(0..).for_each(|(half, side)| half.settle(|piece| out(side, piece)));
+        }
+    }
+}
