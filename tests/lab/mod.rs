@@ -5,6 +5,7 @@ pub mod client;
 pub mod load;
 pub mod pcap;
 pub mod server;
+pub mod tls;
 pub mod troubles;
 
 use std::io::{BufRead, BufReader};

@@ -16,6 +16,7 @@ mod diff;
 mod exporter;
 mod findings;
 mod framings;
+mod key_logs;
 mod layers;
 #[cfg(feature = "live")]
 mod live;
