@@ -1,6 +1,7 @@
 //! The ciphertext since the last record that opened. A record opens only under its number, which no record carries, so
 //! the number of those in the hole is found by trial.
 
+use super::records::LONGEST;
 use std::ops::Range;
 
 pub struct Hole {
@@ -8,7 +9,7 @@ pub struct Hole {
     /// Those whose headers were seen, and the bytes of all others.
     records: u64,
     unframed_bytes: u64,
-    /// How far the trials have come, outward from the likeliest count.
+    /// How far the trials have come.
     step: u64,
 }
 
@@ -41,16 +42,21 @@ impl Hole {
         (self.span.end - self.span.start).saturating_sub(count * overhead)
     }
 
-    /// Each possible count once, going on from where the trials of the record before have stopped.
+    /// All possible counts, going on from where the trials of the record before have stopped. They spread from the
+    /// likeliest, and from that of one large value.
     pub fn counts(&mut self, usual: u64, shortest: u64) -> impl Iterator<Item = u64> {
-        let likely = self.likely_count(usual.max(shortest));
-        let most = self.likely_count(shortest);
-        let steps = 2 * likely.max(most - likely) + 1;
+        let [least, likely, most] =
+            [LONGEST as u64, usual.max(shortest), shortest].map(|length| self.likely_count(length));
+        let steps = 3 * (most + 1);
         (0..steps).filter_map(move |_| {
             let step = self.step % steps;
-            self.step = (step + 1) % steps;
-            let distance = step.div_ceil(2);
-            if step % 2 == 1 { likely.checked_sub(distance) } else { Some(likely + distance).filter(|&it| it <= most) }
+            self.step = step + 1;
+            let distance = step / 3;
+            match step % 3 {
+                0 => likely.checked_sub(distance),
+                1 => Some(likely + distance + 1).filter(|&count| count <= most),
+                _ => Some(least + distance).filter(|&count| count + distance < likely),
+            }
         })
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 pub const HEADER: usize = 5;
 pub const APPLICATION_DATA: u8 = 23;
 /// Plaintext of 16 KiB, and the most that encryption may add.
-const LONGEST_BODY: usize = (16 + 2) << 10;
+pub const LONGEST: usize = HEADER + ((16 + 2) << 10);
 
 pub enum Part<'a> {
     Record(Record<'a>),
@@ -40,7 +40,7 @@ pub fn starts_record(bytes: &[u8]) -> bool {
 /// With its header.
 fn length(bytes: &[u8]) -> Option<usize> {
     let [20..=APPLICATION_DATA, 3, 0..=4, high, low, ..] = *bytes else { return None };
-    Some(usize::from(u16::from_be_bytes([high, low]))).filter(|&body| body <= LONGEST_BODY).map(|body| HEADER + body)
+    Some(HEADER + usize::from(u16::from_be_bytes([high, low]))).filter(|&length| length <= LONGEST)
 }
 
 /// Ciphertext passes for a header once in 60 MB.

@@ -157,6 +157,15 @@ fn thousands_of_lost_records_of_another_size_are_found() {
 }
 
 #[test]
+fn the_start_of_a_large_value_among_small_ones_is_found_at_once() {
+    let mut wire = Wire::new(0x1301);
+    (0..20).for_each(|_| wire.say(1, "x"));
+    (0..4).for_each(|_| wire.say_unheard(1, &"y".repeat(16_384)));
+    wire.say(1, &"z".repeat(16_384));
+    assert!(wire.told().contains("x <65536 <zzz"));
+}
+
+#[test]
 fn a_reply_has_the_time_of_its_first_byte_and_acknowledges_whole_records() {
     let mut wire = Wire::new(0x1302);
     wire.say(0, "one");
