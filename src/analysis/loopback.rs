@@ -3,14 +3,14 @@
 use super::detect::{Incident, Subject};
 use super::outcome::Analysis;
 use super::summary::{Merge, SharedNames, Summary};
-use crate::decode::Endpoint;
+use crate::decode::{Endpoint, UNIX};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Before the name of a host among an analysis's sources.
 pub const HOST: &str = "host ";
 
 pub fn is_loopback(server: &str) -> bool {
-    Endpoint::parse(server).is_some_and(|it| it.host.is_loopback())
+    Endpoint::parse(server).is_some_and(|it| it.host.is_loopback()) || server.starts_with(UNIX) && !server.contains('@')
 }
 
 /// Without its host.

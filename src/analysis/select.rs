@@ -2,7 +2,7 @@
 
 use super::pattern::{Glob, selects, shape};
 use crate::decode::session::{Event, Exchange, Grade, Label};
-use crate::decode::{Batch, Endpoint, key};
+use crate::decode::{Batch, Endpoint, UNIX, key};
 use crate::printable;
 use crate::time::{Nanos, SECOND};
 use ipnet::IpNet;
@@ -37,6 +37,7 @@ impl When {
 pub struct Address {
     hosts: Option<IpNet>,
     port: Option<u16>,
+    unix: Option<Endpoint>,
     /// The capture that a loopback address is meant in.
     capture: Option<String>,
 }
@@ -45,6 +46,7 @@ impl Address {
     pub fn includes(&self, end: Endpoint) -> bool {
         self.hosts.is_none_or(|hosts| end.host.ip().is_some_and(|ip| hosts.contains(&ip)))
             && self.port.is_none_or(|port| port == end.port)
+            && self.unix.is_none_or(|unix| unix == end)
     }
 }
 
@@ -54,14 +56,24 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let capture = text.split_once('@').map(|(_, capture)| capture.into());
         let text = super::loopback::address(text);
+        if let Some(name) = text.strip_prefix(UNIX) {
+            return Ok(Address {
+                hosts: None,
+                port: None,
+                unix: Some(Endpoint::unix(&printable::bytes(name))),
+                capture,
+            });
+        }
         let hosts = text.parse().ok().or_else(|| text.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(IpNet::from));
         let port = text.strip_prefix(':').unwrap_or(text).parse().ok();
         match (hosts, port, Endpoint::parse(text)) {
-            (None, None, None) => Err("expected an IP address, a network such as 10.0.0.0/8, a port, or address:port"),
-            (None, None, Some(end)) => {
-                Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port), capture })
+            (None, None, None) => {
+                Err("expected an IP address, a network such as 10.0.0.0/8, a port, address:port or unix:NAME")
             }
-            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()), capture }),
+            (None, None, Some(end)) => {
+                Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port), unix: None, capture })
+            }
+            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()), unix: None, capture }),
         }
     }
 }

@@ -4,9 +4,10 @@ use super::clock::Clock;
 use super::listeners::Listeners;
 use super::packet::{LinkType, Packet, Receiver, Source};
 use super::ports::Ports;
-use super::quality::Sample;
+use super::quality::{Circumstance, Sample};
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use anyhow::{Context, Result, anyhow, bail};
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
@@ -26,6 +27,8 @@ const HIDDEN_PORTS: &str =
 pub struct LiveSettings {
     pub interface: String,
     pub ports: Ports,
+    /// As they were found while there were still the rights to see their sockets.
+    pub listeners: Arc<Listeners>,
     /// Add the ports of local servers that start later.
     pub follows_servers: bool,
     pub filter: Option<String>,
@@ -43,6 +46,7 @@ pub struct Live {
     settings: LiveSettings,
     dropped: u32,
     clock: Clock,
+    circumstances: BTreeSet<Circumstance>,
 }
 
 impl LiveSettings {
@@ -79,7 +83,8 @@ impl Live {
         if let LinkType::Unsupported(number) = link {
             bail!("{}: link type {number} is not supported", settings.interface);
         }
-        let mut live = Live { capture, link, settings, dropped: 0, clock: Clock::default() };
+        let mut live =
+            Live { capture, link, settings, dropped: 0, clock: Clock::default(), circumstances: BTreeSet::new() };
         live.set_filter()?;
         Ok(live)
     }
@@ -111,6 +116,7 @@ impl Live {
 
     fn report_drops(&mut self, receiver: &mut impl Receiver) {
         receiver.quality().sample = self.settings.sample.map(|share| Sample { share });
+        receiver.quality().circumstances.extend(&self.circumstances);
         if let Ok(stats) = self.capture.stats() {
             receiver.quality().add_drops(Some(stats.dropped.wrapping_sub(self.dropped).into()));
             self.dropped = stats.dropped;
@@ -126,12 +132,14 @@ impl Source for Live {
         let mut reported = origin;
         self.report_drops(receiver);
         receiver.idle(origin);
-        let found = self.settings.follows_servers.then(look_for_servers);
+        let found = look_around(&self.settings);
         while receiver.wants_more() {
-            let listeners = found.as_ref().and_then(|found| found.try_recv().ok());
-            if listeners.is_some_and(|it| it.add_to(&mut self.settings.ports)) {
-                self.set_filter()?;
-                receiver.watch(&self.settings.ports);
+            if let Ok((listeners, circumstances)) = found.try_recv() {
+                self.circumstances.extend(circumstances);
+                if listeners.is_some_and(|it| it.add_to(&mut self.settings.ports)) {
+                    self.set_filter()?;
+                    receiver.watch(&self.settings.ports);
+                }
             }
             let now = origin + started.elapsed().as_nanos() as Nanos;
             receiver.quality().counters.clock_steps += u64::from(self.clock.compare(system_time(), now));
@@ -163,20 +171,21 @@ impl Source for Live {
                 receiver.idle(clock);
             }
         }
+        self.circumstances.extend(self.settings.listeners.circumstances(&self.settings.ports));
         self.report_drops(receiver);
         Ok(())
     }
 }
 
 /// A host may have thousands of processes, and no packet should wait for their list.
-fn look_for_servers() -> mpsc::Receiver<Listeners> {
+fn look_around(settings: &LiveSettings) -> mpsc::Receiver<(Option<Listeners>, Vec<Circumstance>)> {
     let (sender, found) = mpsc::sync_channel(0);
+    let (first, ports, follows) = (settings.listeners.clone(), settings.ports.clone(), settings.follows_servers);
     std::thread::spawn(move || {
-        loop {
+        let mut later = None;
+        while sender.send((later, first.circumstances(&ports).collect())).is_ok() {
             std::thread::sleep(LOOK_FOR_SERVERS);
-            if sender.send(Listeners::find()).is_err() {
-                return;
-            }
+            later = follows.then(Listeners::find);
         }
     });
     found

@@ -1,6 +1,8 @@
-//! Sources of packets: files, pipes and interfaces.
+//! Sources of packets: files, pipes and interfaces. And probes, which see calls in their place.
 
 mod buffer;
+#[cfg(feature = "live")]
+mod call;
 #[cfg(feature = "live")]
 mod clock;
 mod files;
@@ -14,11 +16,15 @@ mod live;
 mod loopback;
 mod packet;
 mod ports;
+#[cfg(feature = "live")]
+mod probe;
 mod quality;
 mod reader;
 mod replay;
 mod spool;
 
+#[cfg(feature = "live")]
+pub(crate) use call::{Address, Call, Deed, Listener, Socket};
 pub use files::Files;
 pub(crate) use files::LONGEST_LULL;
 pub use input::Input;
@@ -31,6 +37,8 @@ pub(crate) use live::{Live, LiveSettings};
 pub(crate) use packet::Source;
 pub use packet::{LinkType, Packet, Receiver};
 pub(crate) use ports::Ports;
+#[cfg(feature = "live")]
+pub(crate) use probe::{Duty, ProbeSettings, Probes};
+pub use quality::{Circumstance, Limit, Quality, Tls};
 pub(crate) use quality::{Counters, Sample, counters};
-pub use quality::{Limit, Quality, Tls};
 pub(crate) use replay::Replay;

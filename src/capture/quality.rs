@@ -77,6 +77,24 @@ pub enum Tls {
     Other,
 }
 
+/// How the traffic was watched, and what else there was on that host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Circumstance {
+    ProbedServer,
+    /// By a kernel that does not tell when bytes reach a socket.
+    ProbedWithoutArrivals,
+    ProbedClient,
+    ClientEnded,
+    /// Packets were captured beside a server, which had a Unix socket, which had clients.
+    LocalServer,
+    LocalSocket,
+    LocalSocketInUse,
+    /// One that a summary from a later release names.
+    #[serde(other)]
+    Other,
+}
+
 /// Only a share of the connections was watched.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Sample {
@@ -94,6 +112,7 @@ pub struct Quality {
     pub limits_passed: BTreeMap<Limit, u64>,
     /// The first release's summaries have none of their `tls_connections` here.
     pub tls: BTreeMap<Tls, u64>,
+    pub circumstances: BTreeSet<Circumstance>,
     /// Server ports of connections that carry neither Redis nor TLS.
     pub other_ports: BTreeSet<u16>,
     /// What the unreadable packets were.
@@ -118,6 +137,12 @@ impl Quality {
 
     pub fn unread_tls(&self) -> u64 {
         self.counters.tls_connections.saturating_sub(self.tls.get(&Tls::Decrypted).copied().unwrap_or(0))
+    }
+
+    /// Then `packets` and their drops count the probes' records.
+    pub fn is_probed(&self) -> bool {
+        use Circumstance::{ProbedClient, ProbedServer, ProbedWithoutArrivals};
+        self.circumstances.iter().any(|it| matches!(it, ProbedServer | ProbedWithoutArrivals | ProbedClient))
     }
 
     pub fn add_drops(&mut self, dropped: Option<u64>) {
@@ -162,6 +187,7 @@ impl Quality {
         for (&verdict, connections) in &other.tls {
             *self.tls.entry(verdict).or_default() += connections;
         }
+        self.circumstances.extend(&other.circumstances);
         self.other_ports.extend(&other.other_ports);
         self.unreadable.extend(other.unreadable.iter().cloned());
         while self.unreadable.len() > Quality::MOST_UNREADABLE {

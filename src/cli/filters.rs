@@ -50,11 +50,11 @@ pub struct Filters {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     command: Vec<String>,
 
-    /// A client host, network or address:port
+    /// A client host, network, address:port or unix:PROCESS
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = typed(str::parse::<Address>))]
     client: Vec<Typed<Address>>,
 
-    /// A server host, network, port or address:port
+    /// A server host, network, port, address:port or unix:PATH
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', value_parser = typed(str::parse::<Address>))]
     server: Vec<Typed<Address>>,
 

@@ -1,8 +1,8 @@
-//! The options of live capture, and opening it.
+//! The options of live capture.
 
 use super::values;
 use crate::capture::Ports;
-use anyhow::Result;
+use crate::units::option;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub struct Interface {
 
     /// A BPF expression that packets must match as well, as in tcpdump
     #[arg(long, value_name = "EXPRESSION")]
-    filter: Option<String>,
+    pub filter: Option<String>,
 
     /// Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]
     #[arg(short, long, value_name = "TIME", value_parser = values::duration)]
@@ -28,15 +28,24 @@ pub struct Interface {
 
     /// Watch only this share of the connections, such as 10% or 1/8; figures become estimates
     #[arg(long, value_name = "SHARE", value_parser = values::fraction)]
-    sample: Option<f64>,
+    pub sample: Option<f64>,
 
     /// Also take packets addressed to other hosts, as from a mirror port
     #[arg(long)]
-    promiscuous: bool,
+    pub promiscuous: bool,
+
+    /// Read the local servers' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs
+    /// root, and costs a server more
+    #[arg(long, conflicts_with_all = ["filter", "sample", "promiscuous", "keylog"])]
+    pub probe: bool,
+
+    /// Probe only these processes: servers, or else clients that use OpenSSL
+    #[arg(long, value_name = "PID", num_args = 1.., value_delimiter = ',', requires = "probe")]
+    pub pid: Vec<u32>,
 }
 
 /// The options that make no sense without an interface.
-pub const OPTIONS: [&str; 6] = ["interface", "filter", "duration", "buffer", "sample", "promiscuous"];
+pub const OPTIONS: [&str; 7] = ["interface", "filter", "duration", "buffer", "sample", "promiscuous", "probe"];
 
 /// A running capture.
 pub struct Listening<Source> {
@@ -47,53 +56,24 @@ pub struct Listening<Source> {
 }
 
 impl Interface {
-    /// Opens the capture and gives up all privileges. In between, `prepare` opens files and sockets, with a clerk if told so.
-    #[cfg(feature = "live")]
-    pub fn open<T>(
-        &self,
-        ports: Option<&Ports>,
-        prepare: impl FnOnce(bool) -> Result<T>,
-    ) -> Result<(Listening<crate::capture::Live>, T)> {
-        let listeners = ports.is_none().then(crate::capture::Listeners::find);
-        let (ports, origin) = match (ports, listeners.as_ref().and_then(|it| it.ports())) {
-            (Some(ports), _) => (ports.clone(), ""),
-            (None, Some(ports)) => (ports, " (of local servers)"),
-            (None, None) => (Ports(vec![6379..=6379]), " (no local server found)"),
-        };
-        let interface = self.interface.clone().unwrap_or("any".into());
-        let stop = super::signals::stop_flag();
-        let description = format!("{interface}, port {ports}{origin}");
-        let Interface { ref filter, duration, buffer: buffer_bytes, sample, promiscuous, .. } = *self;
-        let settings = crate::capture::LiveSettings {
-            interface,
-            ports: ports.clone(),
-            follows_servers: listeners.is_some(),
-            filter: filter.clone(),
-            buffer_bytes,
-            sample,
-            promiscuous,
-            duration,
-            stop: stop.clone(),
-        };
-        let source = crate::capture::Live::open(settings)?;
-        let prepared = super::privileges::shed(prepare)?;
-        super::signals::stop_on_signals()?;
-        super::messages::say(&format!("listening on {description}"));
-        if let Some(pid) = listeners.as_ref().and_then(|it| it.elsewhere.first()) {
-            super::messages::say(&format!(
-                "the server with process id {pid} has a network of its own, as in a container. For the traffic that \
-                 stays inside it, run resptap under: sudo nsenter -t {pid} -n"
-            ));
+    /// The options that watch the same again.
+    pub fn options(&self) -> String {
+        let pids: Vec<_> = self.pid.iter().map(u32::to_string).collect();
+        match &self.interface {
+            _ if self.probe && pids.is_empty() => " --probe".into(),
+            _ if self.probe => format!(" --probe --pid {}", pids.join(",")),
+            Some(name) => format!(" {}", option("interface", name)),
+            None => String::new(),
         }
-        Ok((Listening { source, ports, description, stop }, prepared))
     }
 
     #[cfg(not(feature = "live"))]
     pub fn open<T>(
         &self,
         _: Option<&Ports>,
-        _: impl FnOnce(bool) -> Result<T>,
-    ) -> Result<(Listening<crate::capture::Files>, T)> {
+        _: Option<f64>,
+        _: impl FnOnce(bool) -> anyhow::Result<T>,
+    ) -> anyhow::Result<(Listening<crate::capture::Files>, T)> {
         anyhow::bail!("this build reads files only; pipe a capture in: tcpdump -U -w - port 6379 | resptap analyze -")
     }
 }

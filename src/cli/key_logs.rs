@@ -13,7 +13,7 @@ pub type Opened = Vec<Arc<Mutex<KeyLog>>>;
 #[derive(clap::Args)]
 pub struct KeyLogs {
     /// Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)
-    #[arg(long = "keylog", value_name = "FILE")]
+    #[arg(id = "keylog", long, value_name = "FILE")]
     pub paths: Vec<PathBuf>,
 
     /// What pipes held, because a capture may be read more than once.

@@ -9,9 +9,8 @@ use super::summaries::here;
 use super::terminal::Terminal;
 use super::{signals, values};
 use crate::analysis::Analysis;
-use crate::capture::{Replay, Source};
+use crate::capture::Replay;
 use crate::decode::{decoder, pipeline};
-use crate::units::option;
 use anyhow::Result;
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -22,6 +21,7 @@ use std::process::ExitCode;
 #[command(after_help = "Examples:
   sudo resptap live
   sudo resptap live -i eth0 -p 7000-7005 --duration 30s --format text --save before.resptap
+  sudo resptap live --probe                # with TLS or a Unix socket
   resptap live --replay redis.pcap --speed 4")]
 pub struct LiveCommand {
     /// Play capture files through the view instead; this needs no privileges
@@ -40,10 +40,9 @@ pub struct LiveCommand {
 
 impl LiveCommand {
     fn origin(&self) -> String {
-        let source = match &self.interface.interface {
-            _ if !self.replay.is_empty() => super::inputs::source(&self.replay),
-            Some(name) => format!("live {}", option("interface", name)),
-            None => "live".into(),
+        let source = match self.replay.is_empty() {
+            true => format!("live{}", self.interface.options()),
+            false => super::inputs::source(&self.replay),
         };
         self.reporting.decoding.origin(&source)
     }
@@ -61,7 +60,7 @@ impl LiveCommand {
             ))
         };
         if self.replay.is_empty() {
-            let (listening, prepared) = self.interface.open(decoding.port.as_ref(), prepare)?;
+            let (listening, prepared) = self.interface.open(decoding.port.as_ref(), None, prepare)?;
             return self.watch(listening, prepared, None);
         }
         decoding.start_pool()?;
@@ -79,7 +78,7 @@ impl LiveCommand {
 
     fn watch(
         &self,
-        listening: Listening<impl Source + Send>,
+        listening: Listening<impl pipeline::Decodable + Send>,
         prepared: (Prepared, decoder::Settings, Option<std::io::Result<Store>>),
         replayed: Option<u64>,
     ) -> Result<ExitCode> {

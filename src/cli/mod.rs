@@ -25,6 +25,8 @@ mod signals;
 mod stall;
 mod store;
 mod summaries;
+#[cfg(feature = "live")]
+mod tap;
 mod terminal;
 mod trace;
 mod values;

@@ -10,7 +10,7 @@ use super::summaries::here;
 use super::{http, values};
 use crate::analysis::cluster::Topology;
 use crate::analysis::detect::Finding;
-use crate::analysis::watch::{Alarms, Change, Recent, Slice, Slicer};
+use crate::analysis::watch::{Alarms, Change, Recent, Slice, Slicer, StandIns};
 use crate::analysis::{Analysis, Analyzer};
 use crate::decode::{decoder, pipeline};
 use crate::memory::Budget;
@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 const WAITING_LINES: usize = 1024;
@@ -54,6 +55,10 @@ pub struct ServeCommand {
     #[arg(long, value_name = "SIZE", default_value = "100M", requires = "incident_dir", value_parser = values::size)]
     incident_cap: usize,
 
+    /// Probe for only this share of the time, such as 10%, in turns of 3 s; in between, counters go on as in the last
+    #[arg(long, value_name = "SHARE", requires = "probe", value_parser = values::fraction)]
+    duty_cycle: Option<f64>,
+
     #[command(flatten)]
     interface: Interface,
     #[command(flatten)]
@@ -72,6 +77,8 @@ struct Publisher {
     redactor: Option<Redactor>,
     store: Option<Store>,
     recent: Recent,
+    /// Only with a duty cycle.
+    stand_ins: Option<StandIns>,
     alarms: Alarms,
     metrics: Metrics,
     page: watch::Sender<hyper::body::Bytes>,
@@ -86,7 +93,7 @@ impl ServeCommand {
         let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
         let logs = self.decoding.key_logs.follow()?;
         let (listening, (listener, settings, mut publisher)) =
-            self.interface.open(self.decoding.port.as_ref(), |with_clerk| {
+            self.interface.open(self.decoding.port.as_ref(), self.duty_cycle, |with_clerk| {
                 let listener =
                     TcpListener::bind(self.listen).with_context(|| format!("cannot listen on {}", self.listen))?;
                 Ok((listener, self.decoding.settings_with(logs)?, self.publisher(with_clerk, budget, log)?))
@@ -118,12 +125,19 @@ impl ServeCommand {
             })
             .map(|()| slicer.finish(0).0)
         });
-        slices.into_iter().for_each(|Slice { analysis, .. }| publisher.publish(analysis, false));
+        let started = Instant::now();
+        loop {
+            match slices.recv_timeout(Duration::from_millis(200)) {
+                Ok(Slice { analysis, .. }) => publisher.publish(analysis, false),
+                Err(mpsc::RecvTimeoutError::Timeout) => publisher.stand_in(started.elapsed()),
+                Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            }
+        }
         let last = capture.join().expect("the capture does not panic")?;
         let failures = last.whole.quality.interruptions.clone();
         publisher.publish(last, true);
         drop(publisher);
-        logger_has_ended.recv_timeout(std::time::Duration::from_secs(2)).ok();
+        logger_has_ended.recv_timeout(Duration::from_secs(2)).ok();
         server_failure.try_recv().unwrap_or(Ok(())).context("the metrics can no longer be served")?;
         failures.first().map_or(Ok(ExitCode::SUCCESS), |failure| Err(anyhow!("{failure}")))
     }
@@ -146,6 +160,7 @@ impl ServeCommand {
             redactor,
             store: store.transpose()?,
             recent: Recent::new(budget),
+            stand_ins: self.duty_cycle.map(|_| StandIns::default()),
             alarms: Alarms::default(),
             metrics,
             page,
@@ -158,6 +173,7 @@ impl ServeCommand {
 impl Publisher {
     fn publish(&mut self, slice: Analysis, is_last: bool) {
         self.recent.add(slice.clone());
+        self.stand_ins.iter_mut().for_each(|stand_ins| stand_ins.add(slice.shown()));
         let mut minute = self.recent.minute();
         let mut seconds = self.recent.seconds();
         minute.fold_patterns();
@@ -177,6 +193,15 @@ impl Publisher {
         }
         if news.closes_incident {
             self.save_incident();
+        }
+    }
+
+    fn stand_in(&mut self, elapsed: Duration) {
+        while let Some(slice) = self.stand_ins.as_mut().and_then(|it| it.next_due(elapsed.as_secs_f64())) {
+            let mut minute = self.recent.minute();
+            minute.fold_patterns();
+            self.metrics.count_traffic(slice, minute.shown());
+            self.page.send_replace(self.metrics.page().into());
         }
     }
 

@@ -7,7 +7,6 @@ use super::store::Store;
 use super::summaries::here;
 use crate::analysis::Analysis;
 use crate::analysis::watch::{Alarms, Recent, Slice, Slicer};
-use crate::capture::Source;
 use crate::decode::{decoder, pipeline};
 use crate::memory::{Budget, SAVED_KEYS};
 use crate::output::{Pulse, Request, View};
@@ -44,7 +43,7 @@ struct Received {
 impl Terminal<'_> {
     pub fn run(
         mut self,
-        listening: Listening<impl Source + Send>,
+        listening: Listening<impl pipeline::Decodable + Send>,
         settings: decoder::Settings,
         reading: Reading,
     ) -> Result<Analysis> {

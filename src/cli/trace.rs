@@ -12,7 +12,7 @@ use super::{signals, values};
 use crate::analysis::pattern::Rules;
 use crate::analysis::stats::Stats;
 use crate::analysis::{self, Selection};
-use crate::capture::{Quality, Source};
+use crate::capture::Quality;
 use crate::decode::{Batch, decoder, pipeline};
 use crate::output::{Lines, Table};
 use crate::report::redact::{Pseudonyms, Secret};
@@ -76,8 +76,8 @@ enum Target {
 impl TraceCommand {
     pub fn run(self) -> Result<ExitCode> {
         ensure!(
-            !self.files.is_empty() || self.interface.interface.is_some(),
-            "name capture files, or an interface with -i (-i any for all)"
+            !self.files.is_empty() || self.interface.interface.is_some() || self.interface.probe,
+            "name capture files, an interface with -i (-i any for all), or --probe"
         );
         let is_terminal = self.output.is_none() && io::stdout().is_terminal();
         ensure!(
@@ -88,7 +88,8 @@ impl TraceCommand {
         let prepare =
             |with_clerk| Ok((self.target(with_clerk)?, self.decoding.settings_with(logs)?, self.redaction.secret()?));
         if self.files.is_empty() {
-            let (listening, (target, settings, secret)) = self.interface.open(self.decoding.port.as_ref(), prepare)?;
+            let (listening, (target, settings, secret)) =
+                self.interface.open(self.decoding.port.as_ref(), None, prepare)?;
             let target = match target {
                 Target::One(destination) => {
                     Target::One(destination.impatient_after(listening.stop, self.interface.duration))
@@ -152,7 +153,7 @@ impl TraceCommand {
 
     fn print(
         &self,
-        source: impl Source,
+        source: impl pipeline::Decodable,
         settings: decoder::Settings,
         target: Target,
         secret: Option<Secret>,
@@ -212,9 +213,12 @@ impl TraceCommand {
         }
         decoded?;
         quality.interruptions.iter().for_each(|reason| say(reason));
-        crate::report::unread_tls(&quality).into_iter().for_each(|note| say(&note));
+        crate::report::unseen(&quality, quality.counters.connections > 0).for_each(|note| say(&note));
         if let Some(dropped @ 1..) = quality.dropped_packets {
-            say(&format!("the capture dropped {}", units::counted(dropped, "packet")));
+            say(&format!(
+                "the capture dropped {}",
+                units::counted(dropped, if quality.is_probed() { "record" } else { "packet" })
+            ));
         }
         Ok(ExitCode::from(if self.files.is_empty() && !quality.interruptions.is_empty() { 2 } else { 0 }))
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::{LazyLock, Mutex};
 
-const UNIX: &str = "unix:";
+pub const UNIX: &str = "unix:";
 
 /// Every name that a [`Host::Local`] stands for.
 static LOCAL_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
@@ -67,9 +67,10 @@ impl Endpoint {
     /// An end of a Unix socket, by its path or its process. Names past the first 65,535 are all `(other)`.
     pub fn unix(name: &[u8]) -> Self {
         let mut names = LOCAL_NAMES.lock().expect("no holder panics");
-        let name = crate::printable::text(name);
+        // In a server's name, that sign comes before its host.
+        let name = crate::printable::text(name).replace('@', "_");
         let has_room = names.len() < u16::MAX.into() || names.contains(&*name);
-        let (number, _) = names.insert_full(if has_room { name.into() } else { "(other)".into() });
+        let (number, _) = names.insert_full(if has_room { name } else { "(other)".into() });
         Endpoint { host: Host::Local(number as u16), port: 0 }
     }
 

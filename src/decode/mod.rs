@@ -1,5 +1,6 @@
 //! From packets, or the pieces of any other stream, to events.
 
+mod batcher;
 mod cache;
 pub(crate) mod command;
 pub(crate) mod decoder;
@@ -8,6 +9,8 @@ pub(crate) mod fast_paths;
 mod hops;
 pub(crate) mod key;
 pub mod pipeline;
+#[cfg(feature = "live")]
+mod probed;
 pub(crate) mod resp;
 pub mod session;
 pub(crate) mod stream;
@@ -17,6 +20,7 @@ pub(crate) mod testing;
 pub(crate) mod tls;
 mod wire;
 
+pub use batcher::{Batch, Sink};
 pub(crate) use cache::{prefetch, prefetch_all, reserve};
-pub use decoder::{Batch, Decoder, Settings};
-pub(crate) use endpoint::{Endpoint, Host};
+pub use decoder::{Decoder, Settings};
+pub(crate) use endpoint::{Endpoint, Host, UNIX};

@@ -1,6 +1,7 @@
 //! Runs a source through the decoder, and hands its batches to a consumer.
 
-use super::decoder::{Batch, Decoder, Settings, Sink};
+use super::batcher::{Batch, Sink};
+use super::decoder::{Decoder, Settings};
 use crate::capture::Source;
 use anyhow::Result;
 use std::sync::mpsc;
@@ -10,13 +11,13 @@ const QUEUE: usize = 16;
 
 /// The consumer returns whether it wants more. It gets the same batches with one thread as with two.
 pub fn run(
-    source: impl Source,
+    source: impl Decodable,
     settings: Settings,
     threaded: bool,
     mut consume: impl FnMut(&mut Batch) -> bool + Send,
 ) -> Result<()> {
     if !threaded {
-        return decode(source, settings, &mut consume);
+        return source.decode(settings, &mut consume);
     }
     let (full_sender, full) = mpsc::sync_channel::<Batch>(QUEUE);
     let (used_sender, used) = mpsc::channel();
@@ -38,13 +39,30 @@ pub fn run(
             let is_taken = full_sender.send(std::mem::replace(batch, spare)).is_ok();
             is_taken && (!must_wait || used.iter().any(|batch: Batch| batch.is_oversized))
         };
-        decode(source, settings, &mut hand_over)
+        source.decode(settings, &mut hand_over)
     })
 }
 
-fn decode(source: impl Source, settings: Settings, sink: Sink) -> Result<()> {
-    let mut decoder = Decoder::new(settings, sink);
-    source.feed(&mut decoder)?;
-    decoder.finish();
-    Ok(())
+/// A source of packets, or probes.
+pub trait Decodable {
+    fn decode(self, settings: Settings, sink: Sink) -> Result<()>;
+}
+
+impl<S: Source> Decodable for S {
+    fn decode(self, settings: Settings, sink: Sink) -> Result<()> {
+        let mut decoder = Decoder::new(settings, sink);
+        self.feed(&mut decoder)?;
+        decoder.finish();
+        Ok(())
+    }
+}
+
+#[cfg(feature = "live")]
+impl Decodable for crate::capture::Probes {
+    fn decode(self, settings: Settings, sink: Sink) -> Result<()> {
+        let mut decoder = super::probed::CallDecoder::new(settings, sink);
+        self.feed(&mut decoder);
+        crate::capture::Listener::pause(&mut decoder);
+        Ok(())
+    }
 }

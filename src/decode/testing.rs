@@ -1,6 +1,7 @@
 //! Events for tests: from packets, or from a scene that has none.
 
-use super::decoder::{Batch, Decoder, Settings};
+use super::batcher::Batch;
+use super::decoder::{Decoder, Settings};
 use super::endpoint::{Endpoint, Host};
 use super::session::{Output, Redis};
 use super::stream::{Opening, Path, Piece, Side, Stamp, Streams, Transport};

@@ -170,5 +170,6 @@ pub fn trust(report: &Report) -> String {
     };
     let dropped =
         quality.dropped_packets.map_or("drops unknown".into(), |dropped| format!("{} dropped", count(dropped)));
-    list([Some(counted(quality.counters.packets, "packet")), Some(dropped), Some(missing), pairing])
+    let unit = if quality.is_probed { "probe record" } else { "packet" };
+    list([Some(counted(quality.counters.packets, unit)), Some(dropped), Some(missing), pairing])
 }

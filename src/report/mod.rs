@@ -22,4 +22,4 @@ pub(crate) use keys::{KeyRow, PatternRow};
 pub use ranking::Options;
 pub(crate) use rows::{ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
 pub(crate) use trust::{left_out, on_redaction, why_empty};
-pub(crate) use unseen::unread_tls;
+pub(crate) use unseen::notes as unseen;

@@ -21,6 +21,8 @@ pub struct Trust {
     pub estimate: Option<Estimate>,
     pub limits_passed: BTreeMap<Limit, u64>,
     pub tls: BTreeMap<Tls, u64>,
+    /// `packets` are then records of reads, writes and the like.
+    pub is_probed: bool,
     pub notes: Vec<String>,
     /// What no finding could have been about, and why.
     pub blind_spots: Vec<String>,
@@ -58,7 +60,7 @@ impl Trust {
         });
         notes.extend(estimate.iter().map(|it| format!("ESTIMATES: only {} of the connections were watched. Counts and rates are theirs, and shares and latencies are estimates. In all there were about {} commands (±{}).", units::percent(it.sample_share), units::count(it.commands), units::count(it.commands_error))));
         notes.extend(advice(summary));
-        notes.extend(super::unseen::unread_tls(quality));
+        notes.extend(super::unseen::notes(quality, commands > 0));
         notes.extend(super::busy::why_unknown(analysis));
         notes.extend(on_redaction(analysis).map(str::to_owned));
         notes.extend(unjudged.iter().map(|kind| left_out(kind)));
@@ -85,6 +87,7 @@ impl Trust {
             estimate,
             limits_passed: quality.limits_passed.clone(),
             tls: quality.tls.clone(),
+            is_probed: quality.is_probed(),
             notes,
             blind_spots: blind_spots(analysis),
             unjudged,
@@ -124,6 +127,7 @@ fn blind_spots(analysis: &Analysis) -> Vec<String> {
             format!("{}.", unreadable(whole)),
         ),
         (whole.quality.unread_tls() > 0, "What passed over TLS is unknown.".into()),
+        (super::unseen::has_socket_clients(&whole.quality), "What passed over a Unix socket is unknown.".into()),
         (whole.quality.sample.is_some(), "Only a sample of the connections was watched.".into()),
         (
             unwatched.len() > 0,
@@ -140,10 +144,13 @@ pub fn left_out(kind: &str) -> String {
 }
 
 pub fn why_empty(summary: &Summary) -> String {
-    const UNIX_SOCKET: &str = "Check the interface and port; clients on a Unix socket cannot be seen.";
+    const UNIX_SOCKET: &str = "Check the interface and port; clients on a Unix socket show only with --probe.";
     let counters = &summary.quality.counters;
     let ports: Vec<_> = summary.quality.other_ports.iter().map(u16::to_string).collect();
     match &summary.selection {
+        _ if counters.packets == 0 && summary.quality.is_probed() => {
+            "No commands: the probed processes read and wrote nothing of Redis's.".into()
+        }
         _ if counters.packets == 0 => format!("No commands: the capture holds no packets. {UNIX_SOCKET}"),
         Some(selection) if counters.connections > 0 => format!("No command matches {selection}."),
         _ if counters.one_way_connections > 0 && counters.one_way_connections == counters.connections => {
@@ -182,18 +189,20 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
     let it = summary.quality.counters;
     let dropped = summary.quality.dropped_packets.unwrap_or(0);
     let is_lossy = dropped > 0 || it.missing_bytes > 0 && it.truncated_packets == 0 && it.one_way_connections == 0;
+    let is_probed = summary.quality.is_probed();
     let is_mostly = |connections: u64| 2 * connections > it.connections;
     [
         (it.truncated_packets > 0, format!("The snap length cut {} short. {}", counted(it.truncated_packets, "packet"), match summary.quality.has_giant_packets {
             true => "libpcap keeps at most 256 KiB of one: with BIG TCP, set gso_max_size and gro_max_size, also for ipv4, to 196608.",
             false => "Capture with tcpdump -s 0.",
         })),
-        (is_lossy, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M --memory 512M) or a narrower filter.".into()),
+        (is_lossy && is_probed, "The probes' records were not all taken in time, so counts are lower bounds. Use a larger ring: --buffer 256M --memory 512M.".into()),
+        (is_lossy && !is_probed, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M --memory 512M) or a narrower filter.".into()),
         (it.one_way_connections > 0 && is_mostly(10 * it.one_way_connections), format!(
             "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'. Behind a sidecar's redirect, add its port, such as 15001.",
             counted(it.one_way_connections, "connection")
         )),
-        (is_mostly(it.client_side_connections), "Captured on the clients' side, so latency includes the network.".into()),
+        (is_mostly(it.client_side_connections) && !is_probed, "Captured on the clients' side, so latency includes the network.".into()),
         (it.unreadable_packets > 0, format!("{}.", unreadable(summary))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
         (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),

@@ -2,7 +2,7 @@
 
 use super::stored::Stored;
 use crate::analysis::{pattern, summary};
-use crate::capture::{Limit, Tls};
+use crate::capture::{Circumstance, Limit, Tls};
 use crate::time::{SECOND, Span};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -167,7 +167,7 @@ macro_rules! words {
     )*};
 }
 
-words!(Limit, Tls);
+words!(Limit, Tls, Circumstance);
 
 impl Stored<Span> for (i64, i64) {
     fn store(span: &Span) -> Self {

@@ -51,6 +51,7 @@ table! {
         commands_squared: f64,
         limits_passed: BTreeMap<capture::Limit, u64>,
         tls: Option<BTreeMap<capture::Tls, u64>>,
+        circumstances: Option<Vec<capture::Circumstance>>,
         other_ports: Vec<u16>,
         unreadable: Option<Vec<String>>,
         has_giant_packets: Option<bool>,
@@ -59,6 +60,8 @@ table! {
 }
 
 or_empty!(BTreeMap<capture::Tls, u64>: BTreeMap<capture::Tls, u64>);
+
+or_empty!(BTreeSet<capture::Circumstance>: Vec<capture::Circumstance>);
 
 table! {
     Counters for capture::Counters {

@@ -31,6 +31,8 @@ pub struct Meter {
     active: Vec<usize>,
     costs: Costs,
     is_sampled: bool,
+    /// By their source, which names a few at most.
+    doubted: Vec<(Endpoint, Doubt)>,
 }
 
 struct Server {
@@ -91,7 +93,14 @@ impl Meter {
     /// Says whether the event now waits for its round.
     #[inline(always)]
     fn admit(&mut self, events: &mut [Event], index: usize, batch: u32) -> bool {
-        let Event::Exchange(exchange) = &mut events[index] else { return false };
+        let exchange = match &mut events[index] {
+            Event::Exchange(exchange) => exchange,
+            &mut Event::Doubted { server, doubt, .. } => {
+                self.doubted.push((server, doubt));
+                return false;
+            }
+            _ => return false,
+        };
         let id = match self.server_of(exchange) {
             Ok(id) => id,
             Err(doubt) => {
@@ -120,6 +129,9 @@ impl Meter {
         let address = exchange.link.server;
         if self.is_sampled {
             return Err(Doubt::Sampled);
+        }
+        if let Some(&(_, doubt)) = self.doubted.iter().find(|(server, _)| *server == address) {
+            return Err(doubt);
         }
         if matches!(exchange.work, Err(Doubt::Proxy)) {
             return Err(Doubt::Proxy);

@@ -176,6 +176,7 @@ impl Stats {
             | Event::Stuck { ref link, .. }
             | Event::CutOff { ref link, .. } => self.peers.server(link.server),
             Event::Overdue { ref oldest, .. } => self.peers.server(oldest.link.server),
+            Event::Doubted { server, .. } => self.peers.server(server),
             Event::SlotOwner { slot, owner, time } => {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0

@@ -3,10 +3,10 @@
 use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
 use crate::analysis::detect::Finding;
-use crate::time::{Nanos, SECOND};
+use crate::time::{Nanos, SECOND, Span};
 use serde::Serialize;
 
-/// A finding has ended when it has not been seen for this long.
+/// A finding has ended when it has not been seen in so much watched time.
 const CALM: Nanos = 10 * SECOND;
 /// An incident closes this long after it opens, so that the last minute lies around its start.
 const AFTERMATH: Nanos = 30 * SECOND;
@@ -36,7 +36,7 @@ impl Alarms {
     pub fn update(&mut self, minute: &Analysis, topology: &Topology, is_last: bool) -> News {
         let now = minute.whole.span().map_or(0, |(_, end)| end);
         let mut findings = minute.judge(Cluster::new(&minute.whole, topology).as_ref()).findings;
-        findings.retain(|finding| now - finding.end.0 < CALM);
+        findings.retain(|finding| minute.whole.spans.within(Span { start: finding.end.0, end: now }).length() < CALM);
         let changes = self.replace_active(findings);
         let started = changes.iter().find(|(change, _)| *change == Change::Start);
         let opens_incident = started.filter(|_| self.incident_closes.is_none()).map(|(_, finding)| finding.kind);

@@ -3,7 +3,9 @@
 mod alarms;
 mod recent;
 mod slicer;
+mod stand_ins;
 
 pub(crate) use alarms::{Alarms, Change};
 pub(crate) use recent::Recent;
 pub(crate) use slicer::{Slice, Slicer};
+pub(crate) use stand_ins::StandIns;

@@ -90,6 +90,12 @@ pub enum Event {
         link: Link,
         time: Nanos,
     },
+    /// From here on, the source knows that it cannot tell this server's time.
+    Doubted {
+        server: Endpoint,
+        doubt: Doubt,
+        time: Nanos,
+    },
     /// `MOVED` named a slot's owner.
     SlotOwner {
         slot: u16,
@@ -158,6 +164,7 @@ impl Event {
             | Event::Delivered { time, .. }
             | Event::Stuck { time, .. }
             | Event::CutOff { time, .. }
+            | Event::Doubted { time, .. }
             | Event::SlotOwner { time, .. } => time,
         }
     }
@@ -183,7 +190,7 @@ impl Event {
             | Event::CutOff { link, .. }
             | Event::Refused { link, .. } => Some(link),
             Event::Overdue { oldest: exchange, .. } | Event::Relayed { outer: exchange, .. } => Some(&exchange.link),
-            Event::SlotOwner { .. } => None,
+            Event::Doubted { .. } | Event::SlotOwner { .. } => None,
         }
     }
 }

@@ -43,10 +43,11 @@ pub enum Doubt {
     Interrupted,
     Sampled,
     TooManyServers,
+    NoArrivals,
 }
 
 impl Doubt {
-    pub const ALL: [Doubt; 8] = [
+    pub const ALL: [Doubt; 9] = [
         Doubt::Unpaired,
         Doubt::ClientSide,
         Doubt::Distant,
@@ -55,6 +56,7 @@ impl Doubt {
         Doubt::Interrupted,
         Doubt::Sampled,
         Doubt::TooManyServers,
+        Doubt::NoArrivals,
     ];
 
     /// Reports and saved files hold this word, so it never changes.
@@ -68,6 +70,7 @@ impl Doubt {
             Doubt::Interrupted => "interrupted",
             Doubt::Sampled => "sampled",
             Doubt::TooManyServers => "too-many-servers",
+            Doubt::NoArrivals => "no-arrivals",
         }
     }
 }

@@ -139,6 +139,11 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         Some(&mut self.entries[id as usize].as_mut()?.transport)
     }
 
+    #[cfg(feature = "live")]
+    pub fn ids_where(&self, holds: impl Fn(&T) -> bool) -> Vec<StreamId> {
+        self.ranked(|entry| holds(&entry.transport)).into_iter().filter_map(|(holds, id)| holds.then_some(id)).collect()
+    }
+
     pub fn note_redirect(&mut self, id: StreamId, side: Side, meant: Endpoint) {
         let session = self.entries[id as usize].as_mut().and_then(|entry| entry.session.as_mut());
         session.into_iter().for_each(|session| self.protocol.redirected(session, side, meant));
@@ -202,9 +207,14 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         }
     }
 
-    /// At the end of the capture, closes one connection and says whether there was one.
+    /// Closes one connection and says whether there was one. Nothing else may be done until there is none.
     pub fn close_last(&mut self) -> bool {
-        let Some(last) = self.entries.len().checked_sub(1) else { return false };
+        let Some(last) = self.entries.len().checked_sub(1) else {
+            self.vacant.clear();
+            self.timers.clear();
+            self.lingering.clear();
+            return false;
+        };
         self.remove(last as StreamId);
         self.entries.pop();
         true

@@ -62,8 +62,7 @@ impl Metrics {
 
     /// Adds a slice. `minute`, with its patterns folded, tells which of them deserve a label.
     pub fn count(&mut self, slice: &Summary, minute: &Summary) {
-        self.count_commands(slice, minute);
-        self.count_patterns(slice, minute);
+        self.count_traffic(slice, minute);
         let families = &self.families;
         let counters = &slice.quality.counters;
         families.packets.inc_by(counters.packets);
@@ -73,6 +72,12 @@ impl Metrics {
         families.unpaired_commands.inc_by(slice.grades.unpaired);
         families.clock_steps.inc_by(counters.clock_steps);
         families.sample_ratio.set(minute.quality.sample.map_or(1.0, |sample| sample.share));
+    }
+
+    /// The same without the counters of the capture itself.
+    pub fn count_traffic(&mut self, slice: &Summary, minute: &Summary) {
+        self.count_commands(slice, minute);
+        self.count_patterns(slice, minute);
     }
 
     fn count_commands(&mut self, slice: &Summary, minute: &Summary) {
