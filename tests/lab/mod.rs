@@ -22,16 +22,19 @@ pub fn is_root() -> bool {
 
 /// Runs this program again with `args` in new network and process namespaces, and returns how that went.
 /// Inside them it returns none. Whatever is still running there ends with the program.
-pub fn reenter(args: &[String], stdio: fn() -> Stdio) -> Option<Output> {
+pub fn reenter(args: &[String], stdio: fn() -> Stdio, needs_root: bool) -> Option<Output> {
     if std::env::var_os(INSIDE).is_some() {
         run("ip", "link set lo up");
         return None;
     }
-    let mut unshare = Command::new("unshare");
-    unshare.args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc"]);
-    if !is_root() {
+    let takes_sudo = needs_root && !is_root();
+    let mut unshare = Command::new(if takes_sudo { "sudo" } else { "unshare" });
+    if takes_sudo {
+        unshare.args(["--preserve-env", "unshare"]);
+    } else if !is_root() {
         unshare.args(["--map-current-user", "--keep-caps"]);
     }
+    unshare.args(["--net", "--pid", "--fork", "--kill-child", "--mount-proc"]);
     let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
     unshare.arg(std::env::current_exe().unwrap()).args(args).env(INSIDE, "1").env("PATH", path);
     Some(unshare.stdout(stdio()).stderr(stdio()).output().expect("unshare runs"))
@@ -39,16 +42,25 @@ pub fn reenter(args: &[String], stdio: fn() -> Stdio) -> Option<Output> {
 
 /// For a program's `main`: only the copy inside the namespace returns.
 pub fn enter() {
-    if let Some(output) = reenter(&std::env::args().skip(1).collect::<Vec<_>>(), Stdio::inherit) {
+    if let Some(output) = reenter(&std::env::args().skip(1).collect::<Vec<_>>(), Stdio::inherit, false) {
         std::process::exit(output.status.code().unwrap_or(1));
     }
 }
 
 /// For a test: runs its body in a namespace of its own.
 pub fn isolated(body: impl FnOnce()) {
+    isolate(false, body);
+}
+
+/// No user namespace may attach probes, so this takes sudo.
+pub fn isolated_as_root(body: impl FnOnce()) {
+    isolate(true, body);
+}
+
+fn isolate(needs_root: bool, body: impl FnOnce()) {
     let name = std::thread::current().name().unwrap().to_owned();
     let args = [name.as_str(), "--exact", "--nocapture", "--include-ignored"].map(String::from);
-    let Some(output) = reenter(&args, Stdio::piped) else { return body() };
+    let Some(output) = reenter(&args, Stdio::piped, needs_root) else { return body() };
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     println!("{said}");
     assert!(output.status.success() && said.contains("1 passed"), "failed in its namespace");

@@ -40,9 +40,13 @@ impl Server {
         Client::new(self.port)
     }
 
+    pub fn socket(&self) -> String {
+        self.folder.path().join("socket").display().to_string()
+    }
+
     /// Runs redis-cli over the Unix socket, which no capture sees.
     pub fn cli(&self, args: &str) -> String {
-        run("redis-cli", &format!("-s {} {args}", self.folder.path().join("socket").display()))
+        run("redis-cli", &format!("-s {} {args}", self.socket()))
     }
 
     /// Calls by command since `CONFIG RESETSTAT`, without that one, named as resptap names them.

@@ -64,7 +64,7 @@ fn without_rights_the_error_gives_the_command() {
 }
 
 /// The fields of a process's status that say what it may do.
-fn rights(process: &Process) -> [String; 5] {
+pub fn rights(process: &Process) -> [String; 5] {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
     let field = |name| {
         status
@@ -78,7 +78,7 @@ fn rights(process: &Process) -> [String; 5] {
     ["Uid:", "CapPrm:", "CapEff:", "CapAmb:", "NoNewPrivs:"].map(field)
 }
 
-fn no_rights(user: u32) -> [String; 5] {
+pub fn no_rights(user: u32) -> [String; 5] {
     [format!("{user} {user} {user} {user}"), "0".repeat(16), "0".repeat(16), "0".repeat(16), "1".into()]
 }
 

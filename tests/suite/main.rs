@@ -29,6 +29,8 @@ mod page;
 mod parquet;
 mod predictions;
 mod privacy;
+#[cfg(all(feature = "live", target_arch = "x86_64"))]
+mod probes;
 mod protocol;
 mod redaction;
 mod roles;
