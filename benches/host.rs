@@ -1,4 +1,5 @@
 //! What watching costs a server, and what it costs resptap: `cargo bench --bench host -- overhead`, or `-- soak`.
+//! `TCP`, `TLS` or `'Unix socket'` in place of `overhead` picks its rows.
 
 #[path = "../tests/lab/mod.rs"]
 mod lab;
@@ -6,12 +7,13 @@ mod measure;
 
 use lab::client::Client;
 use lab::server::Server;
+use lab::tls::Tls;
 use lab::{Process, load};
-use measure::{RESPTAP, median_of};
+use measure::{RESPTAP, is_wanted, median_of};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 const SOAK_MINUTES: u32 = 20;
 
 fn main() {
@@ -19,39 +21,42 @@ fn main() {
     if std::env::args().any(|arg| arg == "soak") { soak() } else { overhead() }
 }
 
+/// Probes may cost a server so many times its own CPU time.
+const PROBE_BOUNDS: [(&str, f64); 2] = [("TLS", 1.4), ("Unix socket", 1.25)];
+
 fn overhead() {
-    println!(
-        "| Pipeline | Observer | Commands a second | Server CPU a command | Against unobserved | Drops |\n|--:|---|--:|--:|--:|--:|"
-    );
-    let server = Server::start(6379, "");
-    for (depth, requests) in [(1, 100_000), (16, 1_000_000)] {
-        let observers = ["none", "MONITOR", "resptap"];
-        let rounds: Vec<_> =
-            (0..ROUNDS).map(|_| observers.map(|observer| observed(&server, observer, depth, requests))).collect();
-        let median = |observer: usize, figure: usize| median_of(rounds.iter().map(|round| round[observer][figure]));
-        for (index, observer) in observers.iter().enumerate() {
-            let drops = rounds.iter().map(|round| round[index][2]).sum::<f64>();
-            let (rate, cpu) = (median(index, 0), median(index, 1));
-            let drops_shown = if *observer == "resptap" { drops.to_string() } else { String::new() };
-            println!(
-                "| {depth} | {observer} | {:.0}k | {:.2} µs | {:.2} | {drops_shown} |",
-                rate / 1e3,
-                cpu * 1e6,
-                cpu / median(0, 1)
-            );
-            assert_eq!(drops, 0.0);
+    println!("| Clients use | Pipeline | Observer | Commands a second | Server CPU a command | Against unobserved |");
+    println!("|---|--:|---|--:|--:|--:|");
+    let tls = Tls::new();
+    let server = tls.server("");
+    let doors = [("TCP", String::new()), ("TLS", tls.options()), ("Unix socket", format!("-s {}", server.socket()))];
+    let mut faults = Vec::new();
+    for (door, options) in doors.iter().filter(|door| is_wanted(door.0) || is_wanted("overhead")) {
+        let bound = PROBE_BOUNDS.iter().find(|it| it.0 == *door).map(|it| it.1);
+        let observers = ["none", "MONITOR", if bound.is_some() { "live --probe" } else { "live" }];
+        for (depth, requests) in [(1, 100_000), (16, 1_000_000)] {
+            let load = format!("{options} -q -t set,get -n {requests} -c 50 -P {depth} -r 100000 -d 64");
+            let round = |_| observers.map(|observer| observed(&server, observer, &load, f64::from(2 * requests)));
+            let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+            for (index, observer) in observers.iter().enumerate() {
+                let [rate, cpu] = [0, 1].map(|figure| median_of(rounds.iter().map(|round| round[index][figure])));
+                let ratio = median_of(rounds.iter().map(|round| round[index][1] / round[0][1]));
+                println!("| {door} | {depth} | {observer} | {:.0}k | {:.2} µs | {ratio:.2} |", rate / 1e3, cpu * 1e6);
+                faults.extend(bound.filter(|&bound| index == 2 && ratio > bound).map(|_| format!("{door}, {depth}")));
+            }
         }
     }
+    assert!(faults.is_empty(), "probes cost too much: {faults:?}");
 }
 
-/// Commands a second, the server's CPU seconds for each, and drops.
-fn observed(server: &Server, observer: &str, depth: u32, requests: u32) -> [f64; 3] {
+/// Commands a second, and the server's CPU seconds for each. resptap must see them all.
+fn observed(server: &Server, observer: &str, load: &str, commands: f64) -> [f64; 2] {
     let watcher = match observer {
+        "none" => None,
         "MONITOR" => Some(Process::start(Command::new("redis-cli").arg("MONITOR").stdout(Stdio::null()))),
-        "resptap" => {
-            Some(Process::listening(Command::new(RESPTAP).args(["live", "--format", "json"]).stdout(Stdio::piped())))
-        }
-        _ => None,
+        _ => Some(Process::listening(
+            Command::new(RESPTAP).args(observer.split(' ')).arg("--format=json").stdout(Stdio::piped()),
+        )),
     };
     load::pause(0.3);
     let cpu = || {
@@ -61,16 +66,14 @@ fn observed(server: &Server, observer: &str, depth: u32, requests: u32) -> [f64;
             .map(|field| info.lines().find_map(|line| line.strip_prefix(field)).unwrap().trim().parse::<f64>().unwrap())
             .sum::<f64>()
     };
-    let (cpu_before, started, commands) = (cpu(), Instant::now(), f64::from(2 * requests));
-    server.benchmark(&format!("-t set,get -n {requests} -c 50 -P {depth} -r 100000 -d 64"));
+    let (cpu_before, started) = (cpu(), Instant::now());
+    lab::run("redis-benchmark", load);
     let figures = [commands / started.elapsed().as_secs_f64(), (cpu() - cpu_before) / commands];
-    let drops = watcher.filter(|_| observer == "resptap").map_or(0.0, |resptap| {
+    if let Some(resptap) = watcher.filter(|_| observer.starts_with("live")) {
         let report: serde_json::Value = serde_json::from_slice(&resptap.stop().stdout).unwrap();
-        let drops = report["quality"]["dropped_packets"].as_f64().unwrap();
-        assert!(drops > 0.0 || report["totals"]["commands"].as_f64() >= Some(commands));
-        drops
-    });
-    [figures[0], figures[1], drops]
+        assert!(report["quality"]["dropped_packets"] == 0 && report["totals"]["commands"].as_f64() >= Some(commands));
+    }
+    figures
 }
 
 /// 5,000 commands a second, each with a new key, over 100 new connections a second from changing hosts.
