@@ -11,6 +11,8 @@ pub struct Budget {
     table_share: f64,
     /// The tables of hosts, patterns, tags and the like have this fraction of their usual rows.
     row_divisor: usize,
+    /// The process has no room for tables of their usual size.
+    is_small: bool,
 }
 
 impl Default for Budget {
@@ -28,22 +30,16 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget { bytes, table_share: 1.0, row_divisor: 1 }
+        Budget { bytes, table_share: 1.0, row_divisor: 1, is_small: bytes < 3 * Budget::LEAST_BYTES }
     }
 
-    /// It has room for the fixed costs of one reading only.
     pub fn is_small(self) -> bool {
-        self.bytes < 2 * Budget::LEAST_BYTES
+        self.is_small
     }
 
-    /// Makes glibc give large buffers back when they are freed. Otherwise many files leave holes that a small budget
-    /// has no room for.
-    pub fn tighten_allocator(self) {
-        #[cfg(target_env = "gnu")]
-        if self.is_small() {
-            // SAFETY: it only sets a parameter.
-            unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10) };
-        }
+    /// For the fixed costs of two readings at once.
+    pub fn has_room_for_two(self) -> bool {
+        self.bytes >= 2 * Budget::default().bytes
     }
 
     /// What is left after the program itself, its buffers, and the tables of fixed size.
@@ -137,18 +133,24 @@ impl Budget {
     pub fn less(self, buffer_bytes: usize) -> anyhow::Result<Budget> {
         let bytes = self.bytes.checked_sub(buffer_bytes).filter(|&rest| rest >= Budget::LEAST_BYTES);
         let needed = (buffer_bytes + Budget::LEAST_BYTES) >> 20;
-        Ok(Budget {
-            bytes: bytes.ok_or_else(|| {
-                anyhow::anyhow!("--memory includes the capture buffer; give it at least {needed}M, or lower --buffer")
-            })?,
-            ..self
+        bytes.map(Budget::new).ok_or_else(|| {
+            anyhow::anyhow!("--memory includes the capture buffer; give it at least {needed}M, or lower --buffer")
         })
     }
 
     /// The two sides are held at the same time.
     pub fn for_a_side_of_a_diff(self) -> Budget {
-        Budget { bytes: self.bytes / 2, ..self }
+        Budget { bytes: self.bytes / 2, row_divisor: if self.is_small { 8 } else { 1 }, ..self }
     }
+}
+
+/// Makes glibc give large buffers back when they are freed. Otherwise tables that come and go leave holes.
+pub fn tighten_allocator() {
+    // SAFETY: it only sets a parameter.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
+    };
 }
 
 fn unless_many(keys: usize, bytes: usize) -> usize {

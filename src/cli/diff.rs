@@ -152,7 +152,7 @@ impl DiffCommand {
 
 fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
     let read = |paths, shows_progress| Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading });
-    if whole.is_small() {
+    if !whole.has_room_for_two() {
         return Ok((read(before, true)?, read(after, true)?));
     }
     let (before, after) = rayon::join(|| read(before, false), || read(after, true));

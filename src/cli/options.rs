@@ -52,7 +52,7 @@ impl Decoding {
     pub fn budget(&self) -> Result<Budget> {
         ensure!(self.memory >= Budget::LEAST_BYTES, "--memory must be at least {}M", Budget::LEAST_BYTES >> 20);
         let budget = Budget::new(self.memory);
-        budget.tighten_allocator();
+        budget.is_small().then(crate::memory::tighten_allocator);
         Ok(budget)
     }
 

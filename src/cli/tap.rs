@@ -34,6 +34,7 @@ impl Interface {
     ) -> Result<(Listening<Tap>, T)> {
         let (listening, hint) = if self.probe { self.attach(ports, duty)? } else { self.capture(ports)? };
         let prepared = privileges::shed(prepare)?;
+        crate::memory::tighten_allocator();
         signals::stop_on_signals()?;
         say(&format!("listening on {}", listening.description));
         hint.iter().for_each(|hint| say(hint));

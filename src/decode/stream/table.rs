@@ -99,6 +99,10 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
         self.footprint
     }
 
+    pub fn full_budget(&self) -> usize {
+        self.full_budget
+    }
+
     /// Leaves so much of the budget to others, up to three quarters.
     pub fn give_way(&mut self, bytes: usize) {
         self.budget = self.full_budget - bytes.min(self.full_budget / 4 * 3);

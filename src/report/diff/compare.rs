@@ -19,16 +19,19 @@ impl Diff {
         options: report::Options,
     ) -> Diff {
         fold_alike(&mut before, &mut after);
-        let [old, new] =
-            [&mut before, &mut after].map(|side| Report::new(side, topology, report::Options { top: 1, ..options }));
+        let [(old, old_findings), (new, new_findings)] = [&mut before, &mut after].map(|side| {
+            let Report { capture, quality, findings, .. } =
+                Report::new(side, topology, report::Options { top: 1, ..options });
+            (Side { capture, quality }, findings)
+        });
         let sides = Sides::new([&before, &after], limits);
         // What one side cannot judge is neither new nor resolved.
         let unjudged = &old.quality.unjudged | &new.quality.unjudged;
         let is_comparable = |finding: &Finding, other: &Analysis, others: &[Finding]| {
             !unjudged.contains(finding.kind) && could_show(finding, other, others)
         };
-        let earlier = old.findings.iter().filter(|it| is_comparable(it, &after, &new.findings)).cloned().collect();
-        let later = new.findings.iter().filter(|it| is_comparable(it, &before, &old.findings)).cloned().collect();
+        let earlier = old_findings.iter().filter(|it| is_comparable(it, &after, &new_findings)).cloned().collect();
+        let later = new_findings.iter().filter(|it| is_comparable(it, &before, &old_findings)).cloned().collect();
         let is_unwatched = before.unwatched_kinds != after.unwatched_kinds;
         let is_one_sided = before.whole.knows_server_time() != after.whole.knows_server_time();
         let findings = Findings::new(earlier, later);
@@ -37,8 +40,6 @@ impl Diff {
         let mut patterns = sides.patterns();
         let on_redaction = [&before, &after].into_iter().find_map(report::on_redaction);
         let moves = moves::find(&keys, &patterns, after.shown());
-        let [before, after] =
-            [Side { capture: old.capture, quality: old.quality }, Side { capture: new.capture, quality: new.quality }];
         let top = |rows: &mut Vec<Row>| rows::largest_changes(std::mem::take(rows), options);
         let mut diff = Diff {
             schema_version: SCHEMA_VERSION,
@@ -52,8 +53,8 @@ impl Diff {
             clients: top(&mut sides.clients()),
             nodes: top(&mut sides.nodes()),
             slots: top(&mut sides.slots()),
-            before,
-            after,
+            before: old,
+            after: new,
         };
         diff.verdict = Verdict::new(&diff, limits, sides.miss_trend(), !is_one_sided && !is_unwatched);
         diff.verdict.cautions.extend(unjudged.iter().map(|kind| report::left_out(kind)));
