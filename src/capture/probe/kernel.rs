@@ -13,7 +13,7 @@ const FIRST_NAMESPACE: u64 = 0xefff_fffc;
 const OTHER_WAYS: &str = "Without probes, --keylog decrypts a capture.";
 
 pub const NO_PERMISSION: &str = "no permission to attach probes. Run resptap with sudo. In a container it needs the \
-    host's process ids, and CAP_SYS_ADMIN, CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE. A kernel in lockdown \
+    host's process ids, and CAP_SYS_ADMIN, CAP_BPF, CAP_PERFMON, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. A kernel in lockdown \
     (/sys/kernel/security/lockdown) allows none.";
 
 pub struct Programs {
