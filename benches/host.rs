@@ -29,12 +29,16 @@ fn overhead() {
     println!("|---|--:|---|--:|--:|--:|");
     let tls = Tls::new();
     let server = tls.server("");
+    // As in production, the server has a core to itself. The load and the observer share the others.
+    let others = format!("1-{}", std::thread::available_parallelism().unwrap().get() - 1);
+    lab::run("taskset", &format!("-p -c 0 {}", server.process.id()));
+    lab::run("taskset", &format!("-p -c {others} {}", std::process::id()));
     let doors = [("TCP", String::new()), ("TLS", tls.options()), ("Unix socket", format!("-s {}", server.socket()))];
     let mut faults = Vec::new();
     for (door, options) in doors.iter().filter(|door| is_wanted(door.0) || is_wanted("overhead")) {
         let bound = PROBE_BOUNDS.iter().find(|it| it.0 == *door).map(|it| it.1);
         let observers = ["none", "MONITOR", if bound.is_some() { "live --probe" } else { "live" }];
-        for (depth, requests) in [(1, 100_000), (16, 1_000_000)] {
+        for (depth, requests) in [(1, 40_000), (16, 400_000)] {
             let load = format!("{options} -q -t set,get -n {requests} -c 50 -P {depth} -r 100000 -d 64");
             let round = |_| observers.map(|observer| observed(&server, observer, &load, f64::from(2 * requests)));
             let rounds: Vec<_> = (0..ROUNDS).map(round).collect();

@@ -25,10 +25,11 @@ pub fn spawn(command: &mut Command) -> std::process::Child {
 impl Cost {
     pub fn of(program: &str, args: &[&str]) -> Cost {
         let started = Instant::now();
-        Cost::until_exit(spawn(Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::null())), started)
+        Cost::until_exit(spawn(Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::piped())), started)
     }
 
-    pub fn until_exit(child: std::process::Child, started: Instant) -> Cost {
+    pub fn until_exit(mut child: std::process::Child, started: Instant) -> Cost {
+        let said = child.stderr.take().map(|stderr| std::io::read_to_string(stderr).unwrap());
         let mut status = 0;
         // SAFETY: rusage is plain data, and wait4 gets pointers to two live values.
         let usage = unsafe {
@@ -36,7 +37,7 @@ impl Cost {
             libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
             usage
         };
-        assert_eq!(status, 0, "the measured program failed");
+        assert_eq!(status, 0, "the measured program failed: {said:?}");
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         let cpu = seconds(usage.ru_utime) + seconds(usage.ru_stime);
         Cost { cpu, wall: started.elapsed().as_secs_f64(), peak_mib: usage.ru_maxrss as f64 / 1024.0 }

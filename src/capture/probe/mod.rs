@@ -8,6 +8,7 @@ mod naming;
 mod openssl;
 mod probes;
 mod record;
+mod spots;
 mod target;
 
 pub(crate) use duty::Duty;

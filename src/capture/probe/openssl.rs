@@ -1,30 +1,29 @@
 //! The probes in OpenSSL's calls, each for one process.
 
 use super::kernel;
+use super::spots::{self, Function};
 use super::target::Target;
 use anyhow::{Context, Result, ensure};
 use aya::Ebpf;
-use aya::programs::uprobe::{UProbeError, UProbeLink, UProbeScope};
+use aya::programs::uprobe::{UProbeLink, UProbeScope};
 use aya::programs::{ProgramError, UProbe};
 use procfs::process::{MMPermissions, MMapPath, Process};
+use std::fs::File;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-const RETURN: &str = "ssl_return";
-/// Each function, and the program for its entry.
-const TRANSFERS: [(&str, &str); 4] = [
-    ("SSL_read", "ssl_read"),
-    ("SSL_write", "ssl_write"),
-    ("SSL_read_ex", "ssl_read_ex"),
-    ("SSL_write_ex", "ssl_write_ex"),
-];
 /// It shows the socket of a client that does its own writing, as asyncio does.
-const HANDSHAKE: (&str, &str) = ("SSL_do_handshake", "ssl_handshake");
+const HANDSHAKE: &str = "SSL_do_handshake";
+/// The program for a function's entry has its name.
+const FUNCTIONS: [&str; 5] = ["SSL_read", "SSL_write", "SSL_read_ex", "SSL_write_ex", HANDSHAKE];
+/// The programs for a result: just before the return, and after it.
+const EXIT: &str = "ssl_exit";
+const RETURN: &str = "ssl_return";
 
 struct Place {
     pid: NonZeroU32,
     file: PathBuf,
-    function: &'static str,
+    offset: u64,
     program: &'static str,
 }
 
@@ -35,37 +34,30 @@ pub struct Uprobes {
 }
 
 impl Uprobes {
-    pub fn load(ebpf: Ebpf) -> Result<Uprobes> {
-        let mut uprobes = Uprobes { ebpf, places: Vec::new(), links: Vec::new() };
-        for name in TRANSFERS.iter().chain([&HANDSHAKE]).map(|(_, program)| *program).chain([RETURN]) {
-            program(&mut uprobes.ebpf, name).load().map_err(kernel::explain)?;
+    pub fn load(mut ebpf: Ebpf) -> Result<Uprobes> {
+        for name in FUNCTIONS.into_iter().chain([EXIT, RETURN]) {
+            program(&mut ebpf, name).load().map_err(kernel::explain)?;
         }
-        Ok(uprobes)
+        Ok(Uprobes { ebpf, places: Vec::new(), links: Vec::new() })
     }
 
     /// Says whether the process has OpenSSL.
     pub fn attach(&mut self, target: &Target) -> Result<bool> {
         let process = Process::new(target.pid.get() as i32)?;
+        let places = places(&process, target).context(kernel::NO_PERMISSION)?;
         let is_filtered = process.status()?.seccomp == Some(libc::SECCOMP_MODE_FILTER);
-        let files = libraries(&process).context(kernel::NO_PERMISSION)?;
-        let returns = TRANSFERS.map(|(function, _)| (function, RETURN));
-        let programs = TRANSFERS.into_iter().chain((!target.is_server).then_some(HANDSHAKE)).chain(returns);
-        let known = self.places.len();
-        for (file, (function, program)) in files.iter().flat_map(|file| programs.clone().map(move |it| (file, it))) {
-            ensure!(
-                !(program == RETURN && self.places.len() > known && is_filtered)
-                    || !kernel::return_probes_break_filtered_processes(),
-                "this kernel would crash {target}, which runs under a seccomp filter, at a probe in OpenSSL. Linux \
-                 6.12.14 and 6.13.3 have mended that"
-            );
-            let place = Place { pid: target.pid, file: file.clone(), function, program };
-            match place.attach(&mut self.ebpf) {
-                Err(ProgramError::UProbeError(UProbeError::SymbolError { .. })) => continue,
-                link => self.links.push(link.map_err(kernel::explain)?),
-            }
-            self.places.push(place);
+        let is_at_risk = is_filtered && places.iter().any(|place| place.program == RETURN);
+        ensure!(
+            !is_at_risk || !kernel::return_probes_break_filtered_processes(),
+            "this kernel would crash {target}, which runs under a seccomp filter, at a probe in OpenSSL. Linux 6.12.14 \
+             and 6.13.3 have mended that"
+        );
+        for place in &places {
+            self.links.push(place.attach(&mut self.ebpf).map_err(kernel::explain)?);
         }
-        Ok(self.places.len() > known)
+        let has_openssl = !places.is_empty();
+        self.places.extend(places);
+        Ok(has_openssl)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,13 +80,32 @@ impl Uprobes {
 impl Place {
     fn attach(&self, ebpf: &mut Ebpf) -> Result<UProbeLink, ProgramError> {
         let program = program(ebpf, self.program);
-        let link = program.attach(self.function, &self.file, UProbeScope::OneProcess(self.pid))?;
+        let link = program.attach(self.offset, &self.file, UProbeScope::OneProcess(self.pid))?;
         program.take_link(link)
     }
 }
 
 fn program<'a>(ebpf: &'a mut Ebpf, name: &str) -> &'a mut UProbe {
     ebpf.program_mut(name).and_then(|it| it.try_into().ok()).expect("it is in the object")
+}
+
+fn places(process: &Process, target: &Target) -> Result<Vec<Place>> {
+    let mut places = Vec::new();
+    for file in libraries(process)? {
+        let functions = FUNCTIONS.into_iter().zip(spots::find(File::open(&file)?, FUNCTIONS));
+        // The servers call no others.
+        for (name, function) in functions.take(if target.is_server { 2 } else { FUNCTIONS.len() }) {
+            let Some(Function { offset, spots }) = function else { continue };
+            let programs = match spots {
+                _ if name == HANDSHAKE => vec![(name, 0)],
+                Some([entry, exit]) => vec![(name, entry), (EXIT, exit)],
+                None => vec![(name, 0), (RETURN, 0)],
+            };
+            let place = |(program, spot)| Place { pid: target.pid, file: file.clone(), offset: offset + spot, program };
+            places.extend(programs.into_iter().map(place));
+        }
+    }
+    Ok(places)
 }
 
 /// The files that may hold OpenSSL, by paths that also reach into a container, and to a file that an upgrade replaced.

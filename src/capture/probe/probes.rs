@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+const REST: Nanos = 10 * MILLISECOND;
 const REPORT: Nanos = 50 * MILLISECOND;
 /// By this age a record is in the ring.
 const DELIVERED: Nanos = 10 * MILLISECOND;
@@ -113,8 +114,9 @@ impl Probes {
         }
         while listener.wants_more() && !self.settings.stop.load(Relaxed) && self.now() < end {
             let now = self.now();
+            // Reading on the producer's heels would take the ring's cache lines from the server at each record.
             let clock = self.drain(listener, end).unwrap_or_else(|| {
-                std::thread::sleep(Duration::from_millis(5));
+                std::thread::sleep(Duration::from_nanos(REST as u64));
                 now - DELIVERED
             });
             let mut going = self.keep_duty(now, listener);
@@ -170,11 +172,12 @@ impl Probes {
         Ok(())
     }
 
-    /// Hands on the records that are ready and no later than `end`, and returns the time of the last one read.
+    /// Hands on the records that are ready and no later than `end`, and returns the time of the last one read unless
+    /// that has emptied the ring.
     fn drain(&mut self, listener: &mut impl Listener, end: Nanos) -> Option<Nanos> {
         let mut latest = None;
         for _ in 0..4096 {
-            let Some(record) = self.ring.next() else { break };
+            let record = self.ring.next()?;
             let Some(mut call) = record::parse(&record, self.boot) else { continue };
             latest = Some(call.time);
             if call.time <= end && name_server(&mut call, &self.targets, &self.settings.ports) {

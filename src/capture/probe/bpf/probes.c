@@ -238,21 +238,20 @@ static int enter(struct call call)
         return enter((struct call){.ssl = args->di, __VA_ARGS__});                                 \
     }
 
-ENTRY(ssl_read, .is_running = true, .bytes = args->si)
-ENTRY(ssl_write, .is_running = true, .bytes = args->si, .is_write = true)
-ENTRY(ssl_read_ex, .is_running = true, .bytes = args->si, .count = args->cx)
-ENTRY(ssl_write_ex, .is_running = true, .bytes = args->si, .count = args->cx, .is_write = true)
-ENTRY(ssl_handshake, .seeks_socket = true)
+ENTRY(SSL_read, .is_running = true, .bytes = args->si)
+ENTRY(SSL_write, .is_running = true, .bytes = args->si, .is_write = true)
+ENTRY(SSL_read_ex, .is_running = true, .bytes = args->si, .count = args->cx)
+ENTRY(SSL_write_ex, .is_running = true, .bytes = args->si, .count = args->cx, .is_write = true)
+ENTRY(SSL_do_handshake, .seeks_socket = true)
 
-SEC("uretprobe")
-int ssl_return(struct registers *registers)
+static int leave(int result)
 {
     struct caller caller;
     struct call *call = find_caller(&caller) ? find_call(&caller) : 0;
     if (!call || !call->is_running)
         return 0;
     call->is_running = false;
-    long length = (int)registers->ax;
+    long length = result;
     if (call->count && length > 0)
         bpf_probe_read_user(&length, sizeof length, (void *)call->count);
     struct connection *it = connection_of(&caller, call);
@@ -266,4 +265,16 @@ int ssl_return(struct registers *registers)
     if (is_wanted)
         copy(&head, call->bytes, length);
     return 0;
+}
+
+SEC("uprobe")
+int ssl_exit(struct registers *registers)
+{
+    return leave(registers->ax);
+}
+
+SEC("uretprobe")
+int ssl_return(struct registers *registers)
+{
+    return leave(registers->ax);
 }
