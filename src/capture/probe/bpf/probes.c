@@ -39,13 +39,25 @@ TABLE(calls, u64, struct call, 8192);
 // OpenSSL's structures change, so a session's socket is known only by the system calls that it makes.
 TABLE(bindings, struct session, struct binding, MOST_CONNECTIONS);
 
+// The latest watched processes, by the kernel's own id, each with its role in the lower half.
+u64 recent[64];
+
 static __always_inline bool find_caller(struct caller *caller)
 {
     struct control *it = shared();
-    u32 *role = it && it->epoch ? bpf_map_lookup_elem(&roles, &(u32){visible_pid()}) : 0;
-    if (role)
-        *caller = (struct caller){it->epoch, bpf_get_current_pid_tgid(), *role};
-    return role;
+    if (!it || !it->epoch)
+        return false;
+    u64 thread = bpf_get_current_pid_tgid();
+    u64 *place = &recent[(thread >> 32) % 64];
+    u64 known = *(volatile u64 *)place;
+    if (known >> 32 != thread >> 32) {
+        u32 *role = bpf_map_lookup_elem(&roles, &(u32){visible_pid()});
+        if (!role)
+            return false;
+        *place = known = thread >> 32 << 32 | *role;
+    }
+    *caller = (struct caller){it->epoch, thread, known};
+    return true;
 }
 
 static struct call *find_call(const struct caller *caller)
@@ -74,6 +86,8 @@ static struct connection *connection_of(const struct caller *caller, const struc
 // Says whether a system call carried ciphertext, which OpenSSL's calls give in the clear.
 static __noinline bool is_encrypted(const struct caller *caller, struct connection *it, u32 descriptor, bool is_write, u64 bytes)
 {
+    if (!it->is_tls && it->passed[0] && it->passed[1])
+        return false;
     struct call *call = find_call(caller);
     if (call && call->is_running) {
         call->descriptor = descriptor + 1;
@@ -213,8 +227,8 @@ SEC("tp_btf/sched_process_exit")
 int process_exit(u64 *context)
 {
     u64 thread = bpf_get_current_pid_tgid();
-    if (thread >> 32 == (u32)thread)
-        bpf_map_delete_elem(&roles, &(u32){visible_pid()});
+    if (thread >> 32 == (u32)thread && bpf_map_delete_elem(&roles, &(u32){visible_pid()}) == 0)
+        recent[(thread >> 32) % 64] = 0;
     return 0;
 }
 
