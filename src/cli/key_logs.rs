@@ -10,15 +10,18 @@ const MOST_PIPED_BYTES: u64 = 16 << 20;
 
 pub type Opened = Vec<Arc<Mutex<KeyLog>>>;
 
+/// What a pipe held, or nothing for a file.
+type Piped = Option<Arc<[u8]>>;
+
 #[derive(clap::Args)]
 pub struct KeyLogs {
     /// Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)
     #[arg(id = "keylog", long, value_name = "FILE")]
     pub paths: Vec<PathBuf>,
 
-    /// What pipes held, because a capture may be read more than once.
+    /// Kept because a capture may be read more than once.
     #[arg(skip)]
-    piped: OnceLock<Result<Vec<Option<Arc<[u8]>>>>>,
+    piped: OnceLock<Result<Vec<Piped>>>,
 }
 
 impl KeyLogs {
@@ -30,7 +33,7 @@ impl KeyLogs {
     /// For one reading of capture files.
     pub fn open(&self) -> Result<Opened> {
         let piped = self.piped.get_or_init(|| self.paths.iter().map(|path| drain_pipe(path)).collect());
-        let open = |(path, piped): (&PathBuf, &Option<Arc<[u8]>>)| match piped {
+        let open = |(path, piped): (&PathBuf, &Piped)| match piped {
             Some(bytes) => KeyLog::of(bytes.clone()).with_context(|| path.display().to_string()),
             None => KeyLog::open(path),
         };
@@ -39,7 +42,7 @@ impl KeyLogs {
     }
 }
 
-fn drain_pipe(path: &Path) -> Result<Option<Arc<[u8]>>> {
+fn drain_pipe(path: &Path) -> Result<Piped> {
     if path.is_file() {
         return Ok(None);
     }

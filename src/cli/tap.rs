@@ -10,8 +10,8 @@ use anyhow::{Result, ensure};
 use std::sync::Arc;
 
 pub enum Tap {
-    Packets(Live),
-    Probes(Probes),
+    Packets(Box<Live>),
+    Probes(Box<Probes>),
 }
 
 impl Decodable for Tap {
@@ -72,7 +72,7 @@ impl Interface {
             duration: self.duration,
             stop: stop.clone(),
         })?;
-        Ok((Listening { source: Tap::Packets(live), ports, description, stop }, hint))
+        Ok((Listening { source: Tap::Packets(live.into()), ports, description, stop }, hint))
     }
 
     fn attach(&self, ports: Option<&Ports>, duty: Option<f64>) -> Result<(Listening<Tap>, Option<String>)> {
@@ -94,6 +94,6 @@ impl Interface {
         let turns = duty.map(|duty| format!(", for {seconds} s in every {} s", seconds * i64::from(duty.turns)));
         let description = probes.description() + &turns.unwrap_or_default();
         let hint = self.interface.as_ref().filter(|name| *name != "any").map(|_| "probes see every interface".into());
-        Ok((Listening { source: Tap::Probes(probes), ports, description, stop }, hint))
+        Ok((Listening { source: Tap::Probes(probes.into()), ports, description, stop }, hint))
     }
 }
