@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 const BLOCK: usize = 64 << 10;
 const LONGEST_LINE: usize = 1024;
+const TAIL: usize = 64;
 
 /// What a connection is known by: the random bytes of its client's hello.
 pub type Random = [u8; 32];
@@ -58,6 +59,10 @@ pub struct KeyLog {
     /// Read and not handed on. Its last line may be unfinished.
     text: String,
     is_fresh: bool,
+    /// The last bytes that were read of a file. Others in their place show that it was emptied.
+    tail: Vec<u8>,
+    /// A file that cannot be read has taken its place.
+    pub is_lost: bool,
 }
 
 impl KeyLog {
@@ -78,8 +83,9 @@ impl KeyLog {
     }
 
     fn new(content: Content) -> Result<KeyLog> {
+        let decoder = encoding_rs::UTF_8.new_decoder();
         let mut log =
-            KeyLog { content, decoder: encoding_rs::UTF_8.new_decoder(), text: String::new(), is_fresh: false };
+            KeyLog { content, decoder, text: String::new(), is_fresh: false, tail: Vec::new(), is_lost: false };
         log.is_fresh = log.read_block()?;
         let whole_lines = &log.text[..log.text.rfind('\n').unwrap_or(0)];
         let is_foreign = whole_lines.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'))
@@ -105,6 +111,9 @@ impl KeyLog {
     }
 
     fn read_block(&mut self) -> io::Result<bool> {
+        if self.was_emptied()? {
+            self.start_over();
+        }
         let mut block = Vec::new();
         let read = match &mut self.content {
             Content::File(file, _) => file.take(BLOCK as u64).read_to_end(&mut block),
@@ -113,26 +122,45 @@ impl KeyLog {
         if block.is_empty() {
             return match read {
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => Err(error),
-                _ => Ok(self.start_over()? && self.read_block()?),
+                _ => Ok(self.was_replaced()? && self.read_block()?),
             };
         }
+        self.tail.extend(&block[block.len().saturating_sub(TAIL)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         self.text.reserve(3 * block.len() + 8);
         let _ = self.decoder.decode_to_string(&block, &mut self.text, false);
         Ok(true)
     }
 
-    /// Says whether the file has been rotated.
-    fn start_over(&mut self) -> io::Result<bool> {
+    /// Rewinds it if so.
+    fn was_emptied(&mut self) -> io::Result<bool> {
+        let Content::File(file, _) = &mut self.content else { return Ok(false) };
+        let mut tail = Vec::new();
+        file.seek_relative(-(self.tail.len() as i64))?;
+        file.take(self.tail.len() as u64).read_to_end(&mut tail)?;
+        if tail != self.tail {
+            file.rewind()?;
+        }
+        Ok(tail != self.tail)
+    }
+
+    /// Turns to the new file if so.
+    fn was_replaced(&mut self) -> io::Result<bool> {
         let Content::File(file, path) = &mut self.content else { return Ok(false) };
         let ours = Handle::from_file(file.try_clone()?)?;
-        match Handle::from_path(path) {
-            Ok(named) if named != ours => *file = named.as_file().try_clone()?,
-            _ if file.metadata()?.len() < file.stream_position()? => file.rewind()?,
-            _ => return Ok(false),
-        }
+        let named = Handle::from_path(&path);
+        // The file that was opened with privileges cannot be opened again either.
+        self.is_lost = named.is_err() && file.metadata()?.modified()? < path.metadata()?.modified()?;
+        let Some(named) = named.ok().filter(|named| *named != ours) else { return Ok(false) };
+        *file = named.as_file().try_clone()?;
+        self.start_over();
+        Ok(true)
+    }
+
+    fn start_over(&mut self) {
         self.decoder = encoding_rs::UTF_8.new_decoder();
         self.text.clear();
-        Ok(true)
+        self.tail.clear();
     }
 }
 
@@ -163,6 +191,8 @@ mod tests {
         assert_eq!(whole_secrets(&mut log), [2]);
         std::fs::write(&path, line(3)).unwrap();
         assert_eq!(whole_secrets(&mut log), [3]);
+        std::fs::write(&path, line(6).replace("ab", "cd")).unwrap();
+        assert_eq!(whole_secrets(&mut log), [6]);
         std::fs::rename(&path, folder.path().join("old")).unwrap();
         std::fs::write(&path, line(4) + &line(5)).unwrap();
         assert_eq!(whole_secrets(&mut log), [4, 5]);

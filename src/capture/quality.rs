@@ -90,6 +90,7 @@ pub enum Circumstance {
     LocalServer,
     LocalSocket,
     LocalSocketInUse,
+    KeyLogLost,
     /// One that a summary from a later release names.
     #[serde(other)]
     Other,

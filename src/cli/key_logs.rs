@@ -27,7 +27,17 @@ pub struct KeyLogs {
 impl KeyLogs {
     /// For a capture that goes on.
     pub fn follow(&self) -> Result<Opened> {
-        self.paths.iter().map(|path| Ok(Arc::new(KeyLog::open(path)?.into()))).collect()
+        let open = |path: &PathBuf| {
+            let is_missing = matches!(path.try_exists(), Ok(false));
+            ensure!(!is_missing, "{}: no such file. If its client is yet to start, create it empty", path.display());
+            Ok(Arc::new(KeyLog::open(path)?.into()))
+        };
+        self.paths.iter().map(open).collect()
+    }
+
+    /// For a later command, which cannot read the same pipe.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.paths.iter().map(|path| if path.is_file() { path.display().to_string() } else { "KEYLOG".into() })
     }
 
     /// For one reading of capture files.

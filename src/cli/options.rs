@@ -98,7 +98,7 @@ impl Decoding {
     pub fn origin(&self, source: &str) -> String {
         let renamed = |(old, new): &(String, String)| format!("{old}={}", digest(new.as_bytes()));
         let options = (self.port.iter().map(|ports| ("port", ports.to_string())))
-            .chain(self.key_logs.paths.iter().map(|path| ("keylog", path.display().to_string())))
+            .chain(self.key_logs.names().map(|name| ("keylog", name)))
             .chain(self.pattern.iter().map(|glob| ("pattern", glob.clone())))
             .chain(self.command_table.iter().map(|path| ("command-table", path.display().to_string())))
             .chain(self.rename_command.iter().map(|names| ("rename-command", renamed(names))));

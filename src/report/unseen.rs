@@ -20,6 +20,11 @@ pub fn notes(quality: &Quality, has_commands: bool) -> impl Iterator<Item = Stri
         Circumstance::LocalSocket if !has_commands && !has_socket_clients(quality) => {
             Some(format!("A server here has a Unix socket, which packets do not show. To see its clients: {PROBE}"))
         }
+        Circumstance::KeyLogLost => Some(
+            "A key log was replaced by one that resptap may not read, now that it has no privileges. Empty a log in its \
+             place instead."
+                .into(),
+        ),
         _ => None,
     });
     unread_tls(quality).into_iter().chain(circumstances)

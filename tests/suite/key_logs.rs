@@ -41,6 +41,14 @@ fn each_cipher_is_read_with_a_client_certificate_after_resumption_and_after_key_
         assert_eq!(counts(&report["commands"], "name"), server.command_counts());
         assert_eq!(report["quality"]["tls"], json!({"decrypted": 13}));
         assert_eq!((&report["quality"]["exchanges"]["exact"], &report["quality"]["gaps"]), (&json!(32), &json!(0)));
+
+        // Go logs a master secret only for its first connection.
+        let log = std::fs::read_to_string(&keys).unwrap();
+        let mut seen = std::collections::HashSet::new();
+        let lines: Vec<_> = log.lines().filter(|line| seen.insert(line.rsplit(' ').next())).collect();
+        assert_eq!(lines.iter().filter(|line| line.starts_with("CLIENT_RANDOM")).count(), 3);
+        std::fs::write(&keys, lines.join("\n")).unwrap();
+        assert_eq!(json(&format!("analyze {capture} --keylog {keys}"))["quality"], report["quality"]);
     });
 }
 

@@ -15,7 +15,7 @@ struct Bytes([u8; 48], u8);
 #[derive(Default)]
 pub struct Keyring {
     logs: Vec<Arc<Mutex<KeyLog>>>,
-    /// The client's and the server's, oldest first.
+    /// The client's and the server's, oldest first, by a connection's random or a ticket's name.
     secrets: IndexMap<Random, [Option<Bytes>; 2]>,
     most: usize,
     pub has_forgotten: bool,
@@ -36,12 +36,32 @@ impl Keyring {
             Purpose::Server => 1..2,
             Purpose::Other => return,
         };
+        let bytes = Bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), bytes.len() as u8);
+        self.entry(random)[sides].fill(Some(bytes));
+    }
+
+    /// A connection that resumes with the ticket has this one's master secret.
+    pub(super) fn add_ticket(&mut self, ticket: Random, hello: &Hello) {
+        if let Some(&secrets) = self.secrets_of(hello) {
+            *self.entry(ticket) = secrets;
+        }
+    }
+
+    fn entry(&mut self, name: Random) -> &mut [Option<Bytes>; 2] {
         if self.secrets.len() > self.most {
             self.secrets.drain(..self.most / 8 + 1);
             self.has_forgotten = true;
         }
-        let bytes = Bytes(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)), bytes.len() as u8);
-        self.secrets.entry(random).or_default()[sides].fill(Some(bytes));
+        self.secrets.entry(name).or_default()
+    }
+
+    fn secrets_of(&self, hello: &Hello) -> Option<&[Option<Bytes>; 2]> {
+        let resumed = || self.secrets.get(&hello.ticket.filter(|_| !hello.suite.is_tls13)?);
+        self.secrets.get(&hello.client).or_else(resumed)
+    }
+
+    pub fn has_lost_a_log(&self) -> bool {
+        self.logs.iter().any(|log| log.lock().expect("no holder panics").is_lost)
     }
 
     /// Whether a secret that is missing may yet turn up.
@@ -61,8 +81,9 @@ impl Keyring {
         }
     }
 
-    fn derive(&self, &Hello { ref client, ref server, suite }: &Hello) -> Option<[Cipher; 2]> {
-        let secrets = self.secrets.get(client)?;
+    fn derive(&self, hello: &Hello) -> Option<[Cipher; 2]> {
+        let &Hello { ref client, ref server, suite, .. } = hello;
+        let secrets = self.secrets_of(hello)?;
         let whole = |side: usize| {
             let Bytes(bytes, length) = secrets[side].as_ref()?;
             Some(&bytes[..usize::from(*length)]).filter(|bytes| bytes.len() == suite.secret_length())

@@ -1,7 +1,7 @@
 //! A TLS connection, whose client is side 0. It holds its pieces until it has their keys.
 
 use super::half::Half;
-use super::hello::{Greeting, Hello};
+use super::hello::{Greeting, Hello, issued_ticket};
 use super::keyring::Keyring;
 use super::records::{APPLICATION_DATA, Part, Record, Records};
 use crate::capture::Tls;
@@ -30,8 +30,7 @@ pub struct Tunnel {
 enum Stage {
     Greeting(Greeting),
     Waiting(Hello),
-    /// With the hello while the keys are missing.
-    Running(Box<Flows>, Option<Hello>),
+    Running(Box<Flows>),
     Unreadable,
 }
 
@@ -47,6 +46,8 @@ struct Flows {
 }
 
 struct Plain {
+    hello: Hello,
+    has_keys: bool,
     halves: [Half; 2],
     /// The client's encrypted records that have not opened.
     failures: u32,
@@ -88,15 +89,15 @@ impl Tunnel {
             _ => return,
         };
         let halves = [(); 2].map(|()| Half::new(hello.suite.overhead()));
-        let mut plain = Plain { halves, failures: 0 };
-        let missing = (!plain.find_keys(&hello, keyring)).then_some(hello);
-        match missing {
-            Some(_) if !force => return,
-            Some(_) if !keyring.is_in_use() => return self.give_up(Tls::NoKey),
-            Some(_) => self.verdict = Some(Tls::NoKey),
-            None => {}
+        let mut plain = Plain { hello, has_keys: false, halves, failures: 0 };
+        plain.find_keys(keyring);
+        match plain.has_keys {
+            false if !force => return,
+            false if !keyring.is_in_use() => return self.give_up(Tls::NoKey),
+            false => self.verdict = Some(Tls::NoKey),
+            true => {}
         }
-        self.stage = Stage::Running(Box::new(Flows { records: Default::default(), plain }), missing);
+        self.stage = Stage::Running(Box::new(Flows { records: Default::default(), plain }));
         self.held_bytes = 0;
         for (side, piece) in std::mem::take(&mut self.held) {
             self.run(side, piece.map(|bytes| bytes), keyring, out);
@@ -104,15 +105,15 @@ impl Tunnel {
     }
 
     fn run(&mut self, side: Side, piece: Piece<&[u8]>, keyring: &mut Keyring, out: &mut dyn Deliver) {
-        let Stage::Running(flows, missing) = &mut self.stage else { return };
+        let Stage::Running(flows) = &mut self.stage else { return };
         let Flows { records, plain } = &mut **flows;
-        if let (Some(hello), Piece::Data { stamp, .. }) = (*missing, piece)
+        if let (false, Piece::Data { stamp, .. }) = (plain.has_keys, piece)
             && (stamp.time - self.since).abs() >= SECOND / 4
         {
             self.since = stamp.time;
-            missing.take_if(|_| plain.find_keys(&hello, keyring));
+            plain.find_keys(keyring);
         }
-        let mut take = |part: Part| plain.take(side, part, &mut keyring.buffer, out);
+        let mut take = |part: Part| plain.take(side, part, keyring, out);
         match piece {
             Piece::Data { offset, bytes, stamp } => records[side].data(offset, bytes, stamp, &mut take),
             Piece::Gap { offset, length, .. } | Piece::Break { offset, length } => {
@@ -133,7 +134,7 @@ impl Tunnel {
 
     pub fn close(&mut self, keyring: &mut Keyring, out: &mut dyn Deliver) {
         self.release(true, keyring, out);
-        if let Stage::Running(flows, _) = &mut self.stage {
+        if let Stage::Running(flows) = &mut self.stage {
             flows.plain.settle(out);
             let has_failed = flows.plain.failures > HANDSHAKE_RECORDS[0];
             self.verdict.get_or_insert(if has_failed { Tls::WrongKey } else { Tls::Decrypted });
@@ -154,7 +155,7 @@ impl Tunnel {
     }
 
     pub fn has_opened(&self) -> bool {
-        matches!(&self.stage, Stage::Running(flows, _) if flows.plain.has_opened())
+        matches!(&self.stage, Stage::Running(flows) if flows.plain.has_opened())
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -162,26 +163,29 @@ impl Tunnel {
     }
 
     pub fn footprint(&self) -> usize {
-        let Stage::Running(flows, _) = &self.stage else { return self.held_bytes };
+        let Stage::Running(flows) = &self.stage else { return self.held_bytes };
         let sides = flows.records.iter().zip(&flows.plain.halves);
         size_of::<Flows>() + sides.map(|(records, half)| records.footprint() + half.footprint()).sum::<usize>()
     }
 }
 
 impl Plain {
-    fn find_keys(&mut self, hello: &Hello, keyring: &mut Keyring) -> bool {
-        let Some(ciphers) = keyring.ciphers(hello) else { return false };
+    fn find_keys(&mut self, keyring: &mut Keyring) {
+        let Some(ciphers) = keyring.ciphers(&self.hello) else { return };
         self.halves.iter_mut().zip(ciphers).for_each(|(half, cipher)| half.cipher = Some(cipher.into()));
-        true
+        self.has_keys = true;
     }
 
     fn has_opened(&self) -> bool {
         self.halves.iter().any(|half| half.has_opened)
     }
 
-    fn take(&mut self, side: Side, part: Part, buffer: &mut Vec<u8>, out: &mut dyn Deliver) {
+    fn take(&mut self, side: Side, part: Part, keyring: &mut Keyring, out: &mut dyn Deliver) {
         match part {
-            Part::Record(record) => self.open(side, &record, buffer, out),
+            Part::Record(record) => {
+                issued_ticket(record.bytes).into_iter().for_each(|ticket| keyring.add_ticket(ticket, &self.hello));
+                self.open(side, &record, &mut keyring.buffer, out)
+            }
             Part::Damaged(bytes) => self.halves[side].lose_record(bytes),
             Part::Unframed(bytes) => self.halves[side].lose(bytes),
         }
