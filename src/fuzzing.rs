@@ -86,7 +86,8 @@ pub fn summaries(input: &[u8]) {
 pub fn streams(input: &[u8]) {
     let mut redis = Redis::new(Default::default(), Default::default());
     let ends = ["10.0.0.7:50000", "10.0.0.1:6379"].map(|end| Endpoint::parse(end).unwrap());
-    let mut session = redis.open(Opening { ends, time: 1, saw_handshake: !input.len().is_multiple_of(4) });
+    let mut session =
+        redis.open(Opening { ends, time: 1, saw_handshake: !input.len().is_multiple_of(4), is_tls: false });
     let path = Path { heard: [true; 2], ended: input.len().is_multiple_of(3), ..Path::default() };
     let mut offsets = [1 << 40; 2];
     let mut time = 1;
@@ -127,7 +128,7 @@ pub fn records(input: &[u8]) {
     let mut redis = Redis::new(Default::default(), Default::default());
     redis.keyring = Keyring::new(Vec::new(), 1 << 20);
     let ends = ["10.0.0.7:50000", "10.0.0.1:6379"].map(|end| Endpoint::parse(end).unwrap());
-    let mut session = redis.open(Opening { ends, time: 1, saw_handshake: first & 64 == 0 });
+    let mut session = redis.open(Opening { ends, time: 1, saw_handshake: first & 64 == 0, is_tls: false });
     let path = Path { heard: [true; 2], ended: first & 32 == 0, ..Path::default() };
     let mut offsets = [1 << 40; 2];
     let mut time = 1;

@@ -44,6 +44,7 @@ pub struct Socket {
     /// The process is the server.
     pub is_accepted: bool,
     pub is_from_start: bool,
+    pub is_tls: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

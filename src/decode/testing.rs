@@ -157,7 +157,7 @@ impl Scene {
             let (id, _) = streams.find(&conn).unwrap_or_else(|| {
                 let ends = [Endpoint { host: conn.client, port: conn.port }, conn.server];
                 let id = streams.open(
-                    Opening { ends, time, saw_handshake: true },
+                    Opening { ends, time, saw_handshake: true, is_tls: false },
                     InOrder { conn, sent: [0; 2], has_ended: false },
                 );
                 streams.name(conn, id, 0);

@@ -151,6 +151,9 @@ fn explanation(reason: &str) -> &'static str {
         Some(Doubt::Sampled) => "only a sample of the connections was watched",
         Some(Doubt::TooManyServers) => "there are more servers than resptap tells apart",
         Some(Doubt::NoArrivals) => "before Linux 6.3, probes cannot tell when a request arrived",
+        None if reason == Busy::HANDSHAKES => {
+            "TLS handshakes may take much of it, at up to 3 ms each, and their work cannot be seen. Keep connections open"
+        }
         None if reason == Busy::OLDER => "a summary was saved by a release that did not estimate it",
         None => "a newer release found that its method does not hold",
     }

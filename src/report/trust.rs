@@ -52,6 +52,7 @@ impl Trust {
             .collect();
         if commands == 0 {
             notes.push(why_empty(summary));
+            notes.extend(server_names(analysis));
         }
         let estimate = quality.sample.map(|Sample { share }| Estimate {
             sample_share: share,
@@ -175,6 +176,13 @@ pub fn why_empty(summary: &Summary) -> String {
     }
 }
 
+/// For a filter that has matched none. Probes know a server by one name, whichever way its clients come in.
+fn server_names(analysis: &Analysis) -> Option<String> {
+    let servers = &analysis.whole.servers;
+    let is_asked = analysis.shown().selection.as_ref()?.contains("--server");
+    (is_asked && !servers.is_empty()).then(|| format!("For --server, there is {}.", units::some_of(servers.keys(), 4)))
+}
+
 fn unreadable(summary: &Summary) -> String {
     let quality = &summary.quality;
     let kinds = if quality.unreadable.is_empty() {
@@ -196,7 +204,8 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
             true => "libpcap keeps at most 256 KiB of one: with BIG TCP, set gso_max_size and gro_max_size, also for ipv4, to 196608.",
             false => "Capture with tcpdump -s 0.",
         })),
-        (is_lossy && is_probed, "The probes' records were not all taken in time, so counts are lower bounds. Use a larger ring: --buffer 256M --memory 512M.".into()),
+        (is_lossy && is_probed && dropped == 0, "Probes could not copy some bytes, such as those of one buffer beyond 8 MiB. Any command inside them is missed.".into()),
+        (dropped > 0 && is_probed, "The probes' records were not all taken in time, so counts are lower bounds. Use a larger ring: --buffer 256M --memory 512M.".into()),
         (is_lossy && !is_probed, "Packets were lost, so counts are lower bounds. Use a larger buffer (tcpdump -B 65536, resptap live --buffer 256M --memory 512M) or a narrower filter.".into()),
         (it.one_way_connections > 0 && is_mostly(10 * it.one_way_connections), format!(
             "{} showed one direction only. Capture both: filter on 'port', not 'dst port' or 'src port'. Behind a sidecar's redirect, add its port, such as 15001.",

@@ -109,7 +109,15 @@ table! { Proxy for summary::Proxy { commands: u64, added: Histogram, } }
 
 or_empty!(BTreeMap<String, summary::Proxy>: BTreeMap<String, Proxy>);
 
-table! { Busy for summary::Busy { course: Series<u64>, seconds: Series<u64>, unsure_ns: Option<ServerTime>, doubts: ByName, } }
+table! {
+    Busy for summary::Busy {
+        course: Series<u64>,
+        seconds: Series<u64>,
+        unsure_ns: Option<ServerTime>,
+        handshakes: Option<u64>,
+        doubts: ByName,
+    }
+}
 
 impl Stored<summary::Busy> for Option<Busy> {
     fn store(busy: &summary::Busy) -> Self {

@@ -73,16 +73,18 @@ fn probes_count_what_the_server_counts_over_tls_a_unix_socket_and_tcp() {
 #[test]
 fn a_client_s_redis_connections_are_read_and_its_others_are_not() {
     isolated(|| {
-        for mode in ["blocking", "asyncio"] {
+        for mode in ["blocking", "asyncio", "reading"] {
             let tls = Tls::new();
             let server = tls.server("");
             let web = format!("s_server -accept 8443 -cert {}", tls.certificate);
             let mut web = Dialogue::new(Command::new("openssl").args(web.split(' ')));
             web.say("", "ACCEPT");
             let mut client = tls.python(mode, None);
+            client.order("begin");
             let probe = probe(&format!("--pid {}", client.process.id()));
+            client.order("finish");
             // Where the client does its own writing, the first request of an older connection only shows its socket.
-            client.order(if mode == "asyncio" { "1 1 10" } else { "0 0 0" });
+            client.order(if mode == "blocking" { "0 0 0" } else { "1 1 10" });
             server.cli("CONFIG RESETSTAT");
             for order in ["30 1 100", "post 8443", "reconnect", "10 16 100", "2 1 1000000"] {
                 client.order(order);
@@ -95,6 +97,18 @@ fn a_client_s_redis_connections_are_read_and_its_others_are_not() {
             );
             assert_eq!(report["quality"]["other_connections"], 0);
         }
+    });
+}
+
+#[test]
+fn a_server_full_of_handshakes_is_not_said_to_have_room() {
+    isolated(|| {
+        let tls = Tls::new();
+        let _server = tls.server("");
+        let probe = probe("");
+        benchmark(&format!("{} -n 600 -c 10 -k 0 -t get", tls.options()));
+        let report = report(probe);
+        assert!(report["servers"][0]["busy_share"].is_null() && !report["findings"].to_string().contains("has room"));
     });
 }
 

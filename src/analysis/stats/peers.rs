@@ -144,7 +144,9 @@ impl Peers {
 
     pub fn open(&mut self, link: &Link) -> ServerId {
         let id = self.server(link.server);
-        self.servers[usize::from(id)].connections += 1;
+        let server = &mut self.servers[usize::from(id)];
+        server.connections += 1;
+        server.workload.add_handshakes(link.is_tls.into());
         self.clients.row(&link.client.host).client.connections += 1;
         id
     }

@@ -31,6 +31,10 @@ impl Workload {
         }
     }
 
+    pub fn add_handshakes(&mut self, count: u64) {
+        self.busy.handshakes += count;
+    }
+
     #[inline(never)]
     fn move_on(&mut self, span: Span) {
         let start = (span.end - 1) - (span.end - 1).rem_euclid(MILLISECOND);

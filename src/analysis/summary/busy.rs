@@ -16,6 +16,8 @@ const PEAK_SECONDS: usize = 32;
 pub const METERED_SHARE: f64 = 0.9;
 /// The most that a busy share was off in the measurements of `docs/server-time.md`.
 pub const METHOD_ERROR: f64 = 0.07;
+/// About the most that a TLS handshake takes, with an RSA key. No packet shows that work.
+const HANDSHAKE_NS: u64 = 3_000_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Busy {
@@ -24,6 +26,8 @@ pub struct Busy {
     pub seconds: Seconds<PEAK_SECONDS>,
     /// The time that may belong to another command than the one that it went to.
     pub unsure_ns: u64,
+    /// The TLS connections that were opened.
+    pub handshakes: u64,
     /// The commands whose server time is unknown, by the reason's word.
     pub doubts: BTreeMap<String, u64>,
 }
@@ -39,6 +43,7 @@ pub struct BusyShare {
 impl Busy {
     /// The reason for a summary that holds none.
     pub const OLDER: &str = "older-summary";
+    pub const HANDSHAKES: &str = "tls-handshakes";
 
     pub fn new() -> Self {
         Busy { course: Series::new(MILLISECOND, STEPS), ..Busy::default() }
@@ -61,9 +66,13 @@ impl Busy {
             let (count, reason) = reasons.chain([(unexplained, Busy::OLDER)]).max().unwrap_or_default();
             return Err(if count == 0 { crate::decode::session::Doubt::Unpaired.name() } else { reason });
         }
+        let handshakes = share(self.handshakes.saturating_mul(HANDSHAKE_NS), watched.length() as u64);
+        if handshakes > 2.0 * METHOD_ERROR {
+            return Err(Busy::HANDSHAKES);
+        }
         let mean = share(counts.server_ns, watched.length() as u64).min(1.0);
         let peak = share(self.seconds.peak().unwrap_or(0), SECOND as u64).clamp(mean, 1.0);
-        let error = METHOD_ERROR + mean * (1.0 / metered - 1.0).max(0.0);
+        let error = METHOD_ERROR + handshakes + mean * (1.0 / metered - 1.0).max(0.0);
         Ok(BusyShare { mean, peak: watched.has_whole_second().then_some(peak), error })
     }
 
@@ -90,6 +99,7 @@ impl Merge for Busy {
         self.course.absorb(&other.course);
         self.seconds.absorb(&other.seconds);
         self.unsure_ns += other.unsure_ns;
+        self.handshakes += other.handshakes;
         self.doubts.absorb(&other.doubts);
     }
 }

@@ -42,7 +42,7 @@ pub fn parse(record: &[u8], boot: Nanos) -> Option<Call<'_>> {
 fn socket(mut fields: Fields) -> Option<Socket> {
     let pid = u32::from_ne_bytes(fields.bytes()?);
     let family = i32::from(fields.short()?);
-    let [is_accepted, is_from_start] = fields.bytes()?.map(|flag| flag != 0);
+    let [is_accepted, is_from_start, is_tls, _] = fields.bytes()?.map(|flag| flag != 0);
     let ports = [fields.short()?, fields.short()?];
     let addresses: [[u8; 16]; 2] = [fields.bytes()?, fields.bytes()?];
     let tcp = |end: usize| {
@@ -58,5 +58,5 @@ fn socket(mut fields: Fields) -> Option<Socket> {
         libc::AF_UNIX => (unix(&fields.bytes::<16>()?), unix(fields.0)),
         _ => (tcp(is_accepted.into()), tcp((!is_accepted).into())),
     };
-    Some(Socket { pid, client, server, is_accepted, is_from_start })
+    Some(Socket { pid, client, server, is_accepted, is_from_start, is_tls })
 }

@@ -40,7 +40,7 @@ impl<'a> CallDecoder<'a> {
             Address::Unix(name) => Endpoint::unix(name),
         });
         self.streams.protocol.servers.remember(ends[1]);
-        let opening = Opening { ends, time: call.time, saw_handshake: socket.is_from_start };
+        let opening = Opening { ends, time: call.time, saw_handshake: socket.is_from_start, is_tls: socket.is_tls };
         let id = self.streams.open(opening, Connection::new(call, socket.pid, ends[1], socket.is_accepted));
         self.streams.name(call.stream, id, 0);
         if socket.is_accepted && !self.knows_arrivals {

@@ -40,7 +40,7 @@ fn play(circumstance: Circumstance, scene: impl FnOnce(&mut Server), mut take: i
     decoder.quality().circumstances.insert(circumstance);
     decoder.idle(SECOND);
     let [client, server] = ["php", "/run/redis.sock"].map(|name| Address::Unix(name.into()));
-    let socket = Socket { pid: 7, client, server, is_accepted: true, is_from_start: true };
+    let socket = Socket { pid: 7, client, server, is_accepted: true, is_from_start: true, is_tls: false };
     let mut server = Server { decoder: &mut decoder, passed: [0; 2], is_main_thread: true };
     server.does(0, Deed::Opened(socket.into()));
     scene(&mut server);

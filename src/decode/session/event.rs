@@ -23,11 +23,12 @@ pub struct Link {
     pub is_near_server: Option<bool>,
     /// The client's host turned its packets to another address than `server`.
     pub is_redirected: bool,
+    pub is_tls: bool,
 }
 
 impl Link {
     pub fn new(id: u32, client: Endpoint, server: Endpoint) -> Self {
-        Link { id, last_hop: id, client, server, is_near_server: None, is_redirected: false }
+        Link { id, last_hop: id, client, server, is_near_server: None, is_redirected: false, is_tls: false }
     }
 }
 

@@ -80,7 +80,7 @@ impl Probe {
 
     /// For the stream inside a TLS connection, which can be read only from its start.
     pub fn for_plaintext(&self) -> Probe {
-        let probe = Probe::new(Opening { saw_handshake: true, ..self.opening }, self.quiet_since);
+        let probe = Probe::new(Opening { saw_handshake: true, is_tls: true, ..self.opening }, self.quiet_since);
         Probe { proxied_client: self.proxied_client, is_redirected: self.is_redirected, ..probe }
     }
 

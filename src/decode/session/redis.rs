@@ -4,7 +4,7 @@ use super::conversation::{Conversation, Tools};
 use super::event::{Event, Link, Output};
 use super::probe::{Content, Probe};
 use super::servers::Servers;
-use crate::capture::{Limit, Ports, Quality, Tls};
+use crate::capture::{Circumstance, Limit, Ports, Quality, Tls};
 use crate::decode::command::CommandTable;
 use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::{ErrorCode, ReplyDecoder, Scratch};
@@ -80,6 +80,9 @@ impl Redis {
             if verdict == Tls::NoKey && self.keyring.has_forgotten {
                 self.output.quality.pass(Limit::TlsKeys);
             }
+            if verdict == Tls::NoKey && self.keyring.has_lost_a_log() {
+                self.output.quality.circumstances.insert(Circumstance::KeyLogLost);
+            }
         }
         if tunnel.is_unreadable() || matches!(inner, Session::Ignored) {
             *session = Session::Ignored;
@@ -105,7 +108,8 @@ impl Redis {
                 self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
-                let link = Link { is_redirected: probe.is_redirected, ..Link::new(self.next_link, client, server) };
+                let link = Link::new(self.next_link, client, server);
+                let link = Link { is_redirected: probe.is_redirected, is_tls: probe.opening.is_tls, ..link };
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));
             }

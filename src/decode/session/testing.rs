@@ -38,7 +38,8 @@ impl Dialogue {
     pub fn play(script: &str) -> Dialogue {
         let mut redis = Redis::new(Default::default(), "6379".parse().unwrap());
         let ends = ["10.0.0.7:50000", "10.0.0.1:6379"].map(|end| Endpoint::parse(end).unwrap());
-        let session = redis.open(Opening { ends, time: SECOND, saw_handshake: !script.starts_with("join") });
+        let session =
+            redis.open(Opening { ends, time: SECOND, saw_handshake: !script.starts_with("join"), is_tls: false });
         let offsets = [1 << 40; 2];
         let mut dialogue = Dialogue {
             redis,

@@ -73,6 +73,8 @@ pub struct Opening {
     pub ends: [Endpoint; 2],
     pub time: Nanos,
     pub saw_handshake: bool,
+    /// Its pieces are the plaintext of TLS.
+    pub is_tls: bool,
 }
 
 /// What only the source can tell about a connection.

@@ -121,7 +121,8 @@ impl<P: Protocol> Connections<P> {
             // Side 0 opens the connection, so the answer to a SYN is side 1's.
             let side = Side::from(segment.syn && segment.ack.is_some());
             ends.swap(0, side);
-            let opening = Opening { ends: ends.map(Into::into), time: segment.time, saw_handshake: segment.syn };
+            let opening =
+                Opening { ends: ends.map(Into::into), time: segment.time, saw_handshake: segment.syn, is_tls: false };
             let tcp = Tcp { connection: Connection::default(), flow, aliases: Vec::new(), packets: 0 };
             let id = self.streams.open(opening, tcp);
             self.halves.remember(id, side, segment);

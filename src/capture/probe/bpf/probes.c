@@ -95,13 +95,13 @@ static __noinline bool is_encrypted(const struct caller *caller, struct connecti
             bind(caller, call->ssl, descriptor, it);
         return true;
     }
-    if (call && call->seeks_socket && is_write && !it->is_bound && starts_tls_record(bytes)) {
+    if (call && call->seeks_socket && is_write && !it->is_bound && starts_tls_record(bytes, !call->is_write)) {
         call->seeks_socket = false;
         // The plaintext of this write has passed unseen.
-        it->opened = call->bytes ? 0 : it->opened;
+        it->opened = call->is_write ? 0 : it->opened;
         bind(caller, call->ssl, descriptor, it);
     }
-    if (caller->role & HAS_OPENSSL && !it->is_tls && !it->passed[0] && !it->passed[1] && starts_tls_record(bytes))
+    if (caller->role & HAS_OPENSSL && !it->is_tls && !it->passed[0] && !it->passed[1] && starts_tls_record(bytes, false))
         turn_to_tls(it);
     // The bytes of a handshake are no request's.
     if (it->is_tls && !is_write)
@@ -269,7 +269,8 @@ static int leave(int result)
     if (call->count && length > 0)
         bpf_probe_read_user(&length, sizeof length, (void *)call->count);
     struct connection *it = connection_of(&caller, call);
-    call->seeks_socket = !it && call->is_write && length > 0;
+    // Node starts its handshake with a read that finds nothing.
+    call->seeks_socket = !it && call->is_write == (length > 0);
     if (!it || it->is_ignored)
         return 0;
     struct head head;

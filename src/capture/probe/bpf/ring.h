@@ -18,7 +18,7 @@ struct head {
 struct description {
     u32 pid;
     u16 family;
-    u8 is_accepted, is_from_start;
+    u8 is_accepted, is_from_start, is_tls, padding;
     // Here, and at the other end.
     u16 ports[2];
     u8 addresses[2][16];

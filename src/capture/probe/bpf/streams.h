@@ -104,7 +104,7 @@ static __noinline void introduce(struct connection *it)
     if (!record)
         return;
     struct description *description = (void *)(record + 1);
-    *description = (struct description){.is_accepted = it->is_accepted, .is_from_start = is_from_start};
+    *description = (struct description){.is_accepted = it->is_accepted, .is_from_start = is_from_start, .is_tls = it->is_tls};
     describe(it->sock, description);
     submit(record);
     it->is_told = true;
@@ -115,30 +115,55 @@ static bool is_between(u8 byte, u8 low, u8 high)
     return byte >= low && byte <= high;
 }
 
-static bool starts_tls_record(u64 bytes)
+static bool starts_tls_record(u64 bytes, bool is_of_handshake)
 {
     u8 start[3] = {};
     bpf_probe_read_user(start, sizeof start, (void *)bytes);
-    return is_between(start[0], 20, 23) && start[1] == 3 && start[2] <= 4;
+    bool is_of_kind = is_of_handshake ? start[0] == 22 : is_between(start[0], 20, 23);
+    return is_of_kind && start[1] == 3 && start[2] <= 4;
 }
 
-// A client's other connections never leave the kernel.
-static __noinline void judge(struct connection *it, u64 bytes)
+// The length of a line such as `*3` with its end, or zero.
+static __always_inline u32 count_line(u64 bytes, u8 kind)
 {
-    u8 start[4] = {};
+    u8 line[8] = {};
+    bpf_probe_read_user(line, sizeof line, (void *)bytes);
+    u32 length = 0;
+#pragma unroll
+    for (u32 at = 2; at < 7; at++) {
+        if (!is_between(line[at - 1], at == 2 ? '1' : '0', '9'))
+            break;
+        if (line[at] == '\r' && line[at + 1] == '\n')
+            length = at + 2;
+    }
+    return line[0] == kind ? length : 0;
+}
+
+static bool starts_http_request(u64 bytes)
+{
+    u8 start[9] = {};
     bpf_probe_read_user(start, sizeof start, (void *)bytes);
-    bool is_array = (start[0] == '*' || start[0] == '>') && is_between(start[1], '1', '9');
-    bool is_resp = is_array && (start[2] == '\r' || is_between(start[2], '0', '9'));
-    bool is_http = is_between(start[0], 'A', 'Z') && is_between(start[1], 'A', 'Z') && is_between(start[2], 'A', 'Z');
+#pragma unroll
+    for (u32 at = 0; at < 7 && is_between(start[at], 'A', 'Z'); at++)
+        if (at >= 2 && start[at + 1] == ' ' && start[at + 2] == '/')
+            return true;
+    return false;
+}
+
+// A client's other connections stay in the kernel. An older one is joined anywhere, so a value proves nothing about it.
+static __noinline void judge(struct connection *it, bool is_write, u64 bytes)
+{
+    u32 head = count_line(bytes, '*') ?: count_line(bytes, '>');
+    bool is_resp = head && (it->opened || count_line(bytes + head, '$'));
     it->is_in_doubt = !is_resp;
-    it->is_ignored = !is_resp && (it->opened || is_http);
+    it->is_ignored = !is_resp && (it->opened || (is_write && starts_http_request(bytes)));
 }
 
 // Counts bytes that begin at `bytes`, and says whether to copy them under this head.
 static __always_inline bool pass(struct connection *it, struct head *head, bool is_write, u64 bytes, u64 length)
 {
     if (it->is_in_doubt)
-        judge(it, bytes);
+        judge(it, is_write, bytes);
     if (!it->is_in_doubt && !it->is_told)
         introduce(it);
     fill_head(head, it, is_write ? WAS_WRITTEN : WAS_READ);

@@ -144,8 +144,8 @@ fn is_explained(incident: &Incident, context: &Context) -> bool {
     shared_us >= EXPLAINED * incident.amount.max(longest_us) as f64
 }
 
-const AT_THE_HOST: &str = "Look at the host: a fork for a snapshot, swapping, CPU limits, a slow disk under AOF, or a client on \
-    a Unix socket. SLOWLOG GET shows whether a command that is usually quick was slow. After CONFIG SET \
+const AT_THE_HOST: &str = "Look at the host: a fork for a snapshot, swapping, CPU limits, a slow disk under AOF, many TLS \
+    handshakes, or a client that was not watched. SLOWLOG GET shows whether a command that is usually quick was slow. After CONFIG SET \
     latency-monitor-threshold 25, LATENCY DOCTOR names the server's own stalls, such as a large key that expires.";
 
 fn advice(command: &str) -> (&'static str, Action) {
