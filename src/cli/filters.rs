@@ -93,7 +93,7 @@ impl Filters {
         }
         let words =
             |name: &str, words: &[String]| words.iter().map(|it| format!("--{name} {}", shell_word(it))).collect();
-        // A terminal's report spells out more characters than a name's own text does.
+        // A character may be typed, or spelled out.
         let names = |names: &[String]| names.iter().map(|it| printable::text(&printable::bytes(it)).into()).collect();
         let options = [
             words("key", &self.key),

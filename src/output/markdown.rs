@@ -1,8 +1,9 @@
 //! The report for a ticket.
 
-use super::sheet::{Align, Layout, Sheet, visible};
+use super::sheet::{Align, Layout, Sheet};
 use super::{charts, overview, tables};
 use crate::analysis::detect::{Finding, leading};
+use crate::printable::visible;
 use crate::report::Report;
 use std::io::{self, Write};
 

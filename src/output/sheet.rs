@@ -1,5 +1,6 @@
 //! A table of text, and how it fits a terminal.
 
+use crate::printable::visible;
 use std::borrow::Cow;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -120,20 +121,6 @@ pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
     };
     let (start, end) = (take(&mut text.chars(), width / 2), take(&mut text.chars().rev(), width.saturating_sub(1) / 2));
     start.into_iter().chain(['…']).chain(end.into_iter().rev()).collect()
-}
-
-/// Spells out the characters that would move the cursor, or reorder or break the line around them.
-pub fn visible(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |character: char| {
-        character.is_control()
-            || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let spell =
-        |character: char| character.to_string().bytes().map(|byte| format!("\\x{byte:02x}")).collect::<String>();
-    text.chars().map(|character| if is_unsafe(character) { spell(character) } else { character.into() }).collect()
 }
 
 /// Breaks prose into lines, at spaces but not between a number and its unit.

@@ -1,8 +1,9 @@
 //! The report for a terminal.
 
-use super::sheet::{Layout, Sheet, shorten, visible, wrap};
+use super::sheet::{Layout, Sheet, shorten, wrap};
 use super::{charts, overview, tables};
 use crate::analysis::detect::{Finding, Severity, leading};
+use crate::printable::visible;
 use crate::report::Report;
 use anstyle::{AnsiColor, Style};
 use std::io::{self, Write};

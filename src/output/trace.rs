@@ -1,6 +1,5 @@
 //! One line for each command, as text or JSON.
 
-use super::sheet::visible;
 use crate::decode::Endpoint;
 use crate::decode::session::{Exchange, Grade, Label, Outcome};
 use crate::printable;
@@ -113,7 +112,9 @@ impl Lines {
         let names = request.names.keys().map(|key| key.name).chain(request.names.labels(Label::Channel));
         let names = names.map(|name| shown(name, self.pseudonyms.as_ref()));
         for name in script(exchange, self.pseudonyms.as_ref()).into_iter().chain(names) {
-            self.out.extend([" \"", &visible(&name).replace('"', "\\\""), "\""].into_iter().flat_map(str::bytes));
+            self.out.extend(
+                [" \"", &printable::visible(&name).replace('"', "\\\""), "\""].into_iter().flat_map(str::bytes),
+            );
         }
         let outcome = error_code(exchange, self.pseudonyms.as_ref())
             .map_or(outcome(exchange).into(), |code| format!("error {code}"));

@@ -121,9 +121,9 @@ impl Stored<String> for String {
         text.clone()
     }
 
-    /// Reports print it as it is, so it must not steer a terminal.
+    /// Reports print it as it is, so it must not steer a terminal. Release 0.1.0 spelled out fewer characters.
     fn restore(self) -> Result<String> {
-        Ok(if self.contains(char::is_control) { printable::text(self.as_bytes()).into() } else { self })
+        Ok(printable::name(&self).into_owned())
     }
 }
 

@@ -27,6 +27,7 @@ impl Glob {
 
 impl From<String> for Glob {
     fn from(text: String) -> Self {
+        let text = crate::printable::name(&text).into_owned();
         Glob { matcher: WildMatch::new(&text), text }
     }
 }
