@@ -162,7 +162,7 @@ table! {
 
 table! { Rules for pattern::Rules { given: Vec<String>, folds: BTreeMap<String, Fold>, } }
 
-table! { Fold for pattern::Fold { all_but: Option<Vec<String>>, stems: Vec<String>, identifiers: bool, } }
+table! { Fold for pattern::Fold { all_but: Option<Vec<String>>, stems: Vec<String>, identifiers: bool, prefixes: Option<Vec<String>>, } }
 
 table! {
     Load for summary::Load {

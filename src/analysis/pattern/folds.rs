@@ -28,6 +28,8 @@ pub struct Fold {
     pub stems: BTreeSet<String>,
     /// Values that are no plain words fold.
     pub identifiers: bool,
+    /// They also do behind these starts, such as `session-`.
+    pub prefixes: BTreeSet<String>,
 }
 
 /// A pattern, split into parts and the separator after each but the last.
@@ -130,11 +132,21 @@ impl Fold {
             let keeps_namespaces = factor > 1 && heavy.len() < MANY_NAMESPACES;
             let kept =
                 heavy.into_iter().chain(numbered.iter().filter_map(|(value, _)| Some(format!("{}*", stem(value)?))));
-            return Fold { all_but: Some(kept.filter(|_| keeps_namespaces).collect()), stems, identifiers: false };
+            return Fold { all_but: Some(kept.filter(|_| keeps_namespaces).collect()), stems, ..Fold::default() };
         }
         // Among many identifiers that were recognised, a few always are not.
-        let identifiers = factor == 1 && values.get("*").is_some_and(|&keys| keys >= MANY_VALUES as u64);
-        Fold { all_but: None, identifiers: identifiers && others.iter().any(|(value, _)| is_identifier(value)), stems }
+        let has_strays =
+            |prefix: &str| others.iter().any(|(value, _)| value.strip_prefix(prefix).is_some_and(is_identifier));
+        let common = values.iter().filter(|(_, keys)| **keys >= MANY_VALUES as u64);
+        let prefixes = common
+            .filter_map(|(value, _)| value.strip_suffix('*'))
+            .filter(|it| it.bytes().last().is_none_or(is_joiner));
+        let mut prefixes: BTreeSet<_> =
+            prefixes.take(MANY_NAMESPACES).filter(|it| has_strays(it)).map(str::to_owned).collect();
+        // Release 0.1.0 wrote `*` for Django's version.
+        let has_both_forms = values.contains_key("*") && values.keys().any(|value| is_number(value));
+        let identifiers = (prefixes.remove("") || has_both_forms) && factor == 1;
+        Fold { all_but: None, identifiers, stems, prefixes }
     }
 
     fn apply(&self, value: &str) -> Option<String> {
@@ -142,7 +154,12 @@ impl Fold {
         match &self.all_but {
             _ if value.is_empty() => None,
             Some(kept) if !kept.contains(numbered.as_deref().unwrap_or(value)) => Some("*".into()),
-            _ => numbered.or_else(|| (self.identifiers && is_identifier(value)).then(|| "*".into())),
+            _ if numbered.is_some() => numbered,
+            _ => {
+                let prefixes = self.prefixes.iter().rev().map(String::as_str).chain(self.identifiers.then_some(""));
+                let mut prefixes = prefixes.filter(|prefix| value.strip_prefix(prefix).is_some_and(is_identifier));
+                prefixes.next().map(|prefix| format!("{prefix}*"))
+            }
         }
     }
 
@@ -152,6 +169,7 @@ impl Fold {
             (ours, theirs) => ours.or_else(|| theirs.clone()),
         };
         self.stems.extend(other.stems.iter().take(MANY_NAMESPACES.saturating_sub(self.stems.len())).cloned());
+        self.prefixes.extend(other.prefixes.iter().take(MANY_NAMESPACES.saturating_sub(self.prefixes.len())).cloned());
         self.identifiers |= other.identifiers;
     }
 }
@@ -161,7 +179,9 @@ pub fn selects(selector: &str, shape: &str) -> bool {
     let fits = |(wanted, part): (&String, &String)| match wanted.strip_suffix('*') {
         _ if wanted == part => true,
         Some("*") => !part.is_empty(),
-        Some("") => is_identifier(part),
+        Some(start) if start.bytes().last().is_none_or(is_joiner) => {
+            part.strip_prefix(start).is_some_and(is_identifier)
+        }
         Some(word) => stem(part) == Some(word),
         None => false,
     };
@@ -178,11 +198,15 @@ fn stem(value: &str) -> Option<&str> {
     (stem.len() < value.len() && !stem.is_empty() && stem.chars().all(char::is_alphabetic)).then_some(stem)
 }
 
+fn is_number(value: &str) -> bool {
+    !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 fn is_identifier(value: &str) -> bool {
     let is_mixed_case =
         value.bytes().filter(u8::is_ascii_uppercase).count() > 2 && value.bytes().any(|byte| byte.is_ascii_lowercase());
-    value.len() >= 6
-        && (is_mixed_case
-            || value.bytes().any(|byte| byte.is_ascii_digit())
-            || value.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    let is_odd = is_mixed_case
+        || value.bytes().any(|byte| byte.is_ascii_digit())
+        || value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    value.len() >= 6 && is_odd || is_number(value)
 }

@@ -123,7 +123,9 @@ mod tests {
             ("login:jo@example.com", "login:*"),
             ("token:eyJhbGciOi-JIUzI1Ni_IsInR5cCI6", "token:*"),
             ("{user:7}:cart", "{user:*}:cart"),
-            (":1:factorial_50", ":*:factorial_*"),
+            (":1:factorial_50", ":1:factorial_*"),
+            (":1:django.contrib.sessions.cacheqwzrtyuioplkjhgfdsazxcvbnm7qwert", ":1:django.contrib.sessions.*"),
+            ("celery\x06\x163", "celery*"),
             ("order123456", "order*"),
             ("api:v2:oauth2:s3:sha256", "api:v2:oauth2:s3:sha256"),
             ("사용자:42:피드", "사용자:*:피드"),
@@ -144,6 +146,22 @@ mod tests {
         );
         assert_eq!(patterns(names(40).map(|name| format!("lock_{name}"))), ["lock_*"]);
         assert_eq!(patterns((0..30).map(|n| format!("shard{n}:queue"))), ["shard*:queue"]);
+    }
+
+    #[test]
+    fn a_few_ids_that_look_like_words_join_their_many_siblings() {
+        let keys = (0..40)
+            .map(|id| format!("app:session-{id}"))
+            .chain(["app:session-xk3pqw", "app:session-index"].map(String::from));
+        assert_eq!(patterns(keys), ["app:session-*", "app:session-index"]);
+        assert!(super::super::selects("app:session-*", "app:session-xk3pqw"));
+    }
+
+    #[test]
+    fn django_s_version_joins_the_form_of_older_summaries() {
+        let mut rules = Rules::default();
+        rules.learn([(":*:page:*", 3), (":1:page:*", 3)].into_iter());
+        assert!(rules.refold(":1:page:*") == ":*:page:*" && super::super::selects(":*:page:*", ":1:page:*"));
     }
 
     #[test]

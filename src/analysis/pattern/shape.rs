@@ -9,6 +9,9 @@ const SEPARATOR: u8 = 32;
 const AT: u8 = 64;
 const CONTROL: u8 = 128;
 
+/// From this length on, small letters and digits are an id.
+const LONGEST_WORD: usize = 26;
+
 const CLASSES: [u8; 256] = {
     let mut classes = [LETTER; 256];
     let mut byte = 0;
@@ -42,6 +45,9 @@ pub fn is_joiner(byte: u8) -> bool {
 
 pub fn shape<'a>(key: &[u8], shape: &'a mut Vec<u8>) -> &'a [u8] {
     shape.clear();
+    // Django starts every key with a version.
+    let (version, key) = key.split_at(if let [b':', b'0'..=b'9', b':', ..] = key { 3 } else { 0 });
+    shape.extend_from_slice(version);
     let mut start = 0;
     let mut classes = 0;
     for (at, &byte) in key.iter().enumerate() {
@@ -62,16 +68,30 @@ pub fn shape<'a>(key: &[u8], shape: &'a mut Vec<u8>) -> &'a [u8] {
 fn push_part(part: &[u8], classes: u8, shape: &mut Vec<u8>) {
     if classes == DIGIT {
         shape.push(b'*');
-    } else if classes & !(LETTER | HEX_LETTER) == 0 && (classes != HEX_LETTER || part.len() < 8) && part.is_ascii() {
-        shape.extend_from_slice(part);
-    } else if classes & CONTROL != 0
-        || classes & AT != 0 && part.contains(&b'.')
-        || is_token(part)
-        || str::from_utf8(part).is_err()
+    } else if classes & !(LETTER | HEX_LETTER) == 0
+        && part.len() < if classes == HEX_LETTER { 8 } else { LONGEST_WORD }
+        && part.is_ascii()
     {
+        shape.extend_from_slice(part);
+    } else if classes & CONTROL != 0 {
+        push_binary(part, shape);
+    } else if classes & AT != 0 && part.contains(&b'.') || is_token(part) || str::from_utf8(part).is_err() {
         shape.push(b'*');
     } else {
         push_words(part, shape);
+    }
+}
+
+/// Keeps a name before the first control byte, as Celery has it before a queue's priority.
+#[cold]
+fn push_binary(part: &[u8], shape: &mut Vec<u8>) {
+    let name = &part[..part.iter().take_while(|byte| byte.is_ascii_graphic()).count()];
+    let letters = name.iter().rev().take_while(|byte| byte.is_ascii_lowercase()).count();
+    if letters >= 4 && part[name.len()].is_ascii_control() {
+        push_part(name, classes(name), shape);
+    }
+    if shape.last() != Some(&b'*') {
+        shape.push(b'*');
     }
 }
 
@@ -108,7 +128,8 @@ fn fixed_start(word: &[u8]) -> Option<usize> {
     let is_hash = word.len() >= 8 && classes & LETTER == 0;
     let is_number = word.first()?.is_ascii_digit() && 2 * digits > word.len();
     let is_random = word.len() >= 10 && word.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count() >= 5;
-    if is_hash || is_number || is_random { Some(0) } else { (word.len() - stem >= 4).then_some(stem) }
+    let is_long = word.len() >= LONGEST_WORD && classes & CAPITAL == 0 && word.is_ascii();
+    if is_hash || is_number || is_random || is_long { Some(0) } else { (word.len() - stem >= 4).then_some(stem) }
 }
 
 /// Base64 and its kin change between digits, capitals and small letters far more often than words do.

@@ -96,6 +96,8 @@ fn fold_alike(before: &mut Analysis, after: &mut Analysis) {
         side.fold_patterns();
         side.summaries().for_each(|summary| rules.absorb(&summary.rules));
     }
+    let patterns = before.whole.patterns.iter().chain(&after.whole.patterns);
+    rules.learn(patterns.map(|(name, pattern)| (name.as_str(), pattern.keys.count())));
     before.summaries().chain(after.summaries()).for_each(|summary| summary.rules = rules.clone());
 }
 
