@@ -113,6 +113,12 @@ fn is_among(names: &[String], name: Option<&[u8]>) -> bool {
     any(names, |wanted| name.is_some_and(|name| printable::text(name) == *wanted))
 }
 
+/// A hash may be cut short, as a report does.
+fn is_script(wanted: &str, name: &[u8]) -> bool {
+    let is_hash = name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit);
+    printable::text(name) == wanted || is_hash && wanted.len() >= 6 && name.starts_with(wanted.as_bytes())
+}
+
 impl Selection {
     pub fn has_subject(&self) -> bool {
         self.is_about_commands() || !self.clients.is_empty() || !self.servers.is_empty()
@@ -189,7 +195,7 @@ impl Selection {
         let request = &exchange.request;
         let is_in_slot = exchange.channel_slot().is_some_and(|slot| self.slots.iter().any(|it| it.contains(&slot)));
         self.takes_command(&request.command.name)
-            && is_among(&self.scripts, request.script())
+            && any(&self.scripts, |wanted| request.script().is_some_and(|name| is_script(wanted, name)))
             && (self.channels.is_empty()
                 || request.names.labels(Label::Channel).any(|it| is_among(&self.channels, Some(it))))
             && any(&self.errors, |wanted| exchange.error().is_some_and(|code| code.to_string() == *wanted))

@@ -21,5 +21,5 @@ macro_rules! choices {
 }
 
 choices!(Severity { Notice = "notice" | "info", Warning = "warning", Critical = "critical", });
-choices!(Ranking { Commands = "commands", Bytes = "bytes", Time = "time", Cost = "cost", });
+choices!(Ranking { Commands = "commands", Bytes = "bytes", Time = "time", Cost = "cost", Misses = "misses", Errors = "errors", });
 choices!(Format { Text = "text", Json = "json", Csv = "csv", Markdown = "markdown" | "md", Html = "html", });

@@ -34,7 +34,7 @@ pub struct Filters {
     #[arg(long, value_name = "TAG")]
     tag: Vec<String>,
 
-    /// Calls of a script, by its hash, or of a function
+    /// Calls of a script, by its hash or the start of that, or of a function
     #[arg(long, value_name = "NAME")]
     script: Vec<String>,
 

@@ -82,7 +82,7 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
         // Waiting ranks the victims, so it gives way to server time.
         Ranking::Time => report.totals.figures.latency_us.is_some() && !(brief && report.server_time.is_some()),
         Ranking::Cost => report.server_time.is_some() && !brief,
-        Ranking::Commands | Ranking::Bytes => true,
+        _ => true,
     };
     let mut sheets = vec![keys(
         report.keys.iter().take(if report.findings.is_empty() { most.max(BRIEF_KEYS) } else { most }),
@@ -120,7 +120,7 @@ pub fn keys<'a>(rows: impl IntoIterator<Item = &'a KeyRow>, ranking: Ranking) ->
     };
     let uses = |row: &KeyRow| count(row.figures.count) + if row.is_bounded() { "+" } else { "" };
     match ranking {
-        Ranking::Commands => titled("KEYS BY COMMANDS")
+        Ranking::Commands | Ranking::Misses | Ranking::Errors => titled("KEYS BY COMMANDS")
             .load()
             .mix()
             .percentile("p99", |it| it.p99)
@@ -171,7 +171,7 @@ pub fn patterns<'a>(rows: impl IntoIterator<Item = &'a PatternRow>) -> Option<Sh
             format!("{}{}", if row.distinct_keys_error > 0 { "~" } else { "" }, count(row.distinct_keys))
         })
         .number("top key", |row| row.top_key_share.map(percent))
-        .number("bytes", |row| bytes(row.figures.weights[Ranking::Bytes as usize]))
+        .number("bytes", |row| bytes(row.figures.counts.bytes()))
         .percentile("p99", |latency| latency.p99)
         .mix()
         .server_time()
@@ -209,7 +209,7 @@ pub fn clients<'a>(rows: impl IntoIterator<Item = &'a ClientRow>) -> Option<Shee
         .name("CLIENTS", |row| row.host.clone())
         .load()
         .server_time()
-        .number("bytes", |row| bytes(row.figures.weights[Ranking::Bytes as usize]))
+        .number("bytes", |row| bytes(row.figures.counts.bytes()))
         .percentile("p99", |latency| latency.p99)
         .errors()
         .number("connects", |row| count(row.new_connections))

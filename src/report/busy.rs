@@ -113,7 +113,7 @@ fn costliest<'a>(kind: &'static str, rows: impl Iterator<Item = (&'a String, Cou
         count: counts.count,
         server_time: scale.server_time(counts.known_server_ns(), counts.metered),
     };
-    let rows = known.map(|(name, counts)| (name, counts.weights(), (name, counts)));
+    let rows = known.map(|(name, counts)| (name, counts, (name, counts)));
     ranked(rows, Options { top: COSTLIEST, sort: Ranking::Cost }).map(row).collect()
 }
 

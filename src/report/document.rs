@@ -3,6 +3,7 @@
 use super::busy::{BusyFigures, ServerTimeView};
 use super::cluster::{self, ClusterView};
 use super::figures::{Figures, Scale};
+use super::flows::{self, FlowRow};
 use super::keys::{self, KeyRow, KeyTable, PatternRow};
 use super::ranking::{Options, ranked};
 use super::rows::{
@@ -13,9 +14,10 @@ use super::trust::Trust;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
 use crate::analysis::detect::{Finding, Judgement};
-use crate::analysis::summary::Ranking;
+use crate::analysis::summary::{Ranking, Summary, Top};
 use crate::time::Instant;
 use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Rises when a field of the JSON report changes its meaning or goes away.
 pub const SCHEMA_VERSION: u32 = 2;
@@ -39,6 +41,7 @@ pub struct Report {
     pub commands: Vec<CommandRow>,
     pub scripts: Vec<ScriptRow>,
     pub channels: Vec<ChannelRow>,
+    pub channel_patterns: Vec<ChannelRow>,
     pub clients: Vec<ClientRow>,
     pub servers: Vec<ServerRow>,
     pub proxies: Vec<rows::ProxyRow>,
@@ -55,6 +58,35 @@ pub struct Report {
     /// Filters by subject have narrowed the tables.
     #[serde(skip)]
     pub is_narrowed: bool,
+    #[serde(skip)]
+    pub row_counts: RowCounts,
+    #[serde(skip)]
+    pub flows: Vec<FlowRow>,
+    #[serde(skip)]
+    pub commands_with_many_keys: BTreeSet<String>,
+}
+
+/// The rows of each table before it was cut, and whether there were still more that were not kept.
+pub type RowCounts = BTreeMap<&'static str, (usize, bool)>;
+
+fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize) -> RowCounts {
+    fn of<Row>(table: &Top<String, Row>) -> (usize, bool) {
+        (table.len(), table.floor() > 0)
+    }
+    let least_keys = keys.distinct_keys.saturating_sub(keys.distinct_keys_error) as usize;
+    RowCounts::from([
+        ("keys", (least_keys.max(summary.keys.rows.len()), keys.distinct_keys_error > 0)),
+        ("patterns", (summary.patterns.len(), false)),
+        ("commands", (summary.commands.len(), false)),
+        ("scripts", of(&summary.scripts)),
+        ("channels", of(&summary.channels)),
+        ("channel_patterns", (channel_patterns, false)),
+        ("clients", of(&summary.clients)),
+        ("servers", (summary.servers.len(), false)),
+        ("slots", (summary.slot_totals().len(), false)),
+        ("tags", of(&summary.tags)),
+        ("errors", of(&summary.errors)),
+    ])
 }
 
 #[derive(Debug, Serialize)]
@@ -73,6 +105,9 @@ pub struct Totals {
     pub commands: u64,
     /// Unknown unless the capture holds a whole second.
     pub peak_rate: Option<f64>,
+    /// The errors that are not routine.
+    #[serde(skip)]
+    pub failures: u64,
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -96,7 +131,10 @@ impl Report {
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
         let (keys, more_keys) = keys::keys(summary, scale, options);
-        let Judgement { findings, unjudged } = analysis.judge(cluster.as_ref());
+        let Judgement { mut findings, unjudged } = analysis.judge(cluster.as_ref());
+        findings.iter_mut().for_each(|finding| flows::name_applications(finding, &analysis.whole));
+        let key_table = KeyTable::new(summary);
+        let channel_patterns = rows::channel_patterns(summary);
         Report {
             schema_version: SCHEMA_VERSION,
             capture: Capture {
@@ -114,17 +152,22 @@ impl Report {
             totals: Totals {
                 commands: totals.counts.count,
                 peak_rate: timeline::peak_rate(summary),
+                failures: summary.failures(),
                 figures: scale.figures(&totals),
             },
             quality: Trust::new(analysis, unjudged, options.top),
             server_time: ServerTimeView::new(summary, &busy, scale).filter(|_| knows_server_time),
-            key_table: KeyTable::new(summary),
+            row_counts: row_counts(summary, &key_table, channel_patterns.len()),
+            flows: flows::rows(summary),
+            commands_with_many_keys: flows::commands_with_many_keys(summary),
+            key_table,
             keys,
             more_keys,
             patterns: keys::patterns(summary, scale, options),
             commands: rows::commands(summary, scale, options),
             scripts: rows::scripts(summary, scale, options),
             channels: rows::channels(summary, options),
+            channel_patterns: channel_patterns.into_iter().take(options.top).collect(),
             clients: rows::clients(summary, scale, options),
             servers: rows::servers(summary, scale, options, &busy),
             proxies: rows::proxies(summary, options),
@@ -145,7 +188,7 @@ impl Report {
 
     /// The keys of the report in the order of any ranking.
     pub fn keys_by(&self, ranking: Ranking) -> Vec<&KeyRow> {
-        let keys = self.keys.iter().chain(&self.more_keys).map(|row| (&row.key, row.figures.weights, row));
+        let keys = self.keys.iter().chain(&self.more_keys).map(|row| (&row.key, row.figures.counts, row));
         ranked(keys, Options { top: self.keys.len(), sort: ranking }).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The figures that most rows share.
 
-use crate::analysis::summary::{Distribution, Ranking, Usage, Weights};
+use crate::analysis::summary::{Counts, Distribution, Ranking, Usage, Weights};
 use crate::units::share;
 use serde::Serialize;
 
@@ -35,7 +35,7 @@ pub struct Figures {
     pub server_time: ServerTime,
     pub latency_us: Option<Spread>,
     #[serde(skip)]
-    pub weights: Weights,
+    pub(crate) counts: Counts,
 }
 
 /// Estimates, which are all none where the packets do not tell.
@@ -104,7 +104,7 @@ impl Scale {
             time_share: latency_us.as_ref().map(|_| share(counts.time_us, self.whole[2])),
             server_time: self.server_time(counts.known_server_ns(), counts.metered),
             latency_us,
-            weights: usage.weights(),
+            counts: *counts,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::figures::{Figures, Scale};
 use super::ranking::{Options, ranked};
-use crate::analysis::summary::{Distinct, KeyRole, RANKINGS, Ranking, Summary, Weights};
+use crate::analysis::summary::{Counts, Distinct, KeyRole, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -87,7 +87,7 @@ fn error(distinct: &Distinct) -> u64 {
 /// The top keys of the chosen ranking, and the other rankings' top keys that are not among them.
 pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<KeyRow>, Vec<KeyRow>) {
     let top = |sort| {
-        let rows = summary.keys.rows.iter().map(|(name, key)| (name, key.usage.weights(), name));
+        let rows = summary.keys.rows.iter().map(|(name, key)| (name, key.usage.counts, name));
         ranked(rows, Options { sort, ..options })
     };
     let first: Vec<_> = top(options.sort).collect();
@@ -95,6 +95,9 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
         first.len() < summary.keys.rows.len() && (ranking != Ranking::Cost || scale.whole[ranking as usize] > 0)
     };
     let mut others: BTreeSet<_> = Ranking::ALL.into_iter().filter(has_more).flat_map(top).collect();
+    for ranking in Ranking::OF_OUTCOMES.into_iter().filter(has_more) {
+        others.extend(top(ranking).take_while(|name| ranking.of(&summary.keys.rows[*name].usage.counts)[0] > 0));
+    }
     others.retain({
         let first: BTreeSet<_> = first.iter().collect();
         move |name| !first.contains(name)
@@ -109,11 +112,15 @@ fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
     let figures = scale.figures(&key.usage);
     let server_time_us = figures.server_time.total_us.map(|_| server_ns.div_ceil(1000));
     let senders = key.clients.iter().map(|(host, count)| {
-        (host, [count; RANKINGS], Sender { host: host.into(), count, count_error: key.clients.missed })
+        (
+            host,
+            Counts { count, ..Counts::default() },
+            Sender { host: host.into(), count, count_error: key.clients.missed },
+        )
     });
     let commands = key.commands.iter().map(|(name, count)| {
         let in_vain = key.in_vain.iter().find(|row| row.0 == name).map_or(0, |(_, count)| count);
-        (name, [count; RANKINGS], KeyCommand { name: name.into(), count, in_vain })
+        (name, Counts { count, ..Counts::default() }, KeyCommand { name: name.into(), count, in_vain })
     });
     let all = Options { top: usize::MAX, sort: Ranking::Commands };
     KeyRow {
@@ -131,7 +138,7 @@ fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
 }
 
 pub(super) fn patterns(summary: &Summary, scale: Scale, options: Options) -> Vec<PatternRow> {
-    let rows = summary.patterns.iter().map(|(name, pattern)| (name, pattern.usage.weights(), (name, pattern)));
+    let rows = summary.patterns.iter().map(|(name, pattern)| (name, pattern.usage.counts, (name, pattern)));
     let rows = ranked(rows, options).map(|(name, pattern)| PatternRow {
         pattern: name.clone(),
         figures: Figures { share: scale.share(pattern.commands()), ..scale.figures(&pattern.usage) },

@@ -1,6 +1,7 @@
 //! The order of a table, and where it is cut.
 
-use crate::analysis::summary::Ranking;
+use crate::analysis::summary::{Counts, Rank, Ranking};
+use std::cmp::Reverse;
 
 /// Which rows a table shows.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +18,11 @@ impl Default for Options {
 
 /// The heaviest rows first; equal ones by name.
 pub fn ranked<Name: Ord, Row>(
-    rows: impl Iterator<Item = (Name, crate::analysis::summary::Weights, Row)>,
+    rows: impl Iterator<Item = (Name, Counts, Row)>,
     options: Options,
 ) -> impl Iterator<Item = Row> {
-    let mut rows: Vec<_> =
-        rows.map(|(name, weights, row)| ((std::cmp::Reverse(weights[options.sort as usize]), name), row)).collect();
+    let mut rows: Vec<((Reverse<Rank>, Name), Row)> =
+        rows.map(|(name, counts, row)| ((Reverse(options.sort.of(&counts)), name), row)).collect();
     rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     rows.into_iter().take(options.top).map(|(_, row)| row)
 }

@@ -2,8 +2,9 @@
 
 use super::busy::BusyFigures;
 use super::figures::{Figures, Scale, ServerTime, Spread};
+use super::flows::{self, ApplicationRow};
 use super::ranking::{Options, ranked};
-use crate::analysis::summary::{Counted, Load, Sizes, Summary};
+use crate::analysis::summary::{Channel, Counted, Load, Sizes, Summary};
 use crate::decode::key::Slot;
 use crate::time::Instant;
 use serde::Serialize;
@@ -19,6 +20,8 @@ pub struct CommandRow {
 #[derive(Debug, Serialize)]
 pub struct ScriptRow {
     pub script: String,
+    /// Of the keys that it names.
+    pub pattern: Option<String>,
     #[serde(flatten)]
     pub figures: Figures,
     pub count_error: u64,
@@ -46,6 +49,8 @@ pub struct ClientRow {
     pub names: Vec<String>,
     pub libraries: Vec<String>,
     pub library_versions: Vec<String>,
+    /// None where that was not kept.
+    pub applications: Option<Vec<ApplicationRow>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -143,14 +148,16 @@ impl Scale {
 }
 
 pub(super) fn commands(summary: &Summary, scale: Scale, options: Options) -> Vec<CommandRow> {
-    let rows = ranked(summary.commands.iter().map(|row| (row.0, row.1.weights(), row)), options);
+    let rows = ranked(summary.commands.iter().map(|row| (row.0, row.1.counts, row)), options);
     rows.map(|(name, usage)| CommandRow { name: name.clone(), figures: scale.figures(usage) }).collect()
 }
 
 pub(super) fn scripts(summary: &Summary, scale: Scale, options: Options) -> Vec<ScriptRow> {
-    let rows = ranked(summary.scripts.ranked().into_iter().map(|row| (row.0, row.1.weights(), row)), options);
+    let rows = ranked(summary.scripts.ranked().into_iter().map(|row| (row.0, row.1.counts, row)), options);
+    let patterns = flows::patterns_of_scripts(summary);
     rows.map(|(name, usage, count_error)| ScriptRow {
         script: name.clone(),
+        pattern: patterns.get(name.as_str()).cloned(),
         figures: scale.figures(usage),
         count_error,
     })
@@ -158,23 +165,31 @@ pub(super) fn scripts(summary: &Summary, scale: Scale, options: Options) -> Vec<
 }
 
 pub(super) fn channels(summary: &Summary, options: Options) -> Vec<ChannelRow> {
-    let rows = summary.channels.ranked().into_iter().take(options.top).map(|(name, channel, count_error)| {
-        let is_known = channel.followed == channel.publishes + channel.subscribes;
-        ChannelRow {
-            channel: name.clone(),
-            publishes: channel.publishes,
-            subscribes: channel.subscribes,
-            published_bytes: channel.bytes,
-            deliveries: is_known.then_some(channel.deliveries),
-            delivered_bytes: is_known.then_some(channel.delivered_bytes),
-            count_error,
-        }
-    });
-    rows.collect()
+    summary.channels.ranked().into_iter().take(options.top).map(channel_row).collect()
+}
+
+/// All of them, the busiest first.
+pub(super) fn channel_patterns(summary: &Summary) -> Vec<ChannelRow> {
+    let mut patterns: Vec<_> = summary.channel_patterns().into_iter().collect();
+    patterns.sort_by_key(|(_, channel)| std::cmp::Reverse(channel.count()));
+    patterns.iter().map(|(name, channel)| channel_row((name, channel, 0))).collect()
+}
+
+fn channel_row((name, channel, count_error): (&String, &Channel, u64)) -> ChannelRow {
+    let is_known = channel.followed == channel.publishes + channel.subscribes;
+    ChannelRow {
+        channel: name.clone(),
+        publishes: channel.publishes,
+        subscribes: channel.subscribes,
+        published_bytes: channel.bytes,
+        deliveries: is_known.then_some(channel.deliveries),
+        delivered_bytes: is_known.then_some(channel.delivered_bytes),
+        count_error,
+    }
 }
 
 pub(super) fn clients(summary: &Summary, scale: Scale, options: Options) -> Vec<ClientRow> {
-    let rows = summary.clients.ranked().into_iter().map(|row| (row.0, row.1.usage.weights(), row));
+    let rows = summary.clients.ranked().into_iter().map(|row| (row.0, row.1.usage.counts, row));
     let rows = ranked(rows, options).map(|(host, client, count_error)| ClientRow {
         host: host.clone(),
         figures: scale.figures(&client.usage),
@@ -183,6 +198,7 @@ pub(super) fn clients(summary: &Summary, scale: Scale, options: Options) -> Vec<
         names: client.names.iter().cloned().collect(),
         libraries: client.libraries.iter().cloned().collect(),
         library_versions: client.library_versions.iter().cloned().collect(),
+        applications: flows::applications(summary, host, scale),
     });
     rows.collect()
 }
@@ -194,7 +210,7 @@ pub(super) fn servers(
     options: Options,
     busy: &BTreeMap<String, BusyFigures>,
 ) -> Vec<ServerRow> {
-    let rows = summary.servers.iter().map(|row| (row.0, row.1.usage.weights(), row));
+    let rows = summary.servers.iter().map(|row| (row.0, row.1.usage.counts, row));
     let rows = ranked(rows, options).map(|(address, server)| {
         let busy = busy[address].clone();
         let mut figures = scale.figures(&server.usage);
@@ -212,7 +228,7 @@ pub(super) fn servers(
 
 pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> Vec<SlotRow> {
     let slots = summary.slot_totals();
-    let rows = ranked(slots.iter().map(|row| (row.0, row.1.0.weights(), row)), options);
+    let rows = ranked(slots.iter().map(|row| (row.0, row.1.0.counts(), row)), options);
     rows.map(|(&slot, (load, server))| SlotRow {
         slot: summary.slot(slot),
         load: scale.load(load),
@@ -222,7 +238,7 @@ pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> Vec<Sl
 }
 
 pub(super) fn tags(summary: &Summary, scale: Scale, options: Options) -> Vec<TagRow> {
-    let rows = ranked(summary.tags.ranked().into_iter().map(|row| (row.0, row.1.load.weights(), row)), options);
+    let rows = ranked(summary.tags.ranked().into_iter().map(|row| (row.0, row.1.load.counts(), row)), options);
     rows.map(|(name, tag, count_error)| TagRow {
         tag: name.clone(),
         slot: summary.slot(tag.slot),

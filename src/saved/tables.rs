@@ -27,12 +27,14 @@ table! {
         keys: Keys,
         patterns: BTreeMap<String, Pattern>,
         rules: Rules,
+        flows: Option<Vec<(Way, Flow)>>,
         slots: BTreeMap<String, BTreeMap<SlotNumber, Load>>,
         owners: BTreeMap<SlotNumber, (i64, String)>,
         cross_slot: ByName,
         tags: Top<Tag>,
         scripts: Top<Usage>,
         channels: Top<Channel>,
+        channel_shapes: Option<BTreeMap<String, Channel>>,
         errors: Top<ByName>,
         slowest: Vec<Slow>,
         timeline: Series<Moment>,
@@ -185,6 +187,31 @@ table! {
         followed: Option<u64>,
         deliveries: Option<u64>,
         delivered_bytes: Option<u64>,
+    }
+}
+
+or_empty!(BTreeMap<String, summary::Channel>: BTreeMap<String, Channel>);
+
+table! {
+    Way for summary::Way {
+        host: String,
+        application: Option<String>,
+        is_library: bool,
+        command: String,
+        script: Option<String>,
+        pattern: Option<String>,
+    }
+}
+
+table! { Flow for summary::Flow { commands: u64, uses: u64, bytes: u64, server_ns: Option<ServerTime>, } }
+
+impl Stored<summary::Flows> for Option<Vec<(Way, Flow)>> {
+    fn store(flows: &summary::Flows) -> Self {
+        Some(flows.iter().map(|(way, flow)| (Way::store(way), Flow::store(flow))).collect())
+    }
+
+    fn restore(self) -> anyhow::Result<summary::Flows> {
+        self.into_iter().flatten().map(Stored::restore).collect()
     }
 }
 

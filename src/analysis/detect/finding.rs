@@ -44,6 +44,8 @@ pub struct Finding {
     pub actions: Vec<Action>,
     /// The busiest first.
     pub clients: Vec<String>,
+    /// The application on each of those hosts, where it is known.
+    pub applications: std::collections::BTreeMap<String, String>,
     /// Other subjects with the same cause.
     pub related: Vec<Subject>,
     /// The finding that brought it about, or those that it did. Each is in the list of findings too.

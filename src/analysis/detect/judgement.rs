@@ -69,6 +69,7 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
         remedy: verdict.remedy,
         actions: verdict.actions,
         clients: clients.map(|(host, _)| host.to_string()).collect(),
+        applications: Default::default(),
         related: Vec::new(),
         caused_by: None,
         effects: Vec::new(),

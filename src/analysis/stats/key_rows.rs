@@ -4,6 +4,7 @@ use super::keys::{Detail, KeyTable};
 use super::patterns::Patterns;
 use super::peers::Peers;
 use super::route_names::RouteNames;
+use super::tally::Class;
 use crate::analysis::summary::{Key, Keys, RANKINGS, SharedNames, heavier};
 use crate::printable;
 use hashbrown::HashMap;
@@ -53,9 +54,28 @@ impl KeyTable {
             }
         }
         let mut numbers: Vec<u32> = rankings.into_iter().flatten().map(|(.., number)| number).collect();
+        numbers.extend(self.leaders_by(count, Class::is_miss));
+        numbers.extend(self.leaders_by(count, Class::is_error));
         numbers.sort_unstable();
         numbers.dedup();
         numbers
+    }
+
+    /// The same by an outcome, for which no weight is kept.
+    fn leaders_by(&self, count: usize, is_it: fn(Class) -> bool) -> Vec<u32> {
+        let mut sampled = vec![0_u32; self.entries.len()];
+        self.log.iter().filter(|sample| is_it(sample.class)).for_each(|sample| sampled[sample.entry as usize] += 1);
+        let mut leaders = BinaryHeap::new();
+        for ((entry, sampled), number) in self.entries.iter().zip(sampled).zip(0..) {
+            let earlier = self.details.get(entry.detail as usize).map_or(0, |detail| detail.tally.count_of(is_it));
+            let rank = Reverse([earlier + u64::from(sampled), self.weights(entry)[0]]);
+            let candidate = (rank, self.name(entry), number);
+            if rank.0[0] > 0 && (leaders.len() < count || leaders.peek().is_some_and(|last| candidate < *last)) {
+                leaders.push(candidate);
+                (leaders.len() > count).then(|| leaders.pop());
+            }
+        }
+        leaders.into_iter().map(|(.., number)| number).collect()
     }
 
     /// The rows of the first `count` keys of each ranking, as far as they fit in `bytes`.

@@ -43,7 +43,7 @@ pub struct Sample {
     reply_bytes: u32,
     route: RouteId,
     verb: Verb,
-    class: Class,
+    pub class: Class,
     is_metered: bool,
 }
 

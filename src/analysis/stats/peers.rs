@@ -1,11 +1,10 @@
-//! Servers and client hosts, and a short number for each way from a host to a database.
+//! Servers and client hosts, and a short number for each way from an application to a database.
 
 use super::tally::{Mark, Tally};
 use super::workload::Workload;
 use crate::analysis::pattern::OTHER;
 use crate::analysis::summary::{Client, Counted, MOST_SERVERS, Server, Spans, Top};
-use crate::decode::command::Role;
-use crate::decode::session::{Exchange, Label, Link};
+use crate::decode::session::{Application, Exchange, Label, Link};
 use crate::decode::{Endpoint, Host};
 use crate::memory::Budget;
 use crate::printable;
@@ -22,13 +21,22 @@ const CACHED_ROUTES: usize = 2048;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Route {
     pub host: Host,
+    pub application: Application,
     pub server: ServerId,
     pub db: Option<u32>,
 }
 
+/// All that decides a route.
+type Connection = ([u32; 2], Application, Option<u32>);
+
+#[inline(always)]
+fn connection_of(exchange: &Exchange) -> Connection {
+    ([exchange.link.id, exchange.link.last_hop], exchange.link.application, exchange.db)
+}
+
 #[derive(Clone, Copy, Default)]
 struct CachedRoute {
-    connection: Option<([u32; 2], Option<u32>)>,
+    connection: Option<Connection>,
     route: RouteId,
     server: ServerId,
     client_place: usize,
@@ -99,7 +107,7 @@ impl Peers {
     #[inline(always)]
     pub fn route(&mut self, exchange: &Exchange) -> (RouteId, ServerId) {
         let place = exchange.link.id as usize % CACHED_ROUTES;
-        if self.by_connection[place].connection != Some(([exchange.link.id, exchange.link.last_hop], exchange.db)) {
+        if self.by_connection[place].connection != Some(connection_of(exchange)) {
             self.by_connection[place] = self.find_route(exchange);
         }
         (self.by_connection[place].route, self.by_connection[place].server)
@@ -108,13 +116,9 @@ impl Peers {
     #[inline(never)]
     fn find_route(&mut self, exchange: &Exchange) -> CachedRoute {
         let server = self.server(exchange.link.server);
-        let route = self.number(Route { host: exchange.link.client.host, server, db: exchange.db });
-        CachedRoute {
-            connection: Some(([exchange.link.id, exchange.link.last_hop], exchange.db)),
-            route,
-            server,
-            client_place: 0,
-        }
+        let Link { client, application, .. } = exchange.link;
+        let route = self.number(Route { host: client.host, application, server, db: exchange.db });
+        CachedRoute { connection: Some(connection_of(exchange)), route, server, client_place: 0 }
     }
 
     /// The last number stands for all routes that came too late to get one.
@@ -176,7 +180,7 @@ impl Peers {
             server.commands.resize(command.id + 1, 0);
         }
         server.commands[command.id] += 1;
-        if matches!(command.role, Role::Hello | Role::ClientName | Role::ClientInfo) {
+        if command.role.announces() {
             note_names(&mut client.client, exchange);
         }
     }

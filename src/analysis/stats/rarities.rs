@@ -1,12 +1,14 @@
 //! The tables that most commands pass by: scripts, channels, errors, the slowest requests, and sizes.
 
 use super::tally::{Mark, Tally};
+use crate::analysis::pattern::{OTHER, Rules};
 use crate::analysis::summary::{Channel, Errors, SLOWEST, Sizes, Slow, Summary, Top};
 use crate::decode::command::Role;
 use crate::decode::resp::ErrorCode;
 use crate::decode::session::{Exchange, Label};
 use crate::memory::Budget;
 use crate::printable;
+use hashbrown::HashMap;
 
 const MOST_SCRIPTS: usize = 1024;
 const MOST_CHANNELS: usize = 2048;
@@ -15,6 +17,8 @@ const MOST_ERROR_CODES: usize = 256;
 pub struct Rarities {
     scripts: Top<Vec<u8>, Tally<1>>,
     channels: Top<Vec<u8>, Channel>,
+    channel_shapes: HashMap<String, Channel>,
+    rules: Rules,
     errors: Top<ErrorCode, Errors>,
     slowest: Vec<Slow>,
     /// A request must be at least this slow to be among the slowest.
@@ -23,10 +27,12 @@ pub struct Rarities {
 }
 
 impl Rarities {
-    pub fn new(budget: Budget, with_sizes: bool) -> Self {
+    pub fn new(rules: Rules, budget: Budget, with_sizes: bool) -> Self {
         Rarities {
             scripts: Top::new(budget.capacity(MOST_SCRIPTS)),
             channels: Top::new(budget.capacity(MOST_CHANNELS)),
+            channel_shapes: HashMap::new(),
+            rules,
             errors: Top::new(MOST_ERROR_CODES),
             slowest: Vec::new(),
             slow_us: 0,
@@ -53,13 +59,11 @@ impl Rarities {
         if matches!(request.command.role, Role::Publish | Role::Subscribe(_)) {
             let publishes = u64::from(request.command.role == Role::Publish);
             for name in request.names.labels(Label::Channel) {
-                *self.channels.row(name) += Channel {
-                    publishes,
-                    subscribes: 1 - publishes,
-                    bytes: publishes * request.bytes,
-                    followed: 1,
-                    ..Channel::default()
-                };
+                let bytes = publishes * request.bytes;
+                self.add_channel(
+                    name,
+                    Channel { publishes, subscribes: 1 - publishes, bytes, followed: 1, ..Channel::default() },
+                );
             }
         }
         if let Some(code) = exchange.error() {
@@ -81,7 +85,14 @@ impl Rarities {
     }
 
     pub fn add_delivery(&mut self, channel: &[u8], bytes: u64) {
-        *self.channels.row(channel) += Channel { deliveries: 1, delivered_bytes: bytes, ..Channel::default() };
+        self.add_channel(channel, Channel { deliveries: 1, delivered_bytes: bytes, ..Channel::default() });
+    }
+
+    fn add_channel(&mut self, name: &[u8], more: Channel) {
+        *self.channels.row(name) += more;
+        let shape = self.rules.pattern(name);
+        let has_room = self.channel_shapes.len() < self.channels.capacity() || self.channel_shapes.contains_key(&shape);
+        *self.channel_shapes.entry(if has_room { shape } else { OTHER.into() }).or_default() += more;
     }
 
     fn add_slow(&mut self, exchange: &Exchange, latency_us: u64) {
@@ -111,6 +122,7 @@ impl Rarities {
     pub fn fill_in(&self, summary: &mut Summary) {
         summary.scripts = self.scripts.map(|name, tally| (printable::text(name).into_owned(), tally.usage()));
         summary.channels = self.channels.renamed(|name| printable::text(name).into_owned());
+        summary.channel_shapes = self.channel_shapes.clone().into_iter().collect();
         summary.errors = self.errors.renamed(ErrorCode::to_string);
         summary.sizes = self.sizes.clone();
         summary.slowest = self.slowest.clone();

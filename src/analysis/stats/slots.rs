@@ -105,7 +105,7 @@ impl Slots {
     pub fn by_server(&self, mut totals: Vec<Weights>, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {
         let mut servers: BTreeMap<ServerId, BTreeMap<u16, Load>> = BTreeMap::new();
         for (&(server, slot), &load) in &self.shared {
-            totals[usize::from(slot)].iter_mut().zip(load.weights()).for_each(|(total, part)| *total -= part);
+            totals[usize::from(slot)].iter_mut().zip(load.counts().weights()).for_each(|(total, part)| *total -= part);
             servers.entry(server).or_default().insert(slot, load);
         }
         for ((&server, slot), [count, bytes, time_us, server_ns]) in

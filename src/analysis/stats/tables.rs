@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::chunk::Chunk;
+use super::flows::FlowTable;
 use super::keys::KeyTable;
 use super::patterns::Patterns;
 use super::peers::{Peers, RouteId, ServerId};
@@ -37,6 +38,7 @@ pub struct Stats {
     timeline: Timeline,
     keys: KeyTable,
     patterns: Patterns,
+    flows: FlowTable,
     slots: Slots,
     rarities: Rarities,
 }
@@ -46,7 +48,7 @@ impl Stats {
     pub fn new(rules: Rules, budget: Budget, selection: Option<String>) -> Self {
         Stats {
             budget,
-            rarities: Rarities::new(budget, selection.is_some()),
+            rarities: Rarities::new(Rules::new(rules.given.clone()), budget, selection.is_some()),
             summary: Summary { selection, ..Summary::default() },
             grades: [0; 3],
             commands: Vec::new(),
@@ -55,13 +57,14 @@ impl Stats {
             timeline: Timeline::default(),
             keys: KeyTable::default(),
             patterns: Patterns::new(rules, budget),
+            flows: FlowTable::new(budget),
             slots: Slots::new(budget),
         }
     }
 
     /// Of all but the key table.
     pub fn footprint(&self) -> usize {
-        self.peers.footprint() + self.patterns.footprint() + self.slots.footprint()
+        self.peers.footprint() + self.patterns.footprint() + self.flows.footprint() + self.slots.footprint()
     }
 
     /// The key table makes way for `fixed_bytes`: the footprint of these tables, and of any that grow beside them.
@@ -95,12 +98,14 @@ impl Stats {
     fn add_accesses(&mut self, accesses: &mut [Access], key_budget: usize) {
         if let Some(renumbering) = self.patterns.learn_if_due() {
             self.keys.renumber_patterns(&renumbering);
+            self.flows.renumber_patterns(&renumbering);
         }
         for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
             self.keys.keep_within(key_budget);
             self.keys.add(accesses, &mut self.patterns);
             for access in accesses {
                 self.patterns.add(access);
+                self.flows.add(access);
                 self.slots.add(access);
             }
         }
@@ -146,6 +151,7 @@ impl Stats {
             keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
             patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
+            flows: self.flows.by_name(&self.peers, &self.patterns, &names),
             slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
             cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| printable::text(name).into_owned()),
@@ -198,6 +204,9 @@ impl Stats {
             }
             _ => {
                 let (mark, lookups) = add_keys(exchange, (event, server, route), accesses);
+                if request.names.key_count() == 0 {
+                    self.flows.add_keyless(request, route, &mark);
+                }
                 exchange.channel_slot().into_iter().for_each(|slot| self.slots.add_channel(server, slot, &mark));
                 (mark, lookups)
             }

@@ -212,6 +212,10 @@ impl<const DIGITS: u8> Tally<DIGITS> {
         self.latency.add(mark.latency);
     }
 
+    pub fn count_of(&self, is_it: fn(Class) -> bool) -> u64 {
+        self.classes.iter().zip(0..).filter(|&(_, class)| is_it(Class(class))).map(|(count, _)| count).sum()
+    }
+
     pub fn add_lookups(&mut self, [hits, misses]: [u64; 2]) {
         self.lookups = [self.lookups[0] + hits, self.lookups[1] + misses];
     }

@@ -3,7 +3,7 @@
 use super::distinct::Distinct;
 use super::distribution::Coarse;
 use super::merge::Merge;
-use super::ranking::{RANKINGS, Weights};
+use super::ranking::{RANKINGS, Ranking, Weights};
 use super::shares::Shares;
 use super::usage::Usage;
 use std::collections::{BTreeMap, BTreeSet};
@@ -91,6 +91,12 @@ impl Keys {
         for ranking in 0..RANKINGS {
             order.sort_unstable_by_key(|&row| (std::cmp::Reverse(rows[row].0[ranking]), row));
             order.iter().zip(0..).for_each(|(&row, rank)| best_ranks[row] = best_ranks[row].min(rank));
+        }
+        for ranking in Ranking::OF_OUTCOMES {
+            let ranks = self.rows.values().map(|key| std::cmp::Reverse(ranking.of(&key.usage.counts)));
+            let mut order: Vec<_> = ranks.zip(0..).filter(|(rank, _)| rank.0[0] > 0).collect();
+            order.sort_unstable();
+            order.iter().zip(0..).for_each(|(&(_, row), rank)| best_ranks[row] = usize::min(best_ranks[row], rank));
         }
         order.sort_by_key(|&row| best_ranks[row]);
         let mut used = 0;

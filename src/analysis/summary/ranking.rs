@@ -1,5 +1,6 @@
 //! The orders that rows can be put in.
 
+use super::usage::Counts;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -10,10 +11,26 @@ pub enum Ranking {
     Bytes,
     Time,
     Cost,
+    Misses,
+    Errors,
 }
 
+/// The higher comes first.
+pub type Rank = [u64; 2];
+
 impl Ranking {
+    /// Those that have a weight, with a bound where rows are left out.
     pub const ALL: [Ranking; RANKINGS] = [Ranking::Commands, Ranking::Bytes, Ranking::Time, Ranking::Cost];
+    /// The count bounds these.
+    pub const OF_OUTCOMES: [Ranking; 2] = [Ranking::Misses, Ranking::Errors];
+
+    pub(crate) fn of(self, counts: &Counts) -> Rank {
+        match self {
+            Ranking::Misses => [counts.misses, counts.count],
+            Ranking::Errors => [counts.errors, counts.count],
+            _ => [counts.weights()[self as usize], 0],
+        }
+    }
 }
 
 pub const RANKINGS: usize = 4;

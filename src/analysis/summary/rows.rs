@@ -3,10 +3,9 @@
 use super::busy::Busy;
 use super::distribution::{Coarse, Fine};
 use super::merge::Merge;
-use super::ranking::Weights;
 use super::spans::Spans;
 use super::top::Counted;
-use super::usage::Usage;
+use super::usage::{Counts, Usage};
 use crate::capture::counters;
 use crate::time::Nanos;
 use std::collections::{BTreeMap, BTreeSet};
@@ -103,8 +102,10 @@ pub struct Slow {
 }
 
 impl Load {
-    pub fn weights(&self) -> Weights {
-        [self.count, self.bytes, self.time_us, self.server_ns]
+    /// As far as it knows them, to be ranked by.
+    pub fn counts(&self) -> Counts {
+        let Load { count, redirects, bytes, time_us, server_ns, .. } = *self;
+        Counts { count, errors: redirects, request_bytes: bytes, time_us, server_ns, ..Counts::default() }
     }
 
     pub fn commands(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! Keeps a summary that takes in others within a number of bytes. What goes leaves a bound, or joins `(other)`.
 
+use super::flows::{MOST_FLOWS, Way, condensed};
 use super::keys::MOST_SERVERS;
 use super::merge::Merge;
 use super::rows::Server;
@@ -17,7 +18,7 @@ const LEAST_SLOT_LOADS: usize = 2 * SLOTS;
 /// A table's bytes, and how to make it a quarter smaller.
 type Table = (fn(&Summary) -> usize, fn(&mut Summary));
 
-const TABLES: [Table; 8] = [
+const TABLES: [Table; 10] = [
     (|it| it.keys.footprint(), |it| it.keys.keep_within(it.keys.footprint() / 4 * 3)),
     (|it| 80 * slot_loads(it), shrink_slots),
     (|it| bytes(it.patterns.iter(), |row| 1500 + row.usage.latency.heap_bytes()), shrink_patterns),
@@ -29,12 +30,15 @@ const TABLES: [Table; 8] = [
     (|it| bytes(it.scripts.iter(), |row| 300 + row.latency.heap_bytes()), |it| shrink(&mut it.scripts)),
     (|it| bytes(it.tags.iter(), |_| 150), |it| shrink(&mut it.tags)),
     (|it| bytes(it.channels.iter(), |_| 150), |it| shrink(&mut it.channels)),
+    (|it| bytes(it.channel_shapes.iter(), |_| 150), shrink_channel_shapes),
+    (|it| it.flows.keys().map(flow_bytes).sum(), |it| condense_flows(it, fewer(it.flows.len()))),
 ];
 
 impl Summary {
     /// The largest table gives way first.
     pub fn keep_within(&mut self, bytes: usize) {
         fold_servers(self, MOST_SERVERS);
+        condense_flows(self, 2 * MOST_FLOWS);
         let mut sizes = TABLES.map(|(size, _)| size(self));
         let mut can_shrink: Vec<_> = (0..TABLES.len()).collect();
         while sizes.iter().sum::<usize>() > bytes
@@ -90,6 +94,21 @@ fn shrink_patterns(summary: &mut Summary) {
     if summary.patterns.len() > kept {
         summary.fold_patterns();
         fold(&mut summary.patterns, kept, |pattern| pattern.usage.counts.count);
+    }
+}
+
+fn shrink_channel_shapes(summary: &mut Summary) {
+    let kept = fewer(summary.channel_shapes.len());
+    fold(&mut summary.channel_shapes, kept, Counted::count);
+}
+
+fn flow_bytes(way: &Way) -> usize {
+    450 + [&way.application, &way.script, &way.pattern].into_iter().flatten().map(String::len).sum::<usize>()
+}
+
+fn condense_flows(summary: &mut Summary, most: usize) {
+    if summary.flows.len() > most {
+        summary.flows = condensed(std::mem::take(&mut summary.flows), most);
     }
 }
 

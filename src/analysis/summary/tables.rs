@@ -3,6 +3,7 @@
 use super::busy::BusyShare;
 use super::distribution::{Coarse, Fine};
 use super::errors::{Errors, is_routine_error};
+use super::flows::{Flows, Way, gathered};
 use super::keys::{Keys, Pattern, add_to};
 use super::merge::Merge;
 use super::ranking::Weights;
@@ -10,7 +11,7 @@ use super::rows::{Channel, Client, Grades, Load, Moment, Proxy, Server, Sizes, S
 use super::seconds::Seconds;
 use super::series::Series;
 use super::spans::Spans;
-use super::top::Top;
+use super::top::{Counted, Top};
 use super::usage::Usage;
 use crate::analysis::pattern::{OTHER, Rules};
 use crate::capture::Quality;
@@ -36,6 +37,8 @@ pub struct Summary {
     pub keys: Keys,
     pub patterns: BTreeMap<String, Pattern>,
     pub rules: Rules,
+    /// Older summaries have none.
+    pub flows: Flows,
     /// By server, then by slot.
     pub slots: BTreeMap<String, BTreeMap<u16, Load>>,
     /// The owner that the latest `MOVED` named for a slot.
@@ -45,6 +48,8 @@ pub struct Summary {
     pub tags: Top<String, Tag>,
     pub scripts: Top<String, Usage<Coarse>>,
     pub channels: Top<String, Channel>,
+    /// All of them by their shapes. Older summaries have none.
+    pub channel_shapes: BTreeMap<String, Channel>,
     pub errors: Top<String, Errors>,
     pub slowest: Vec<Slow>,
     pub timeline: Series<Moment>,
@@ -156,6 +161,27 @@ impl Summary {
         for key in self.keys.rows.values_mut() {
             key.pattern = names.get(&key.pattern).unwrap_or(&key.pattern).clone();
         }
+        let folded = |name: String| names.get(&name).cloned().unwrap_or_else(|| self.rules.refold(&name));
+        let flows = std::mem::take(&mut self.flows).into_iter();
+        self.flows = gathered(flows.map(|(way, flow)| (Way { pattern: way.pattern.map(folded), ..way }, flow)));
+    }
+
+    /// The channels by pattern, folded as keys are.
+    pub fn channel_patterns(&self) -> BTreeMap<String, Channel> {
+        let mut rules = Rules::new(self.rules.given.clone());
+        let mut shapes = BTreeMap::<String, Channel>::new();
+        let mut names = BTreeMap::<String, u64>::new();
+        for (name, channel) in self.channels.iter() {
+            let shape = rules.pattern(&crate::printable::bytes(name));
+            *names.entry(shape.clone()).or_default() += 1;
+            *shapes.entry(shape).or_default() += *channel;
+        }
+        let total = |shapes: &BTreeMap<String, Channel>| shapes.values().map(Counted::count).sum::<u64>();
+        let shapes = if total(&shapes) > total(&self.channel_shapes) { &shapes } else { &self.channel_shapes };
+        rules.learn(shapes.keys().map(|shape| (shape.as_str(), names.get(shape).copied().unwrap_or(1))));
+        let mut patterns = BTreeMap::<String, Channel>::new();
+        shapes.iter().for_each(|(shape, channel)| *patterns.entry(rules.refold(shape)).or_default() += *channel);
+        patterns
     }
 }
 
@@ -181,6 +207,8 @@ impl Merge for Summary {
         self.tags.absorb(&other.tags);
         self.scripts.absorb(&other.scripts);
         self.channels.absorb(&other.channels);
+        self.channel_shapes.absorb(&other.channel_shapes);
+        self.flows.absorb(&other.flows);
         self.errors.absorb(&other.errors);
         self.slowest.extend(other.slowest.iter().cloned());
         Slow::keep_slowest(&mut self.slowest);

@@ -103,7 +103,12 @@ impl Role {
         matches!(
             self,
             Role::Multi | Role::Exec | Role::Discard | Role::Select | Role::Reset | Role::Monitor | Role::ClientReply
-        )
+        ) || self.announces()
+    }
+
+    /// Whether a client may give its name or its library's with it.
+    pub fn announces(self) -> bool {
+        matches!(self, Role::Hello | Role::ClientName | Role::ClientInfo)
     }
 
     /// Where the options start that can give a time to live.

@@ -195,6 +195,12 @@ fn may_pass_on(outer: &Link, inner: &Sighting) -> bool {
 fn adopt(inner: &mut Exchange, outer: &Exchange) {
     let link = inner.link;
     let is_near_server = link.is_near_server.or((link.client.host == link.server.host).then_some(true));
-    inner.link = Link { id: outer.link.id, client: outer.link.client, is_near_server, ..link };
+    inner.link = Link {
+        id: outer.link.id,
+        client: outer.link.client,
+        application: outer.link.application,
+        is_near_server,
+        ..link
+    };
     inner.unit = outer.unit;
 }

@@ -1,5 +1,6 @@
 //! What the decoder hands on. Nothing here can hold a value, a password or an error's text.
 
+use super::application::Application;
 use super::names::Label;
 use super::outcome::Outcome;
 use super::request::Request;
@@ -24,11 +25,21 @@ pub struct Link {
     /// The client's host turned its packets to another address than `server`.
     pub is_redirected: bool,
     pub is_tls: bool,
+    pub application: Application,
 }
 
 impl Link {
     pub fn new(id: u32, client: Endpoint, server: Endpoint) -> Self {
-        Link { id, last_hop: id, client, server, is_near_server: None, is_redirected: false, is_tls: false }
+        Link {
+            id,
+            last_hop: id,
+            client,
+            server,
+            is_near_server: None,
+            is_redirected: false,
+            is_tls: false,
+            application: Application::default(),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! From the two streams of a connection to [`Event`]s: what the connection carries, and which reply answers which request.
 
+mod application;
 mod conversation;
 mod event;
 mod modes;
@@ -20,6 +21,7 @@ mod tests;
 mod together;
 mod work;
 
+pub(crate) use application::Application;
 #[cfg(test)]
 pub(crate) use event::Output;
 pub(crate) use event::{Answer, KeyUse, Link};

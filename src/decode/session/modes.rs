@@ -116,8 +116,12 @@ impl Modes {
 
     fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
         let answer = Some(answer(&request, &reply.value, time));
+        let role = request.command.role;
+        // Also if the server is too old to take it.
+        if role.announces() {
+            self.link.application = self.link.application.after(&request);
+        }
         let mut exchange = self.exchange(request, answer);
-        let role = exchange.request.command.role;
         let mut keeps_count = true;
         out.events.extend(reply.moved.map(|(slot, owner)| match owner {
             Owner::Port(port) => {

@@ -82,7 +82,7 @@ impl View {
         items.sort_by_key(|Item { figures, .. }| {
             std::cmp::Reverse(match self.order {
                 Order::Rate => Some(figures.count),
-                Order::Bytes => Some(figures.weights[1]),
+                Order::Bytes => Some(figures.counts.bytes()),
                 Order::Latency => figures.latency_us.as_ref().map(|latency| latency.p99),
                 Order::Misses => figures.misses,
                 Order::Cost => figures.server_time.total_us,
@@ -126,7 +126,7 @@ impl View {
             .number(&marked("bytes", Order::Bytes), |item| {
                 item.figures
                     .rate
-                    .map(|rate| bandwidth(rate * units::share(item.figures.weights[1], item.figures.count)))
+                    .map(|rate| bandwidth(rate * units::share(item.figures.counts.bytes(), item.figures.count)))
             })
             .number(&marked("p99", Order::Latency), |item| {
                 item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))

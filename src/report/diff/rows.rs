@@ -53,6 +53,9 @@ pub struct SideFigures {
     pub server_time_per_call_us: Option<f64>,
     #[serde(skip)]
     time_per_second: f64,
+    /// Misses and errors in a second.
+    #[serde(skip)]
+    failing: [f64; 2],
 }
 
 /// A row on one side, if it has one, and the most that its count can be short.
@@ -267,6 +270,7 @@ impl SideFigures {
             miss_rate: part(counts.misses, counts.hits + counts.misses),
             error_rate: part(counts.errors, counts.count - counts.unpaired),
             latency_us: usage.and_then(|usage| Spread::of(&usage.latency)),
+            failing: [counts.misses, counts.errors].map(|count| per_second(count).unwrap_or(0.0)),
             time_per_second: per_second(counts.time_us).unwrap_or(0.0),
         }
     }
@@ -282,7 +286,10 @@ impl Row {
 
 /// Rows that really changed come first, and among them the largest change.
 pub(super) fn largest_changes(mut rows: Vec<Row>, options: Options) -> Vec<Row> {
+    let change = |row: &Row, index: usize| (row.after.failing[index] - row.before.failing[index]).abs();
     let size = |row: &Row| match options.sort {
+        Ranking::Misses => change(row, 0),
+        Ranking::Errors => change(row, 1),
         Ranking::Commands => row.rate_change().abs(),
         Ranking::Bytes => {
             (row.after.bytes_per_second.unwrap_or(0.0) - row.before.bytes_per_second.unwrap_or(0.0)).abs()

@@ -6,8 +6,10 @@ use crate::analysis::Analysis;
 use crate::analysis::detect::{Evidence, Incident, Subject};
 use crate::analysis::label::Label;
 use crate::analysis::loopback::HOST;
-use crate::analysis::pattern::{Divided, Rules};
-use crate::analysis::summary::{Client, Distinct, Errors, HiddenSlots, Pattern, SharedNames, Summary, Tag};
+use crate::analysis::pattern::{Divided, OTHER, Rules};
+use crate::analysis::summary::{
+    Client, Distinct, Errors, HiddenSlots, Pattern, SharedNames, Summary, Tag, Way, gathered,
+};
 use crate::capture::Quality;
 use crate::decode::key::{SLOTS, Slot};
 use std::collections::{BTreeMap, BTreeSet};
@@ -168,6 +170,12 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
         (names.host(host), client)
     });
     summary.tags = summary.tags.renamed(|tag| names.tag(tag));
+    let patterns = summary.channel_patterns();
+    summary.channel_shapes.clear();
+    for (pattern, channel) in patterns {
+        *summary.channel_shapes.entry(names.pattern(&pattern)).or_default() += channel;
+    }
+    summary.flows = gathered(summary.flows.iter().map(|(way, &flow)| (hidden_way(way, names), flow)));
     summary.channels = summary.channels.renamed(|name| names.key(name));
     summary.scripts = summary.scripts.renamed(|name| names.script(name));
     let commands = |counts: &BTreeMap<String, u64>| renamed(counts, |name| names.command(name));
@@ -179,6 +187,18 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
         slow.command = names.command(&slow.command);
         slow.client = names.client(&slow.client);
         slow.key = slow.key.as_deref().map(|name| names.key(name));
+    }
+}
+
+fn hidden_way(way: &Way, names: &Pseudonyms) -> Way {
+    let Way { host, application, is_library, command, script, pattern } = way;
+    Way {
+        host: if host == OTHER { host.clone() } else { names.host(host) },
+        application: application.as_ref().map(|it| if *is_library { names.library(it) } else { names.client_name(it) }),
+        is_library: *is_library,
+        command: names.command(command),
+        script: script.as_ref().map(|name| names.script(name)),
+        pattern: pattern.as_ref().map(|name| names.pattern(name)),
     }
 }
 

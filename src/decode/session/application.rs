@@ -1,0 +1,55 @@
+//! What a connection has called itself, in a form that is cheap to copy.
+
+use super::names::Label;
+use super::request::Request;
+use crate::printable;
+use indexmap::IndexSet;
+use std::sync::{LazyLock, Mutex};
+
+const MOST: usize = 4096;
+/// A word with so many digits is a process or a pod, and no application.
+const DIGITS_OF_AN_ID: usize = 3;
+
+/// Every name, with whether it is a library's.
+static NAMES: LazyLock<Mutex<IndexSet<(String, bool)>>> = LazyLock::new(Mutex::default);
+
+/// A connection's own name, or else its library's. The default has announced neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Application(u16);
+
+impl Application {
+    #[cold]
+    pub(super) fn after(self, request: &Request) -> Application {
+        let announced = |label| request.names.labels(label).find(|name| !name.is_empty());
+        match (announced(Label::ClientName), announced(Label::Library)) {
+            (Some(name), _) => Application::new(without_ids(&printable::text(name)), false),
+            (_, Some(library)) if self.name().is_none_or(|(_, is_library)| is_library) => {
+                Application::new(printable::text(library).into(), true)
+            }
+            _ => self,
+        }
+    }
+
+    /// Names past the first few thousand are unknown.
+    fn new(name: String, is_library: bool) -> Application {
+        let mut names = NAMES.lock().expect("no holder panics");
+        let name = (name, is_library);
+        let has_room = names.len() < MOST || names.contains(&name);
+        Application(if has_room { names.insert_full(name).0 as u16 + 1 } else { 0 })
+    }
+
+    /// With whether it is a library's.
+    pub fn name(self) -> Option<(String, bool)> {
+        let index = usize::from(self.0.checked_sub(1)?);
+        Some(NAMES.lock().expect("no holder panics")[index].clone())
+    }
+}
+
+fn without_ids(name: &str) -> String {
+    let is_divider = |character: char| !character.is_alphanumeric();
+    let word = |word: &str| match word.bytes().filter(u8::is_ascii_digit).count() < DIGITS_OF_AN_ID {
+        true => word.to_owned(),
+        false => "*".to_owned() + word.trim_start_matches(char::is_alphanumeric),
+    };
+    name.split_inclusive(is_divider).map(word).collect()
+}
