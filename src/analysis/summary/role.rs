@@ -54,6 +54,10 @@ impl KeyRole {
             }
             _ if is_ranking => KeyRole::CacheEntry,
             _ if !is_read && part(Purpose::Count) >= 0.2 => KeyRole::Counter,
+            // A cache that is filled with `SET NX` looks just like a lease that others watch.
+            _ if is_read && part(Purpose::Claim) >= SOME && part(Purpose::Delete) + part(Purpose::Script) == 0.0 => {
+                KeyRole::Other
+            }
             _ if part(Purpose::Claim) >= SOME || is_held_in_turn => KeyRole::Lock,
             _ if part(Purpose::Script) >= SOME => KeyRole::Script,
             _ if part(Purpose::Scan) >= 0.5 => KeyRole::Cursor,
@@ -96,6 +100,7 @@ mod tests {
             (&[("SET NX", 5), ("GET", 100), ("DEL", 1)], 6, Lock),
             (&[("WATCH", 10), ("GET", 500), ("SET", 10)], 10, Transaction),
             (&[("SET NX", 5), ("GET", 2000), ("DEL", 5)], 10, Lock),
+            (&[("SET NX", 28), ("GET", 391)], 28, Other),
             (&[("EXISTS", 100)], 0, Other),
             (&[("ZRANGEBYSCORE", 100), ("ZADD", 1)], 1, Other),
             (&[("ZREVRANGE", 100), ("ZINCRBY", 50)], 50, CacheEntry),
