@@ -113,7 +113,9 @@ impl Detector for RoundTrips {
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [runs, run_us, reads] = context.needed(incident, [RUNS, RUN_US, READS])?;
-        if runs < LEAST_RUNS || share(incident.amount, reads.max(1)) < LEAST_SHARE {
+        // Runs that all fill the same time are the connections of one short load, and no habit.
+        let recurs = || 2.0 * (run_us / runs) as f64 <= 1e6 * incident.span.seconds();
+        if runs < LEAST_RUNS || share(incident.amount, reads.max(1)) < LEAST_SHARE || !recurs() {
             return None;
         }
         let command = incident.evidence.first(COMMANDS)?.name();
@@ -242,6 +244,17 @@ mod tests {
             read(&mut polling, 100_000_000, step / 200);
         }
         assert!(findings_in(stream).is_empty() && findings_in(polling).is_empty());
+    }
+
+    #[test]
+    fn one_short_load_over_many_connections_is_none() {
+        let mut scene = Scene::with_background(3000, 10);
+        for step in 0..6000 {
+            let conn = Conn::from(2 + (step % 10) as u8);
+            scene.ask_at(step * 50_000, conn, &format!("GET item:{step}"));
+            scene.answer_at(step * 50_000 + 20_000, conn, "$1\r\nv\r\n");
+        }
+        assert!(!findings_in(scene).concat().contains("round-trips"));
     }
 
     #[test]
