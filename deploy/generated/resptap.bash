@@ -52,7 +52,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__analyze)
-            opts="-o -n -p -h --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -75,7 +75,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost misses errors" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -170,6 +170,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --keylog)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pattern)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -198,7 +202,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__diff)
-            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --miss-rise --new-finding --format --output --top --sort --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --miss-rise --new-finding --format --output --top --sort --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -253,7 +257,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost misses errors" -- "${cur}"))
                     return 0
                     ;;
                 --secret-file)
@@ -340,6 +344,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --keylog)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pattern)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -368,7 +376,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__live)
-            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --probe --pid --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -414,6 +422,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --pid)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --format)
                     COMPREPLY=($(compgen -W "text json csv markdown html" -- "${cur}"))
                     return 0
@@ -431,7 +443,7 @@ _resptap() {
                     return 0
                     ;;
                 --sort)
-                    COMPREPLY=($(compgen -W "commands bytes time cost" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "commands bytes time cost misses errors" -- "${cur}"))
                     return 0
                     ;;
                 --fail-on)
@@ -526,6 +538,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --keylog)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pattern)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -554,7 +570,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__serve)
-            opts="-i -d -B -n -p -h --listen --export-top-keys --max-patterns --incident-dir --incident-cap --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -n -p -h --listen --export-top-keys --max-patterns --incident-dir --incident-cap --duty-cycle --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -577,6 +593,10 @@ _resptap() {
                     return 0
                     ;;
                 --incident-cap)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --duty-cycle)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -609,6 +629,10 @@ _resptap() {
                     return 0
                     ;;
                 --sample)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -696,6 +720,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --keylog)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --pattern)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -724,7 +752,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__trace)
-            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --port --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --port --keylog --pattern --command-table --rename-command --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -775,6 +803,10 @@ _resptap() {
                     return 0
                     ;;
                 --sample)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --pid)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -851,6 +883,10 @@ _resptap() {
                     return 0
                     ;;
                 -p)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --keylog)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -41,7 +41,9 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l top -d 'Rows
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
 time\t''
-cost\t''"
+cost\t''
+misses\t''
+errors\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l fail-on -d 'Exit with 1 if there is a finding of this severity or worse' -r -f -a "notice\t''
 warning\t''
 critical\t''"
@@ -51,12 +53,12 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l key -d 'Keys
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l tag -d 'Keys with this hash tag, without its braces' -r
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l script -d 'Calls of a script, by its hash or the start of that, or of a function' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l client -d 'A client host, network or address:port' -r
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l server -d 'A server host, network, port or address:port' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l client -d 'A client host, network, address:port or unix:PROCESS' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l server -d 'A server host, network, port, address:port or unix:PATH' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s n -l db -d 'A database; connections older than the capture have none that is known' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l slot -d 'A cluster slot, or a range of them' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l since -d 'From 10s after the start, from 14:03:20 (UTC), or from an RFC 3339 time' -r
@@ -65,6 +67,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l slower-than 
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
@@ -80,6 +83,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l filter -d 'A BP
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s d -l duration -d 'Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s B -l buffer -d 'The kernel\'s capture buffer; a bare number is KiB, as in tcpdump' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l sample -d 'Watch only this share of the connections, such as 10% or 1/8; figures become estimates' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l pid -d 'Probe only these processes: servers, or else clients that use OpenSSL' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l format -d '[default: by the extension of --output, else text]' -r -f -a "text\t''
 json\t''
 csv\t''
@@ -90,7 +94,9 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l top -d 'Rows in
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
 time\t''
-cost\t''"
+cost\t''
+misses\t''
+errors\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l fail-on -d 'Exit with 1 if there is a finding of this severity or worse' -r -f -a "notice\t''
 warning\t''
 critical\t''"
@@ -100,12 +106,12 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l key -d 'Keys th
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l tag -d 'Keys with this hash tag, without its braces' -r
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l script -d 'Calls of a script, by its hash or the start of that, or of a function' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l client -d 'A client host, network or address:port' -r
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l server -d 'A server host, network, port or address:port' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l client -d 'A client host, network, address:port or unix:PROCESS' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l server -d 'A server host, network, port, address:port or unix:PATH' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s n -l db -d 'A database; connections older than the capture have none that is known' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l slot -d 'A cluster slot, or a range of them' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l since -d 'From 10s after the start, from 14:03:20 (UTC), or from an RFC 3339 time' -r
@@ -114,12 +120,14 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l slower-than -d 
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s h -l help -d 'Print help'
@@ -143,18 +151,20 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l top -d 'Rows in
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l sort -d 'What tables are ranked by' -r -f -a "commands\t''
 bytes\t''
 time\t''
-cost\t''"
+cost\t''
+misses\t''
+errors\t''"
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l tag -d 'Keys with this hash tag, without its braces' -r
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l script -d 'Calls of a script, by its hash or the start of that, or of a function' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l client -d 'A client host, network or address:port' -r
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l server -d 'A server host, network, port or address:port' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l client -d 'A client host, network, address:port or unix:PROCESS' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l server -d 'A server host, network, port, address:port or unix:PATH' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s n -l db -d 'A database; connections older than the capture have none that is known' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l slot -d 'A cluster slot, or a range of them' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l since -d 'From 10s after the start, from 14:03:20 (UTC), or from an RFC 3339 time' -r
@@ -163,6 +173,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l slower-than -d 
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
@@ -182,29 +193,32 @@ complete -c resptap -n "__fish_resptap_using_subcommand trace" -l filter -d 'A B
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s d -l duration -d 'Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s B -l buffer -d 'The kernel\'s capture buffer; a bare number is KiB, as in tcpdump' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l sample -d 'Watch only this share of the connections, such as 10% or 1/8; figures become estimates' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l pid -d 'Probe only these processes: servers, or else clients that use OpenSSL' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l tag -d 'Keys with this hash tag, without its braces' -r
-complete -c resptap -n "__fish_resptap_using_subcommand trace" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l script -d 'Calls of a script, by its hash or the start of that, or of a function' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
-complete -c resptap -n "__fish_resptap_using_subcommand trace" -l client -d 'A client host, network or address:port' -r
-complete -c resptap -n "__fish_resptap_using_subcommand trace" -l server -d 'A server host, network, port or address:port' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l client -d 'A client host, network, address:port or unix:PROCESS' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l server -d 'A server host, network, port, address:port or unix:PATH' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s n -l db -d 'A database; connections older than the capture have none that is known' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l slot -d 'A cluster slot, or a range of them' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l since -d 'From 10s after the start, from 14:03:20 (UTC), or from an RFC 3339 time' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l until -d 'Up to a time, written as for --since' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l slower-than -d 'Requests that took longer, such as 5ms; blocking ones only with --command' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -s h -l help -d 'Print help'
@@ -213,22 +227,24 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -l export-top-key
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l max-patterns -d 'Patterns that get a label of their own; the rest are counted under (other)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l incident-dir -d 'Save a summary of the minute around each finding in this folder' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l incident-cap -d 'The oldest of those summaries are deleted to stay within this size' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l duty-cycle -d 'Probe for only this share of the time, such as 10%, in turns of 3 s; in between, counters go on as in the last' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s i -l interface -d 'The interface to listen on [default: any]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l filter -d 'A BPF expression that packets must match as well, as in tcpdump' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s d -l duration -d 'Stop after this long, such as 30s or 5m [default: at Ctrl-C or SIGTERM]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s B -l buffer -d 'The kernel\'s capture buffer; a bare number is KiB, as in tcpdump' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l sample -d 'Watch only this share of the connections, such as 10% or 1/8; figures become estimates' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l pid -d 'Probe only these processes: servers, or else clients that use OpenSSL' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l secret-file -d 'The secret for --redact [default: $RESPTAP_SECRET, else ~/.config/resptap/secret, made on first use]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l key -d 'Keys that match GLOB, in which * is any text and ? any character' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l exact-key -d 'The key with this very name, although it holds * or ?' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l key-pattern -d 'Keys of a pattern: * is a part that looks like an id, and ** is any one part' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l tag -d 'Keys with this hash tag, without its braces' -r
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l script -d 'Calls of a script, by its hash, or of a function' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l script -d 'Calls of a script, by its hash or the start of that, or of a function' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l channel -d 'Publishes, subscriptions and deliveries of a channel' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l error -d 'Commands that failed with a code, such as OOM' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l command -d 'Commands such as GET, CONFIG or \'CONFIG GET\'' -r
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l client -d 'A client host, network or address:port' -r
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l server -d 'A server host, network, port or address:port' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l client -d 'A client host, network, address:port or unix:PROCESS' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l server -d 'A server host, network, port, address:port or unix:PATH' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s n -l db -d 'A database; connections older than the capture have none that is known' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l slot -d 'A cluster slot, or a range of them' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l since -d 'From 10s after the start, from 14:03:20 (UTC), or from an RFC 3339 time' -r
@@ -237,12 +253,14 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -l slower-than -d
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core, but a report of a file is decoded and counted on one]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s h -l help -d 'Print help'

@@ -2,8 +2,9 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
-use super::inputs::{Inputs, Reading};
+use super::inputs::Inputs;
 use super::options::{ClusterOptions, Decoding, Presentation};
+use super::reading::Reading;
 use super::redaction::Redaction;
 use super::values;
 use crate::analysis::detect::Severity;
@@ -144,14 +145,24 @@ impl DiffCommand {
             miss_rise: gate.miss_rise,
             least_severity: gate.new_finding,
         };
-        let diff = Diff::new(before, after, &topology, &limits, options);
+        let is_redacted = after.redacted_with.is_some();
+        let mut diff = Diff::new(before, after, &topology, &limits, options);
+        if !is_redacted && self.split_at.is_none() {
+            let (before, after) =
+                if self.files.is_empty() { (&self.before[..], &self.after[..]) } else { self.files.split_at(1) };
+            (diff.before.capture.name, diff.after.capture.name) =
+                (super::inputs::name(before), super::inputs::name(after));
+        }
         destination.write(format == Format::Text, |out| output::write_diff(&diff, format, layout, out))?;
         Ok(ExitCode::from(u8::from(gate.fail_on_regression && diff.verdict.is_regression)))
     }
 }
 
 fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
-    let read = |paths, shows_progress| Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading });
+    let read = |paths, shows_progress| -> Result<Parts> {
+        let parts = Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading })?;
+        Ok(parts.into_iter().map(|part| with_room_to_compare(part, reading)).collect())
+    };
     if !whole.has_room_for_two() {
         return Ok((read(before, true)?, read(after, true)?));
     }
@@ -171,6 +182,14 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
     })?;
     let origin = Some(reading.decoding.origin(&super::inputs::source(files)));
     let part = |half: Analyzer| Part::new("", Analysis { origin: origin.clone(), ..half.finish(reading.keys) });
-    let [before, after] = [before, after].map(|half| vec![part(half)]);
+    let [before, after] = [before, after].map(|half| vec![with_room_to_compare(part(half), reading)]);
     Ok((before, after))
+}
+
+/// The rows of a diff take about as much again as its sides, which a small budget has no room for.
+fn with_room_to_compare(mut part: Part, reading: Reading) -> Part {
+    if reading.budget.is_small() {
+        part.analysis.keep_within(reading.budget.merged(reading.keys));
+    }
+    part
 }

@@ -1,6 +1,6 @@
 //! Captures of the same time from several hosts, each of which has its own loopback addresses.
 
-use super::inputs::Reading;
+use super::reading::Reading;
 use crate::analysis::loopback::{HOST, is_loopback};
 use crate::analysis::summary::{Merge, Spans};
 use crate::analysis::{Merger, Part};

@@ -17,6 +17,7 @@ mod options;
 #[cfg(feature = "live")]
 mod privileges;
 mod progress;
+mod reading;
 mod redaction;
 mod reporting;
 mod rotation;

@@ -4,7 +4,7 @@ use super::key_logs::{self, KeyLogs};
 use super::values;
 use crate::analysis::cluster::{Topology, parse_nodes};
 use crate::analysis::pattern::Rules;
-use crate::analysis::summary::Ranking;
+use crate::analysis::summary::{LEAST_KEYS, Ranking};
 use crate::capture::Ports;
 use crate::decode::command::{CommandTable, digest};
 use crate::decode::decoder;
@@ -161,7 +161,12 @@ impl Presentation {
     }
 
     pub fn options(&self) -> report::Options {
-        let usual = if self.format() == Format::Html { 1000 } else { report::Options::default().top };
+        let usual = match self.format() {
+            Format::Html => 1000,
+            // A brief report joins rows, and leaves some out.
+            Format::Text | Format::Markdown => LEAST_KEYS,
+            Format::Json | Format::Csv => report::Options::default().top,
+        };
         report::Options { top: self.top.unwrap_or(usual), sort: self.sort }
     }
 

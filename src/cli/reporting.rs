@@ -2,8 +2,8 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
-use super::inputs::Reading;
 use super::options::{ClusterOptions, Decoding, Presentation};
+use super::reading::Reading;
 use super::redaction::Redaction;
 use crate::analysis::cluster::Topology;
 use crate::analysis::detect::Severity;
@@ -47,6 +47,7 @@ pub struct Prepared {
     pub redactor: Option<Redactor>,
     pub report: Destination,
     pub summary: Option<Destination>,
+    name: Option<String>,
 }
 
 impl Prepared {
@@ -74,6 +75,7 @@ impl Reporting {
             redactor: self.redaction.redactor()?,
             report,
             summary,
+            name: super::inputs::name(captures),
         })
     }
 
@@ -95,7 +97,8 @@ impl Reporting {
         let saved = prepared.summary.map_or(Ok(()), |file| file.write(false, |out| saved::write(&analysis, out)));
         let format = self.presentation.format();
         let layout = self.presentation.layout();
-        let report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
+        let mut report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
+        report.capture.name = prepared.name.filter(|_| analysis.redacted_with.is_none());
         let print = |destination: Destination| {
             destination.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))
         };

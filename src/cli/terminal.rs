@@ -1,7 +1,7 @@
 //! Runs the live view in a terminal. The capture has threads of its own, and never waits for the screen.
 
-use super::inputs::Reading;
 use super::interface::Listening;
+use super::reading::Reading;
 use super::reporting::Prepared;
 use super::store::Store;
 use super::summaries::here;

@@ -2,10 +2,11 @@
 
 use super::destination::Destination;
 use super::filters::Filters;
-use super::inputs::{Inputs, Reading};
+use super::inputs::Inputs;
 use super::interface::{self, Interface};
 use super::messages::say;
 use super::options::Decoding;
+use super::reading::Reading;
 use super::redaction::Redaction;
 use super::rotation::Rotation;
 use super::{signals, values};

@@ -4,6 +4,7 @@ use super::sheet::{Layout, Sheet, SheetOf};
 use super::text::{self, BAD, GOOD, HEADING, WARNING};
 use super::{charts, markdown};
 use crate::analysis::detect::leading;
+use crate::analysis::summary::LEAST_KEYS;
 use crate::report::diff::{Diff, Measure, Row, Side, SideFigures, Trend};
 use crate::time::rfc3339;
 use crate::units::{self, bandwidth, micros, percent, rate};
@@ -69,11 +70,16 @@ fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
     ];
     // With one server, its row is the totals, and slots follow the keys.
     let sections = sections.into_iter().take(if brief && diff.nodes.len() < 2 { 4 } else { 6 });
+    // In brief, a pattern of one key would repeat that key's row.
+    let is_repeat = |title, row: &Row| title == "PATTERNS" && diff.keys.iter().any(|key| key.name == row.name);
     let shown = sections.map(|(title, rows)| {
-        table(
-            title,
-            rows.iter().filter(|row| !brief || !row.changes.is_empty()).take(if brief { BRIEF } else { usize::MAX }),
-        )
+        let is_cut = rows.len() == LEAST_KEYS && rows.iter().all(|row| !row.changes.is_empty());
+        let rows: Vec<_> =
+            rows.iter().filter(|row| !brief || !row.changes.is_empty() && !is_repeat(title, row)).collect();
+        let most = if brief { BRIEF } else { usize::MAX };
+        let footer = (rows.len() > most)
+            .then(|| format!("… and {}{} more that changed", if is_cut { "at least " } else { "" }, rows.len() - most));
+        table(title, rows.into_iter().take(most)).map(|sheet| Sheet { footer, ..sheet })
     });
     [totals(&diff.totals)].into_iter().chain(shown).flatten().collect()
 }
@@ -96,13 +102,25 @@ fn arrow(row: &Row, measure: Measure) -> Option<&'static str> {
     row.changes.get(&measure).map(|&trend| if trend == Trend::Rose { "▲" } else { "▼" })
 }
 
+/// The tail rests on a few requests, so it is shown and not judged.
+const TAIL: [(&str, Cell); 2] = [
+    ("p99.9", |side| side.latency_us.as_ref().map(|latency| micros(latency.p999))),
+    ("max", |side| side.latency_us.as_ref().map(|latency| micros(latency.max))),
+];
+
+pub const MARKS: &str = "▲ rose and ▼ fell by more than noise. p99.9 and max are not judged.";
+
 fn totals(row: &Row) -> Option<Sheet> {
-    SheetOf::new(&MEASURES)
-        .word("TOTALS", |measure| measure.1.to_owned())
-        .number("before", |measure| measure.2(&row.before))
-        .number("after", |measure| measure.2(&row.after))
-        .word("", |measure| arrow(row, measure.0).map(str::to_owned))
-        .done()
+    let mut lines: Vec<_> =
+        MEASURES.iter().map(|&(measure, heading, cell)| (heading, cell, arrow(row, measure))).collect();
+    let after_p99 = 1 + MEASURES.iter().position(|it| it.0 == Measure::P99)?;
+    lines.splice(after_p99..after_p99, TAIL.map(|(heading, cell)| (heading, cell, None)));
+    let sheet = SheetOf::new(&lines)
+        .word("TOTALS", |line| line.0.to_owned())
+        .number("before", |line| line.1(&row.before))
+        .number("after", |line| line.1(&row.after))
+        .word("", |line| line.2.map(str::to_owned));
+    sheet.done().map(|sheet| Sheet { footer: Some(MARKS.into()), ..sheet })
 }
 
 /// Rate and share are always shown, and the other measures where they changed.

@@ -1,7 +1,7 @@
 //! The report for a ticket.
 
 use super::sheet::{Align, Layout, Sheet};
-use super::{charts, overview, tables};
+use super::{charts, contents, overview};
 use crate::analysis::detect::{Finding, leading};
 use crate::printable::visible;
 use crate::report::Report;
@@ -20,7 +20,7 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
     for (label, text) in overview::lines(report) {
         writeln!(out, "- **{label}**: {}", prose(&text))?;
     }
-    tables::all(report, layout.brief).iter().try_for_each(|sheet| table(sheet, out))?;
+    contents::all(report, layout.brief).iter().try_for_each(|sheet| table(sheet, out))?;
     charts::all(report, layout.width).try_for_each(|sheet| chart(&sheet, layout, out))
 }
 
@@ -57,7 +57,7 @@ pub fn table(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         });
         row(out, cells.collect())?;
     }
-    Ok(())
+    sheet.footer.iter().try_for_each(|footer| writeln!(out, "\n{footer}"))
 }
 
 pub fn chart(sheet: &Sheet, layout: Layout, out: &mut dyn Write) -> io::Result<()> {

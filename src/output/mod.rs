@@ -2,9 +2,11 @@
 
 mod charts;
 mod comparison;
+mod contents;
 mod csv;
 mod formats;
 mod html;
+mod key_groups;
 mod markdown;
 mod metrics;
 mod overview;

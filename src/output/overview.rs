@@ -1,21 +1,26 @@
 //! The lines that a report opens with.
 
 use crate::analysis::detect::Finding;
-use crate::report::{BusyFigures, Report};
+use crate::report::{BusyFigures, ErrorRow, Report};
 use crate::time::rfc3339;
 use crate::units::{self, bytes, count, counted, micros, percent, rate};
+
+/// The error codes that are named.
+const CODES: usize = 3;
 
 /// Each line's label and text.
 pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
     let lines = [
-        ("Time", time(report)),
         ("Filter", report.capture.selection.clone()),
+        ("Busy", busy(report)),
+        ("Latency", latency(report)),
+        ("Errors", errors(report)),
+        ("Misses", misses(report)),
         ("Commands", commands(report)),
         ("Bytes", traffic(report)),
-        ("Latency", latency(report)),
         ("Proxy", proxy(report)),
-        ("Busy", busy(report)),
         ("Cluster", cluster(report)),
+        ("Time", time(report)),
         ("Capture", Some(trust(report))),
     ];
     let notes = report.quality.notes.iter().map(|note| ("Note", note.clone()));
@@ -38,21 +43,39 @@ fn commands(report: &Report) -> Option<String> {
     let totals = &report.totals.figures;
     let keys = &report.key_table;
     let mean = totals.rate.map_or(String::new(), |mean| format!(" at {}", rate(mean)));
-    let peak = report.totals.peak_rate.map_or(String::new(), |peak| format!(" (peak {})", rate(peak)));
+    let peak = report.totals.peak_rate.map_or(String::new(), |peak| format!(" ({} in the busiest second)", rate(peak)));
     let keys = match keys.distinct_keys_error {
         0 => counted(keys.distinct_keys, "key"),
         _ => format!("{} keys (±10%)", units::compact(keys.distinct_keys as f64)),
     };
-    let errors = match totals.errors {
-        None => "errors unknown".into(),
-        Some(0) => "no errors".into(),
-        Some(errors) => {
-            format!("{} ({})", counted(errors, "error"), percent(units::share(errors, totals.count - totals.unpaired)))
-        }
+    (totals.count > 0).then(|| format!("{}{mean}{peak}, {keys}", count(totals.count)))
+}
+
+fn errors(report: &Report) -> Option<String> {
+    let totals = &report.totals.figures;
+    let errors = match totals.errors.filter(|_| totals.count > 0) {
+        None => return (totals.count > 0).then(|| "unknown".into()),
+        Some(0) => return Some("none".into()),
+        Some(errors) => errors,
     };
-    let misses = totals.miss_rate().map(|misses| format!("{} misses", percent(misses)));
-    (totals.count > 0)
-        .then(|| list([Some(format!("{}{mean}{peak}", count(totals.count))), Some(keys), misses, Some(errors)]))
+    let code = |row: &ErrorRow| {
+        let (command, _) = row.commands.iter().max_by_key(|(_, count)| **count)?;
+        let others = if row.commands.len() > 1 { " and others" } else { "" };
+        Some(format!("{} {} ({command}{others})", row.code, count(row.count)))
+    };
+    let routine = if report.totals.failures == 0 { ", all routine" } else { "" };
+    let share = percent(units::share(errors, totals.count - totals.unpaired));
+    let more = report.row_counts["errors"].0.saturating_sub(report.errors.len().min(CODES));
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    Some(format!("{} ({share}){routine}: {}{more}", count(errors), list(report.errors.iter().take(CODES).map(code))))
+}
+
+fn misses(report: &Report) -> Option<String> {
+    let totals = &report.totals.figures;
+    let all = format!("{} ({} of look-ups)", count(totals.misses?), percent(totals.miss_rate()?));
+    let most = report.patterns.iter().max_by_key(|row| row.figures.misses).filter(|row| row.figures.misses > Some(0));
+    let most = most.map(|row| format!("{} of them on {}", count(row.figures.misses.unwrap_or(0)), row.pattern));
+    Some(list([Some(all), most]))
 }
 
 fn traffic(report: &Report) -> Option<String> {
@@ -139,7 +162,12 @@ pub fn effects(finding: &Finding) -> impl Iterator<Item = String> {
 
 /// When a finding happened, and who and what else was involved.
 pub fn circumstances(finding: &Finding) -> String {
-    let clients = (!finding.clients.is_empty()).then(|| format!("from {}", finding.clients.join(", ")));
+    let client = |(index, host): (usize, &String)| match finding.applications.get(index) {
+        Some(Some(name)) => Some(format!("{host} ({name})")),
+        _ => Some(host.clone()),
+    };
+    let clients =
+        (!finding.clients.is_empty()).then(|| format!("from {}", list(finding.clients.iter().enumerate().map(client))));
     let more =
         if finding.related.len() > 3 { format!(" and {} more", finding.related.len() - 3) } else { String::new() };
     let related = finding.related.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join(", ");

@@ -2,11 +2,15 @@
 
 use crate::printable::visible;
 use std::borrow::Cow;
+use std::collections::HashMap;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GAP: usize = 2;
-/// A column of names shrinks to this before other columns are dropped.
-const NARROWEST_NAME: usize = 22;
+/// The first column of names, and any other, shrinks to this before columns are dropped.
+const NARROWEST_NAME: usize = 24;
+const NARROWEST_ASIDE: usize = 16;
+/// Names that would look alike start so many characters before they differ.
+const LEAD: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Align {
@@ -25,6 +29,8 @@ pub struct Column {
 /// The first column's heading is the title. The last columns matter least.
 pub struct Sheet {
     pub columns: Vec<Column>,
+    /// Says what was cut off.
+    pub footer: Option<String>,
 }
 
 /// Builds a sheet one column at a time.
@@ -41,7 +47,7 @@ impl<'a, Row> SheetOf<'a, Row> {
     /// A column with nothing to say in any row is left out.
     fn column(mut self, heading: &str, align: Align, cell: impl Fn(&'a Row) -> Option<String>) -> Self {
         let cells: Vec<_> = self.rows.iter().map(|row| cell(row)).collect();
-        if cells.iter().any(Option::is_some) {
+        if cells.iter().flatten().any(|cell| !cell.is_empty()) {
             let blank = if align == Align::Right { "-" } else { "" };
             let cells =
                 cells.into_iter().map(|cell| cell.map_or(blank.into(), |cell| visible(&cell).into_owned())).collect();
@@ -65,7 +71,24 @@ impl<'a, Row> SheetOf<'a, Row> {
     }
 
     pub fn done(self) -> Option<Sheet> {
-        (!self.columns.is_empty()).then_some(Sheet { columns: self.columns })
+        (!self.columns.is_empty()).then_some(Sheet { columns: self.columns, footer: None })
+    }
+}
+
+impl Column {
+    /// The heading and the cells.
+    fn fitted(&self, width: usize) -> Vec<Cow<'_, str>> {
+        let mut texts: Vec<_> = [&self.heading].into_iter().chain(&self.cells).map(|it| shorten(it, width)).collect();
+        let mut first_rows = HashMap::new();
+        for (row, name) in self.cells.iter().enumerate().filter(|(_, name)| name.width() > width) {
+            let twin = *first_rows.entry(shorten(name, width)).or_insert(row);
+            let shared = name.chars().zip(self.cells[twin].chars()).take_while(|(a, b)| a == b).count();
+            for row in [twin, row].into_iter().filter(|_| *name != self.cells[twin]) {
+                let rest: String = self.cells[row].chars().skip(shared.saturating_sub(LEAD)).collect();
+                texts[1 + row] = shorten(&format!("…{rest}"), width).into_owned().into();
+            }
+        }
+        texts
     }
 }
 
@@ -77,24 +100,26 @@ impl Sheet {
     /// The heading and then each row, no wider than `width`.
     pub fn lines(&self, width: usize) -> impl Iterator<Item = String> {
         let widths = self.widths(width);
-        (0..=self.rows()).map(move |line| {
-            let cells = self.columns.iter().zip(&widths).map(|(column, &width)| {
-                let text = shorten(line.checked_sub(1).map_or(&column.heading, |row| &column.cells[row]), width);
+        let columns: Vec<_> =
+            self.columns.iter().zip(widths).map(|(column, width)| (column, column.fitted(width), width)).collect();
+        let line = move |line: usize| {
+            let cells = columns.iter().map(|&(column, ref cells, width)| {
+                let text = &cells[line];
                 let padding = " ".repeat(width.saturating_sub(text.width()));
-                if column.align == Align::Right { padding + &text } else { text.into_owned() + &padding }
+                if column.align == Align::Right { padding + text } else { text.to_string() + &padding }
             });
             cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end().to_owned()
-        })
+        };
+        (0..=self.rows()).map(line).chain(self.footer.clone())
     }
 
     fn widths(&self, available: usize) -> Vec<usize> {
         let natural =
             |column: &Column| column.cells.iter().chain([&column.heading]).map(|cell| cell.width()).max().unwrap_or(0);
         let wanted: Vec<_> = self.columns.iter().map(natural).collect();
-        // The first column says what the row is, so it may take two fifths of the line.
         let least = |index: usize| match self.columns[index].align {
-            Align::Name if index == 0 => wanted[0].min(NARROWEST_NAME.max(available * 2 / 5)),
-            Align::Name => wanted[index].min(NARROWEST_NAME),
+            Align::Name if index == 0 => wanted[0].min(NARROWEST_NAME.max(available * 3 / 10)),
+            Align::Name => wanted[index].min(NARROWEST_ASIDE),
             _ => wanted[index],
         };
         let mut widths: Vec<_> = (0..wanted.len()).map(least).collect();
@@ -139,6 +164,20 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
+/// How text is laid out. It always has colour codes, which the stream that takes it may strip.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub width: usize,
+    /// Shorten the tables to fit about two screens, and leave out those that add nothing.
+    pub brief: bool,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        Layout { width: 100, brief: true }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,18 +191,11 @@ mod tests {
         assert!(lines.iter().all(|line| line.width() == 40), "{lines:#?}");
         assert!(lines[3].contains("k…k") && lines[4].starts_with(r"\xe2\x80\xaex"));
     }
-}
 
-/// How text is laid out. It always has colour codes, which the stream that takes it may strip.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub width: usize,
-    /// Shorten the tables to fit about two screens, and leave out those that add nothing.
-    pub brief: bool,
-}
-
-impl Default for Layout {
-    fn default() -> Self {
-        Layout { width: 100, brief: true }
+    #[test]
+    fn names_that_differ_only_in_the_middle_still_differ() {
+        let rows = ["header", "page"].map(|part| format!("views.decorators.cache.cache_{part}.en-us.America/Chicago"));
+        let lines: Vec<_> = SheetOf::new(&rows).name("KEY", String::clone).done().unwrap().lines(24).collect();
+        assert!(lines[1].starts_with("…cache_head") && lines[2].starts_with("…cache_page"), "{lines:#?}");
     }
 }

@@ -1,18 +1,18 @@
 //! The report's tables as sheets, for text, Markdown and the live view.
 
+use super::key_groups::KeyGroup;
 use super::sheet::{Sheet, SheetOf};
 use crate::analysis::summary::Ranking;
 use crate::report::{
-    ClientRow, ClusterView, CommandRow, Figures, KeyRow, PatternRow, Report, ServerRow, ServerTimeView, SlotRow,
-    Spender, Spread,
+    ApplicationRow, ChannelRow, ClientRow, ClusterView, CommandRow, Figures, PatternRow, Report, ScriptRow, ServerRow,
+    SlotRow, Spender, Spread,
 };
 use crate::units::{self, bytes, count, micros, percent, rate};
 
-/// Rows of a brief table, and of the first one.
-const BRIEF: usize = 5;
-const BRIEF_KEYS: usize = 8;
-/// Of server time.
-const STANDS_OUT: f64 = 0.1;
+/// Rows of a brief table.
+pub const BRIEF: usize = 5;
+/// Of a script's hash, which `--script` takes too.
+const SHORT_HASH: usize = 10;
 
 pub trait HasFigures {
     fn figures(&self) -> &Figures;
@@ -30,14 +30,17 @@ macro_rules! has_figures {
         }
     )*};
 }
-has_figures!(
-    KeyRow: |row: &KeyRow| row.error_bound.is_some(),
-    ClientRow: |row: &ClientRow| row.count_error > 0,
-    crate::report::ScriptRow: |row: &crate::report::ScriptRow| row.count_error > 0,
-    PatternRow,
-    CommandRow,
-    ServerRow
-);
+has_figures!(ScriptRow: |row: &ScriptRow| row.count_error > 0, PatternRow, CommandRow, ServerRow);
+
+impl HasFigures for KeyGroup<'_> {
+    fn figures(&self) -> &Figures {
+        &self.first().figures
+    }
+
+    fn is_bounded(&self) -> bool {
+        self.first().error_bound.is_some()
+    }
+}
 
 impl<Row: HasFigures> SheetOf<'_, Row> {
     fn load(self) -> Self {
@@ -61,8 +64,11 @@ impl<Row: HasFigures> SheetOf<'_, Row> {
 
     fn mix(self) -> Self {
         let writes = |figures: &Figures| percent(units::share(figures.writes, figures.count));
-        self.number("writes", |row| writes(row.figures()))
-            .number("misses", |row| row.figures().miss_rate().map(percent))
+        self.number("writes", |row| writes(row.figures())).misses().errors()
+    }
+
+    fn misses(self) -> Self {
+        self.number("misses", |row| row.figures().miss_rate().map(percent))
     }
 
     fn server_time(self) -> Self {
@@ -74,89 +80,86 @@ impl<Row: HasFigures> SheetOf<'_, Row> {
     }
 }
 
-pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
-    let most = if brief { BRIEF } else { usize::MAX };
-    let is_single_key = report.key_table.distinct_keys == 1 && report.sizes.is_some();
-    let is_shown = |&ranking: &Ranking| match ranking {
-        _ if ranking == report.sort || brief && is_single_key => false,
-        // Waiting ranks the victims, so it gives way to server time.
-        Ranking::Time => report.totals.figures.latency_us.is_some() && !(brief && report.server_time.is_some()),
-        Ranking::Cost => report.server_time.is_some() && !brief,
-        _ => true,
+/// A group's counts are those of each of its keys. Its bytes and times are those of all.
+pub fn keys(groups: &[KeyGroup], ranking: Ranking, report: &Report) -> Option<Sheet> {
+    let titled = |title| {
+        let sheet = SheetOf::new(groups).name(title, KeyGroup::name);
+        let has_groups = groups.iter().any(|it| it.0.len() > 1);
+        sheet.number("keys", |it| has_groups.then(|| count(it.0.len() as u64)))
     };
-    let mut sheets = vec![keys(
-        report.keys.iter().take(if report.findings.is_empty() { most.max(BRIEF_KEYS) } else { most }),
-        report.sort,
-    )];
-    let other_rankings = Ranking::ALL.into_iter().filter(is_shown);
-    sheets.extend(other_rankings.map(|ranking| keys(report.keys_by(ranking).into_iter().take(most), ranking)));
-    sheets.push(
-        report.server_time.as_ref().filter(|_| !(brief && is_single_key)).and_then(|view| server_time(view, brief)),
-    );
-    sheets.extend([
-        patterns(report.patterns.iter().take(if is_single_key { 0 } else { most })),
-        commands(report.commands.iter().take(most)),
-        scripts(report, most),
-        channels(report, most),
-        clients(report.clients.iter().take(most)),
-        servers(report.servers.iter().take(if brief && report.servers.len() < 2 { 0 } else { most.max(2 * BRIEF) })),
-        report.cluster.as_ref().and_then(|view| cluster(view, brief)),
-        report.cluster.as_ref().and_then(cross_slot),
-        slots(report.slots.iter().take(if brief { 0 } else { most })),
-        tags(report, most),
-        errors(report, most),
-        sizes(report),
-        slowest(report, if brief { 3 } else { most }),
-    ]);
-    sheets.into_iter().flatten().collect()
-}
-
-pub fn keys<'a>(rows: impl IntoIterator<Item = &'a KeyRow>, ranking: Ranking) -> Option<Sheet> {
-    let titled = |title| SheetOf::new(rows).name(title, |row| row.key.clone());
-    let top_client = |row: &KeyRow| {
-        row.clients
-            .first()
-            .map(|client| format!("{} {}", client.host, percent(units::share(client.count, row.figures.count))))
+    let top_client = |group: &KeyGroup| {
+        let client = group.first().clients.first()?;
+        let share = percent(units::share(client.count, group.figures().count));
+        (report.clients.len() > 1).then(|| format!("{} {share}", client_name(&client.host, report)))
     };
-    let uses = |row: &KeyRow| count(row.figures.count) + if row.is_bounded() { "+" } else { "" };
+    let uses = |it: &KeyGroup| count(it.figures().count) + if it.is_bounded() { "+" } else { "" };
     match ranking {
-        Ranking::Commands | Ranking::Misses | Ranking::Errors => titled("KEYS BY COMMANDS")
+        Ranking::Commands => titled("KEYS BY COMMANDS")
             .load()
             .mix()
-            .percentile("p99", |it| it.p99)
-            .number("slot", |row| row.slot.map(|slot| slot.to_string())),
+            .number("bytes", |it| it.sum(|it| Some(it.counts.bytes())).map(bytes))
+            .percentile("p99", |it| it.p99),
         Ranking::Bytes => titled("KEYS BY BYTES")
-            .number("share", |row| percent(row.figures.bytes_share))
+            .number("share", |it| it.share(|it| Some(it.bytes_share)).map(percent))
             .number("count", uses)
-            .traffic()
-            .number("largest", |row| row.figures.largest_reply_bytes.map(bytes)),
+            .number("in", |it| it.sum(|it| Some(it.request_bytes)).map(bytes))
+            .number("out", |it| it.sum(|it| it.reply_bytes).map(bytes))
+            .number("largest", |it| it.0.iter().map(|row| row.figures.largest_reply_bytes).max().flatten().map(bytes)),
         Ranking::Time => titled("KEYS BY TIME")
-            .number("share", |row| row.figures.time_share.map(percent))
+            .number("share", |it| it.share(|it| it.time_share).map(percent))
             .number("count", uses)
-            .number("time", |row| row.figures.time_us.map(micros))
+            .number("time", |it| it.sum(|it| it.time_us).map(micros))
             .latency()
             .percentile("max", |latency| latency.max),
         Ranking::Cost => titled("KEYS BY SERVER TIME")
-            .number("~share", |row| row.figures.server_time.share.map(percent))
+            .number("~share", |it| it.share(|it| it.server_time.share).map(percent))
             .number("count", uses)
-            .number("~total", |row| row.figures.server_time.total_us.map(micros))
-            .number("~each", |row| row.figures.server_time.per_call_us.map(units::fine_micros))
+            .number("~total", |it| it.sum(|it| it.server_time.total_us).map(micros))
+            .number("~each", |it| it.share(|it| it.server_time.per_call_us).map(units::fine_micros))
             .percentile("p99", |latency| latency.p99),
+        Ranking::Misses => titled("KEYS BY MISSES").number("missed", |it| it.figures().misses.map(count)).load().mix(),
+        Ranking::Errors => titled("KEYS BY ERRORS").errors().load().percentile("p99", |latency| latency.p99),
     }
-    .word("top client", top_client)
+    .name("top client", top_client)
+    .number("slot", |it| {
+        let slot = it.first().slot.filter(|_| report.cluster.is_some())?;
+        it.0.iter().all(|row| row.slot == Some(slot)).then(|| slot.to_string())
+    })
     .done()
 }
 
-fn server_time(view: &ServerTimeView, brief: bool) -> Option<Sheet> {
-    let is_key = |name: &str| view.costliest.iter().any(|row| row.kind == "key" && row.name == name);
-    let stands_out =
-        |row: &Spender| row.server_time.share >= Some(STANDS_OUT) && !(row.kind == "pattern" && is_key(&row.name));
-    // In brief, the first command and what else stands out.
-    let rows = view.costliest.iter().enumerate().filter(|&(index, row)| !brief || index == 0 || stands_out(row));
-    SheetOf::new(rows.map(|(_, row)| row))
-        .name("SERVER TIME", |row| row.name.clone())
+/// A host, with its application if it has just one.
+pub fn client_name(host: &str, report: &Report) -> String {
+    let client = report.clients.iter().find(|row| row.host == host);
+    match client.and_then(|row| row.applications.as_deref()) {
+        Some([ApplicationRow { name: Some(name), .. }]) => format!("{host} ({name})"),
+        _ => host.into(),
+    }
+}
+
+pub fn short_hash(script: &str) -> &str {
+    if script.len() == 40 && script.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        &script[..SHORT_HASH]
+    } else {
+        script
+    }
+}
+
+pub fn server_time(report: &Report, rows: Vec<&Spender>) -> Option<Sheet> {
+    let pattern = |name: &str| report.scripts.iter().find(|row| row.script == name)?.pattern.as_ref();
+    let name = |row: &Spender| match row.kind {
+        "script" => {
+            short_hash(&row.name).to_owned() + &pattern(&row.name).map_or(String::new(), |it| format!(" on {it}"))
+        }
+        "client" => client_name(&row.name, report),
+        _ => row.name.clone(),
+    };
+    SheetOf::new(rows)
+        .name("SERVER TIME", name)
         .word("", |row| row.kind.to_owned())
-        .number(&format!("share ±{:.0}", 100.0 * view.share_error), |row| row.server_time.share.map(percent))
+        .number(&format!("share ±{:.0}", 100.0 * report.server_time.as_ref()?.share_error), |row| {
+            row.server_time.share.map(percent)
+        })
         .number("count", |row| count(row.count))
         .number("~total", |row| row.server_time.total_us.map(micros))
         .number("~each", |row| row.server_time.per_call_us.map(units::fine_micros))
@@ -166,32 +169,33 @@ fn server_time(view: &ServerTimeView, brief: bool) -> Option<Sheet> {
 pub fn patterns<'a>(rows: impl IntoIterator<Item = &'a PatternRow>) -> Option<Sheet> {
     SheetOf::new(rows)
         .name("PATTERNS", |row| row.pattern.clone())
-        .load()
         .number("keys", |row| {
             format!("{}{}", if row.distinct_keys_error > 0 { "~" } else { "" }, count(row.distinct_keys))
         })
-        .number("top key", |row| row.top_key_share.map(percent))
-        .number("bytes", |row| bytes(row.figures.counts.bytes()))
-        .percentile("p99", |latency| latency.p99)
+        .load()
         .mix()
         .server_time()
+        .number("bytes", |row| bytes(row.figures.counts.bytes()))
+        .percentile("p99", |latency| latency.p99)
         .number("no TTL", |row| row.no_ttl_share.map(percent))
+        .number("top key", |row| row.top_key_share.map(percent))
         .done()
 }
 
 pub fn commands<'a>(rows: impl IntoIterator<Item = &'a CommandRow>) -> Option<Sheet> {
-    let sheet = SheetOf::new(rows).name("COMMANDS", |row| row.name.clone()).load().server_time().traffic().latency();
-    sheet.percentile("max", |latency| latency.max).errors().done()
+    let sheet = SheetOf::new(rows).name("COMMANDS", |row| row.name.clone()).load().misses().errors().server_time();
+    sheet.latency().percentile("max", |latency| latency.max).traffic().done()
 }
 
-fn scripts(report: &Report, most: usize) -> Option<Sheet> {
-    let sheet = SheetOf::new(report.scripts.iter().take(most)).name("SCRIPTS AND FUNCTIONS", |row| row.script.clone());
-    sheet.load().server_time().latency().percentile("max", |latency| latency.max).errors().done()
+pub fn scripts<'a>(rows: impl IntoIterator<Item = &'a ScriptRow>, brief: bool) -> Option<Sheet> {
+    let name = |row: &ScriptRow| if brief { short_hash(&row.script).to_owned() } else { row.script.clone() };
+    let sheet = SheetOf::new(rows).name("SCRIPTS", name).name("on", |row| row.pattern.clone());
+    sheet.load().errors().server_time().latency().percentile("max", |latency| latency.max).done()
 }
 
-fn channels(report: &Report, most: usize) -> Option<Sheet> {
-    SheetOf::new(report.channels.iter().take(most))
-        .name("CHANNELS", |row| row.channel.clone())
+pub fn channels(title: &str, rows: &[ChannelRow], most: usize) -> Option<Sheet> {
+    SheetOf::new(rows.iter().take(most))
+        .name(title, |row| row.channel.clone())
         .number("publishes", |row| count(row.publishes))
         .number("bytes", |row| bytes(row.published_bytes))
         .number("deliveries", |row| row.deliveries.map(count))
@@ -200,20 +204,59 @@ fn channels(report: &Report, most: usize) -> Option<Sheet> {
         .done()
 }
 
-pub fn clients<'a>(rows: impl IntoIterator<Item = &'a ClientRow>) -> Option<Sheet> {
-    let announced = |row: &ClientRow| {
-        let library = [row.libraries.join(", "), row.library_versions.join(", ")].join(" ");
-        Some([row.names.join(", "), library].join(" ").trim().to_owned()).filter(|text| !text.is_empty())
+/// What a host has announced, in a few words.
+pub fn announced(row: &ClientRow) -> Option<String> {
+    let names = row.applications.iter().flatten().filter_map(|it| it.name.clone());
+    let names = Some(names.collect::<Vec<_>>()).filter(|names| !names.is_empty());
+    let names = names.unwrap_or_else(|| [&row.names[..], &row.libraries].concat());
+    (!names.is_empty()).then(|| units::some_of(names, 2))
+}
+
+/// A host with several applications has a line for each of the first `most`.
+pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) -> Option<Sheet> {
+    enum Line<'a> {
+        Host(&'a ClientRow),
+        Application(&'a ApplicationRow),
+        More(usize),
+    }
+    let mut lines = Vec::new();
+    for host in hosts {
+        let several = host.applications.as_deref().filter(|all| all.len() > 1).unwrap_or_default();
+        lines.push(Line::Host(host));
+        lines.extend(several.iter().take(most).map(Line::Application));
+        lines.extend((several.len() > most).then(|| Line::More(several.len() - most)));
+    }
+    let column = |of_host: fn(&ClientRow) -> Option<String>, of_application: fn(&ApplicationRow) -> Option<String>| {
+        move |line: &Line| match line {
+            Line::Host(row) => of_host(row),
+            Line::Application(row) => of_application(row),
+            Line::More(_) => None,
+        }
     };
-    SheetOf::new(rows)
-        .name("CLIENTS", |row| row.host.clone())
-        .load()
-        .server_time()
-        .number("bytes", |row| bytes(row.figures.counts.bytes()))
-        .percentile("p99", |latency| latency.p99)
-        .errors()
-        .number("connects", |row| count(row.new_connections))
-        .name("name and library", announced)
+    let name = |line: &Line| match line {
+        Line::Host(row) if row.applications.as_ref().is_some_and(|all| all.len() > 1) => row.host.clone(),
+        Line::Host(row) => announced(row).map_or(row.host.clone(), |name| format!("{} ({name})", row.host)),
+        Line::Application(row) => format!("  {}", row.name.as_deref().unwrap_or("(no name seen)")),
+        Line::More(more) => format!("  … and {more} more"),
+    };
+    let library = |row: &ClientRow| {
+        let library = [row.libraries.join(", "), row.library_versions.join(", ")].join(" ");
+        Some(library.trim().to_owned()).filter(|text| !text.is_empty())
+    };
+    let blank = |_: &ApplicationRow| Some(String::new());
+    let uses = |row: &ClientRow| Some(count(row.figures.count) + if row.count_error > 0 { "+" } else { "" });
+    SheetOf::new(&lines)
+        .name("CLIENTS", name)
+        .number("share", column(|it| Some(percent(it.figures.share)), |it| Some(percent(it.share))))
+        .number("count", column(uses, |it| Some(count(it.count))))
+        .number("rate", column(|it| it.figures.rate.map(rate), |it| it.rate.map(rate)))
+        .number("~time", column(|it| it.figures.server_time.share.map(percent), |it| it.server_time.share.map(percent)))
+        .number("bytes", column(|it| Some(bytes(it.figures.counts.bytes())), |it| Some(bytes(it.bytes))))
+        .number("misses", column(|it| it.figures.miss_rate().map(percent), blank))
+        .number("errors", column(|it| it.figures.errors.filter(|&errors| errors > 0).map(count), blank))
+        .number("p99", column(|it| it.figures.latency_us.as_ref().map(|it| micros(it.p99)), blank))
+        .number("connects", column(|it| Some(count(it.new_connections)), blank))
+        .name("library", column(library, |_| None))
         .done()
 }
 
@@ -237,8 +280,10 @@ pub fn slots<'a>(rows: impl IntoIterator<Item = &'a SlotRow>) -> Option<Sheet> {
 }
 
 pub fn cluster(view: &ClusterView, brief: bool) -> Option<Sheet> {
+    let most = if brief { 2 * BRIEF } else { usize::MAX };
+    let footer = (view.nodes.len() > most).then(|| format!("… and {} more", count((view.nodes.len() - most) as u64)));
     let mut rows = Vec::new();
-    for node in view.nodes.iter().take(if brief { 2 * BRIEF } else { usize::MAX }) {
+    for node in view.nodes.iter().take(most) {
         rows.push((node.node.clone(), node.share, node.server_time_share));
         // In brief, only what stands out.
         for part in node.slots.iter().filter(|part| !brief || part.server_time_share.unwrap_or(part.share) >= 0.05) {
@@ -254,14 +299,15 @@ pub fn cluster(view: &ClusterView, brief: bool) -> Option<Sheet> {
         .number("~time", |row| row.2.map(percent))
         .word("", |row| if view.weighs_server_time { row.2 } else { row.1 }.map(|share| super::charts::bar(share, 30)))
         .done()
+        .map(|sheet| Sheet { footer, ..sheet })
 }
 
-fn cross_slot(view: &ClusterView) -> Option<Sheet> {
+pub fn cross_slot(view: &ClusterView) -> Option<Sheet> {
     let rows: Vec<_> = view.cross_slot_commands.iter().collect();
     SheetOf::new(&rows).name("WOULD FAIL ACROSS SLOTS", |row| row.0.clone()).number("count", |row| count(*row.1)).done()
 }
 
-fn tags(report: &Report, most: usize) -> Option<Sheet> {
+pub fn tags(report: &Report, most: usize) -> Option<Sheet> {
     SheetOf::new(report.tags.iter().take(most))
         .name("HASH TAGS", |row| format!("{{{}}}", row.tag))
         .number("share", |row| percent(row.load.share))
@@ -272,24 +318,19 @@ fn tags(report: &Report, most: usize) -> Option<Sheet> {
         .done()
 }
 
-fn errors(report: &Report, most: usize) -> Option<Sheet> {
+pub fn errors(report: &Report, most: usize) -> Option<Sheet> {
     SheetOf::new(report.errors.iter().take(most))
         .word("ERRORS", |row| row.code.clone())
         .number("count", |row| count(row.count))
         .name("commands", |row| {
             let mut commands: Vec<_> = row.commands.iter().collect();
             commands.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-            commands
-                .iter()
-                .take(4)
-                .map(|(name, times)| format!("{name} {}", count(**times)))
-                .collect::<Vec<_>>()
-                .join(", ")
+            units::some_of(commands.iter().map(|(name, times)| format!("{name} {}", count(**times))), 4)
         })
         .done()
 }
 
-fn sizes(report: &Report) -> Option<Sheet> {
+pub fn sizes(report: &Report) -> Option<Sheet> {
     let sizes = report.sizes.as_ref()?;
     let ttl = |millis: u64| micros(millis.saturating_mul(1000));
     let spreads = [
@@ -309,7 +350,7 @@ fn sizes(report: &Report) -> Option<Sheet> {
         .done()
 }
 
-fn slowest(report: &Report, most: usize) -> Option<Sheet> {
+pub fn slowest(report: &Report, most: usize) -> Option<Sheet> {
     SheetOf::new(report.slowest.iter().take(most))
         .name("SLOWEST", |row| match (&row.key, row.key_count) {
             (None, _) => row.command.clone(),

@@ -1,7 +1,7 @@
 //! The report for a terminal.
 
 use super::sheet::{Layout, Sheet, shorten, wrap};
-use super::{charts, overview, tables};
+use super::{charts, contents, overview};
 use crate::analysis::detect::{Finding, Severity, leading};
 use crate::printable::visible;
 use crate::report::Report;
@@ -30,20 +30,26 @@ pub fn write(report: &Report, layout: Layout, out: &mut dyn Write) -> io::Result
     } else {
         usize::MAX
     };
-    let findings = leading(&report.findings);
-    for (index, finding) in findings.clone().enumerate() {
+    // The first screen holds the verdict and the server's health. Further findings are explained below them.
+    let findings: Vec<_> = leading(&report.findings).collect();
+    for (index, finding) in findings.iter().enumerate() {
         headline(finding, layout, out)?;
-        if index < in_full {
+        if index < in_full.min(1) {
             explanation(finding, &report.capture.origin, layout, out)?;
         }
-        if index < in_full || index + 1 == findings.clone().count() {
-            writeln!(out)?;
-        }
+    }
+    if !findings.is_empty() {
+        writeln!(out)?;
     }
     for (label, text) in overview::lines(report) {
         labelled(label, if label == "Note" { WARNING } else { HEADING }, &text, layout, out)?;
     }
-    tables::all(report, layout.brief)
+    for finding in findings.iter().take(in_full).skip(1) {
+        writeln!(out)?;
+        headline(finding, layout, out)?;
+        explanation(finding, &report.capture.origin, layout, out)?;
+    }
+    contents::all(report, layout.brief)
         .into_iter()
         .chain(charts::all(report, layout.width))
         .try_for_each(|sheet| table(&sheet, layout, out))

@@ -98,6 +98,9 @@ pub struct Capture {
     /// The command that a finding's `drill_down` options go after.
     #[serde(skip)]
     pub origin: String,
+    /// Its files, for a title.
+    #[serde(skip)]
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -142,6 +145,7 @@ impl Report {
                 end: summary.span().map(|(_, end)| Instant(end)),
                 duration_s: scale.seconds,
                 selection: summary.selection.clone(),
+                name: None,
                 origin: analysis.origin.clone().unwrap_or("resptap analyze CAPTURE".into()),
             },
             findings,

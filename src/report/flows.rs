@@ -61,9 +61,13 @@ fn all_of_host<'a>(summary: &'a Summary, host: &'a str) -> Option<Vec<(&'a Way, 
     (commands == summary.clients.get(host)?.usage.counts.count).then_some(flows)
 }
 
-/// The busiest first.
+/// The busiest first. A name under which connections only greeted is left out.
 pub(super) fn applications(summary: &Summary, host: &str, scale: Scale) -> Option<Vec<ApplicationRow>> {
-    let flows = gathered(all_of_host(summary, host)?.into_iter().map(|(way, &flow)| (way.application.clone(), flow)));
+    let all = all_of_host(summary, host)?;
+    let working: BTreeSet<_> =
+        all.iter().filter(|(way, _)| !is_greeting(&way.command)).map(|(way, _)| &way.application).collect();
+    let flows = all.iter().filter(|(way, _)| working.is_empty() || working.contains(&way.application));
+    let flows = gathered(flows.map(|&(way, &flow)| (way.application.clone(), flow)));
     let is_metered = summary.clients.get(host)?.usage.counts.known_server_ns().is_some();
     let row = |(name, Flow { commands, bytes, server_ns, .. })| ApplicationRow {
         name,
@@ -120,9 +124,9 @@ pub(super) fn name_applications(finding: &mut Finding, summary: &Summary) {
         let flows =
             flows.filter(|(way, _)| !is_greeting(&way.command) || matches!(finding.subject, Subject::Command(_)));
         let names: BTreeSet<_> = flows.map(|(way, _)| &way.application).collect();
-        Some((host.clone(), (*names.first().filter(|_| names.len() == 1)?).clone()?))
+        (*names.first().filter(|_| names.len() == 1)?).clone()
     };
-    finding.applications = finding.clients.iter().filter_map(application).collect();
+    finding.applications = finding.clients.iter().map(application).collect();
 }
 
 /// What a connection may send before its name.

@@ -96,7 +96,7 @@ pub(super) fn keys(summary: &Summary, scale: Scale, options: Options) -> (Vec<Ke
     };
     let mut others: BTreeSet<_> = Ranking::ALL.into_iter().filter(has_more).flat_map(top).collect();
     for ranking in Ranking::OF_OUTCOMES.into_iter().filter(has_more) {
-        others.extend(top(ranking).take_while(|name| ranking.of(&summary.keys.rows[*name].usage.counts)[0] > 0));
+        others.extend(top(ranking).take_while(|name| summary.keys.rows[*name].usage.counts.rank(ranking)[0] > 0));
     }
     others.retain({
         let first: BTreeSet<_> = first.iter().collect();

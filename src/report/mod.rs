@@ -15,7 +15,7 @@ mod trust;
 mod unseen;
 
 pub use crate::analysis::summary::Ranking;
-pub(crate) use busy::{BusyFigures, ServerTimeView, Spender};
+pub(crate) use busy::{BusyFigures, Spender};
 pub(crate) use cluster::ClusterView;
 pub use document::Report;
 pub(crate) use document::RowCounts;
@@ -23,6 +23,6 @@ pub(crate) use figures::{Figures, ServerTime, Spread};
 pub(crate) use flows::{ApplicationRow, FlowRow, common_start};
 pub(crate) use keys::{KeyRow, PatternRow};
 pub use ranking::Options;
-pub(crate) use rows::{ChannelRow, ClientRow, CommandRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
+pub(crate) use rows::{ChannelRow, ClientRow, CommandRow, ErrorRow, LoadFigures, ScriptRow, ServerRow, SlotRow};
 pub(crate) use trust::{left_out, on_redaction, why_empty};
 pub(crate) use unseen::notes as unseen;

@@ -22,7 +22,7 @@ pub fn ranked<Name: Ord, Row>(
     options: Options,
 ) -> impl Iterator<Item = Row> {
     let mut rows: Vec<((Reverse<Rank>, Name), Row)> =
-        rows.map(|(name, counts, row)| ((Reverse(options.sort.of(&counts)), name), row)).collect();
+        rows.map(|(name, counts, row)| ((Reverse(counts.rank(options.sort)), name), row)).collect();
     rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     rows.into_iter().take(options.top).map(|(_, row)| row)
 }

@@ -32,6 +32,7 @@ mod privacy;
 #[cfg(all(feature = "live", target_arch = "x86_64"))]
 mod probes;
 mod protocol;
+mod reading;
 mod redaction;
 mod roles;
 mod server_costs;

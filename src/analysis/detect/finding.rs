@@ -45,7 +45,7 @@ pub struct Finding {
     /// The busiest first.
     pub clients: Vec<String>,
     /// The application on each of those hosts, where it is known.
-    pub applications: std::collections::BTreeMap<String, String>,
+    pub applications: Vec<Option<String>>,
     /// Other subjects with the same cause.
     pub related: Vec<Subject>,
     /// The finding that brought it about, or those that it did. Each is in the list of findings too.
@@ -61,7 +61,7 @@ pub struct Finding {
     pub(super) family: Option<Subject>,
     /// Its subject, with the keys and the pattern behind it.
     #[serde(skip)]
-    pub(super) involved: Vec<Subject>,
+    pub involved: Vec<Subject>,
     /// When it was under way, and on which servers if that is known.
     #[serde(skip)]
     pub(super) times: Spans,

@@ -93,7 +93,7 @@ impl Keys {
             order.iter().zip(0..).for_each(|(&row, rank)| best_ranks[row] = best_ranks[row].min(rank));
         }
         for ranking in Ranking::OF_OUTCOMES {
-            let ranks = self.rows.values().map(|key| std::cmp::Reverse(ranking.of(&key.usage.counts)));
+            let ranks = self.rows.values().map(|key| std::cmp::Reverse(key.usage.counts.rank(ranking)));
             let mut order: Vec<_> = ranks.zip(0..).filter(|(rank, _)| rank.0[0] > 0).collect();
             order.sort_unstable();
             order.iter().zip(0..).for_each(|(&(_, row), rank)| best_ranks[row] = usize::min(best_ranks[row], rank));

@@ -1,6 +1,5 @@
 //! The orders that rows can be put in.
 
-use super::usage::Counts;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -23,14 +22,6 @@ impl Ranking {
     pub const ALL: [Ranking; RANKINGS] = [Ranking::Commands, Ranking::Bytes, Ranking::Time, Ranking::Cost];
     /// The count bounds these.
     pub const OF_OUTCOMES: [Ranking; 2] = [Ranking::Misses, Ranking::Errors];
-
-    pub(crate) fn of(self, counts: &Counts) -> Rank {
-        match self {
-            Ranking::Misses => [counts.misses, counts.count],
-            Ranking::Errors => [counts.errors, counts.count],
-            _ => [counts.weights()[self as usize], 0],
-        }
-    }
 }
 
 pub const RANKINGS: usize = 4;

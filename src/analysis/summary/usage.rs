@@ -1,7 +1,7 @@
 //! What a set of commands, or of uses of keys, adds up to.
 
 use super::merge::Merge;
-use super::ranking::Weights;
+use super::ranking::{Rank, Ranking, Weights};
 use crate::capture::counters;
 
 counters! {
@@ -32,6 +32,14 @@ impl Counts {
 
     pub fn weights(&self) -> Weights {
         [self.count, self.bytes(), self.time_us, self.server_ns]
+    }
+
+    pub fn rank(&self, ranking: Ranking) -> Rank {
+        match ranking {
+            Ranking::Misses => [self.misses, self.count],
+            Ranking::Errors => [self.errors, self.count],
+            _ => [self.weights()[ranking as usize], 0],
+        }
     }
 
     /// None if it is known of too few. Where a proxy and its server were both captured, it is known of half.

@@ -5,7 +5,7 @@ use crate::analysis::detect::{Finding, leading};
 use crate::analysis::summary::KeyRole;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
-use crate::report::{Figures, Report, ServerTime};
+use crate::report::{ApplicationRow, Figures, Report, ServerTime};
 use crate::units::{self, bandwidth, bytes, count, counted, micros, percent, rate};
 
 struct Item<'a> {
@@ -68,10 +68,15 @@ impl View {
                 })
                 .collect(),
             Tab::Commands => report.commands.iter().map(|row| plain(&row.name, &row.figures, String::new())).collect(),
-            Tab::Clients => report
-                .clients
-                .iter()
-                .map(|row| plain(&row.host, &row.figures, [&row.names[..], &row.libraries].concat().join(" ")))
+            Tab::Clients => (report.clients.iter())
+                .map(|row| {
+                    let application = |it: &ApplicationRow| {
+                        let name = it.name.as_deref().unwrap_or("No name seen");
+                        format!("{name}: {}, {}", counted(it.count, "command"), bytes(it.bytes))
+                    };
+                    let facts = row.applications.iter().flatten().take(tables::BRIEF).map(application).collect();
+                    Item { facts, ..plain(&row.host, &row.figures, tables::announced(row).unwrap_or_default()) }
+                })
                 .collect(),
             Tab::Cluster => (report.servers.iter())
                 .map(|row| plain(&row.address, &row.figures, row.busy.busy_share.map(percent).unwrap_or_default()))
@@ -85,6 +90,7 @@ impl View {
                 Order::Bytes => Some(figures.counts.bytes()),
                 Order::Latency => figures.latency_us.as_ref().map(|latency| latency.p99),
                 Order::Misses => figures.misses,
+                Order::Errors => figures.errors,
                 Order::Cost => figures.server_time.total_us,
             })
         });
@@ -132,6 +138,9 @@ impl View {
                 item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))
             })
             .number(&marked("misses", Order::Misses), |item| item.figures.miss_rate().map_or("-".into(), percent))
+            .number(&marked("errors", Order::Errors), |item| {
+                item.figures.errors.filter(|&errors| errors > 0 || self.order == Order::Errors).map(count)
+            })
             // A narrow screen drops the last column.
             .number("~time▼", |item| {
                 item.figures.server_time.share.filter(|_| self.order == Order::Cost).map(percent)

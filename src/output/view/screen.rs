@@ -11,19 +11,19 @@ use ratatui::Frame;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span, Text};
 
-const KEYS: &str = "1-6 tab  r b l m c sort  / filter  Enter open  t totals  p pause  ? help  q quit";
+const KEYS: &str = "1-6 tab  rblmec sort  / filter  Enter open  t totals  p pause  ? help  q quit";
 const HELP: [&str; 12] = [
     "KEYS",
     "1 to 6, Tab, ← →   choose a tab",
     "↑ ↓ j k PgUp PgDn  choose a row",
-    "r  b  l  m  c      sort by rate, bytes, latency (p99), misses or cost",
+    "r b l m e c        sort by rate, bytes, latency (p99), misses, errors or cost",
     "/                  filter by name; Enter keeps the filter, Esc clears it",
     "Enter              open or close a row's detail and histogram",
     "t                  totals since the start, or the last five seconds",
     "p                  pause the screen; the capture goes on",
     "s                  save a summary of everything so far in this folder",
     "q, Ctrl-C          leave, and print the report",
-    "Keys are sorted among the top few hundred by commands, bytes and time.",
+    "Keys are sorted among the top few hundred of each ranking.",
     "~ marks an estimate: the busiest server's busy share, a row's part of it.",
 ];
 
@@ -64,22 +64,9 @@ impl View {
             right.bold(),
         ])];
 
-        type Unit = fn(f64) -> String;
-        let gauges: [(_, Unit); 4] =
-            [("rate", rate), ("bytes", bandwidth), ("p99", |p99| micros(p99 as u64)), (BUSY, percent)];
-        for (index, (label, unit)) in gauges.into_iter().enumerate() {
-            let history =
-                self.pulse.history.iter().skip(self.pulse.history.len().saturating_sub(width.saturating_sub(17)));
-            let values: Vec<_> = history.map(|second| second[index]).collect();
-            let latest =
-                values.last().copied().flatten().map_or(if label == BUSY { "unknown" } else { "-" }.into(), unit);
-            lines.push(Line::from(vec![
-                format!("{label:6}").into(),
-                format!("{latest:>9}  ").bold(),
-                if label == BUSY { sparkline_up_to(1.0, &values) } else { sparkline(&values) }.cyan(),
-            ]));
-        }
-        lines.extend([self.trust(), self.alarms()]);
+        lines.push(self.alarms());
+        lines.extend(self.gauges(width));
+        lines.push(self.trust());
         let tab = |(&(tab, name), number): (&(Tab, &str), u8)| match Span::from(format!(" {number} {name} ")) {
             label if tab == self.tab => label.reversed(),
             label => label,
@@ -87,6 +74,32 @@ impl View {
         let filter = (!self.filter.is_empty()).then(|| format!(" /{}", visible(&self.filter)).yellow());
         lines.push(TABS.iter().zip(1..).map(tab).chain(filter).collect());
         lines
+    }
+
+    /// Two to a line.
+    fn gauges(&self, width: usize) -> Vec<Line<'_>> {
+        type Unit = fn(f64) -> String;
+        let gauges: [(_, Unit); 6] = [
+            (BUSY, percent),
+            ("p99", |p99| micros(p99 as u64)),
+            ("errors", percent),
+            ("misses", percent),
+            ("rate", rate),
+            ("bytes", bandwidth),
+        ];
+        let room = (width / 2).saturating_sub(19);
+        let gauge = |(index, (label, unit)): (usize, (&str, Unit))| {
+            let history = self.pulse.history.iter().skip(self.pulse.history.len().saturating_sub(room));
+            let values: Vec<_> = history.map(|second| second[index]).collect();
+            let latest = values.last().copied().flatten();
+            let figure = latest.map_or(if label == BUSY { "unknown" } else { "-" }.into(), unit);
+            let figure = format!("{figure:>9} ").bold();
+            let course = if label == BUSY { sparkline_up_to(1.0, &values) } else { sparkline(&values) };
+            let figure = if label == "errors" && latest > Some(0.0) { figure.red() } else { figure };
+            [format!("{label:7}").into(), figure, format!("{course:room$}  ").cyan()]
+        };
+        let gauges: Vec<_> = gauges.into_iter().enumerate().map(gauge).collect();
+        gauges.chunks(2).map(|pair| Line::from(pair.concat())).collect()
     }
 
     fn trust(&self) -> Line<'_> {
@@ -157,7 +170,7 @@ impl View {
         let room =
             height.saturating_sub(1 + (appendix.len() + usize::from(!appendix.is_empty())).min(height * 2 / 3)).max(1);
         let selected = self.selected.min(sheet.rows() - 1);
-        let mut lines = sheet.lines(width);
+        let mut lines = sheet.lines(width).take(1 + sheet.rows());
         let heading = lines.next().map(|heading| Line::from(heading).bold());
         let row =
             |(index, line): (usize, String)| if index == selected { Line::from(line).reversed() } else { line.into() };

@@ -38,6 +38,7 @@ pub enum Order {
     Bytes,
     Latency,
     Misses,
+    Errors,
     Cost,
 }
 
@@ -61,8 +62,8 @@ pub enum Request {
 /// What changes each second.
 #[derive(Clone, Default)]
 pub struct Pulse {
-    /// Rate, bandwidth, p99 and the highest busy share.
-    pub(super) history: VecDeque<[Option<f64>; 4]>,
+    /// The highest busy share, p99, the shares of errors and of misses, rate and bandwidth.
+    pub(super) history: VecDeque<[Option<f64>; 6]>,
     pub(super) quality: Quality,
     pub(super) grades: Grades,
     pub findings: Vec<Finding>,
@@ -75,11 +76,15 @@ impl Pulse {
         let seconds = slice.duration();
         let per_second = |amount: u64| Some(amount as f64 / seconds);
         if seconds >= 0.2 {
+            let counts = totals.counts;
+            let part = |part, whole| (whole > 0).then(|| crate::units::share(part, whole));
             self.history.push_back([
-                per_second(totals.counts.count),
-                per_second(totals.counts.bytes()),
-                totals.latency.quantiles([0.99]).map(|[p99]| p99 as f64),
                 analysis.busy_shares().filter_map(|(_, share)| share.ok()).map(|share| share.mean).reduce(f64::max),
+                totals.latency.quantiles([0.99]).map(|[p99]| p99 as f64),
+                part(counts.errors, counts.count - counts.unpaired),
+                part(counts.misses, counts.hits + counts.misses),
+                per_second(counts.count),
+                per_second(counts.bytes()),
             ]);
             self.history.drain(..self.history.len().saturating_sub(HISTORY));
         }
@@ -146,6 +151,7 @@ impl View {
             (_, KeyCode::Char('b')) => self.order = Order::Bytes,
             (_, KeyCode::Char('l')) => self.order = Order::Latency,
             (_, KeyCode::Char('m')) => self.order = Order::Misses,
+            (_, KeyCode::Char('e')) => self.order = Order::Errors,
             (_, KeyCode::Char('c')) => self.order = Order::Cost,
             (_, KeyCode::Down | KeyCode::Char('j')) => self.selected = last.min(self.selected + 1),
             (_, KeyCode::Up | KeyCode::Char('k')) => self.selected = self.selected.min(last).saturating_sub(1),

@@ -1,6 +1,7 @@
 //! Two analyses side by side.
 
 use super::moves;
+use super::relief::Tables;
 use super::rows::{self, Row, Sides};
 use super::sections::{Diff, Findings, Side, Verdict};
 use super::significance::Limits;
@@ -34,25 +35,34 @@ impl Diff {
         let later = new_findings.iter().filter(|it| is_comparable(it, &before, &old_findings)).cloned().collect();
         let is_unwatched = before.unwatched_kinds != after.unwatched_kinds;
         let is_one_sided = before.whole.knows_server_time() != after.whole.knows_server_time();
-        let findings = Findings::new(earlier, later);
         let totals = sides.totals();
-        let mut keys = sides.keys();
-        let mut patterns = sides.patterns();
+        let [keys, patterns, commands] = [sides.keys(), sides.patterns(), sides.commands()];
+        let [clients, nodes, slots] = [sides.clients(), sides.nodes(), sides.slots()];
+        let tables = Tables {
+            totals: &totals,
+            keys: &keys,
+            patterns: &patterns,
+            commands: &commands,
+            clients: &clients,
+            nodes: &nodes,
+            slots: &slots,
+        };
+        let findings = Findings::new(earlier, later, &tables);
         let on_redaction = [&before, &after].into_iter().find_map(report::on_redaction);
         let moves = moves::find(&keys, &patterns, after.shown());
-        let top = |rows: &mut Vec<Row>| rows::largest_changes(std::mem::take(rows), options);
+        let top = |rows: Vec<Row>| rows::largest_changes(rows, options);
         let mut diff = Diff {
             schema_version: SCHEMA_VERSION,
             verdict: Verdict::default(),
             findings,
             totals,
             moves,
-            keys: top(&mut keys),
-            patterns: top(&mut patterns),
-            commands: top(&mut sides.commands()),
-            clients: top(&mut sides.clients()),
-            nodes: top(&mut sides.nodes()),
-            slots: top(&mut sides.slots()),
+            keys: top(keys),
+            patterns: top(patterns),
+            commands: top(commands),
+            clients: top(clients),
+            nodes: top(nodes),
+            slots: top(slots),
             before: old,
             after: new,
         };

@@ -2,6 +2,7 @@
 
 mod compare;
 mod moves;
+mod relief;
 mod rows;
 mod sections;
 mod significance;

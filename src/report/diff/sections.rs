@@ -1,6 +1,7 @@
 //! A diff, as every output gets it.
 
 use super::moves::Move;
+use super::relief::{self, Tables};
 use super::rows::Row;
 use crate::analysis::detect::{Finding, Severity};
 use crate::report::document::Capture;
@@ -16,6 +17,8 @@ pub struct Side {
 #[derive(Debug, Serialize)]
 pub struct Findings {
     pub resolved: Vec<Finding>,
+    /// For each of those, its figures before and after.
+    pub resolved_figures: Vec<Option<String>>,
     pub new: Vec<Finding>,
     /// As they are afterwards.
     pub remaining: Vec<Finding>,
@@ -25,12 +28,19 @@ pub struct Findings {
 }
 
 impl Findings {
-    pub(super) fn new(before: Vec<Finding>, after: Vec<Finding>) -> Self {
+    pub(super) fn new(before: Vec<Finding>, after: Vec<Finding>, tables: &Tables) -> Self {
         let is_among = |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.is_like(finding));
-        let resolved = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
+        let resolved: Vec<_> = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
         let (remaining, new): (Vec<_>, _) = after.into_iter().partition(|finding| is_among(finding, &before));
         let severity = |finding: &Finding| before.iter().filter(|it| it.is_like(finding)).map(|it| it.severity).max();
-        Findings { resolved, new, earlier: remaining.iter().filter_map(severity).collect(), remaining }
+        let resolved_figures = resolved.iter().map(|finding| relief::figures(finding, tables)).collect();
+        Findings {
+            resolved,
+            resolved_figures,
+            new,
+            earlier: remaining.iter().filter_map(severity).collect(),
+            remaining,
+        }
     }
 }
 

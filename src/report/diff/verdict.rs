@@ -13,7 +13,15 @@ impl Verdict {
         let totals = &diff.totals;
         let mut verdict = Verdict::default();
         let name = |finding: &Finding| format!("{} {}", finding.kind, finding.subject);
-        verdict.better.extend(leading(&diff.findings.resolved).map(|it| format!("{} is resolved", name(it))));
+        for it in leading(&diff.findings.resolved) {
+            let mut all = diff.findings.resolved.iter().zip(&diff.findings.resolved_figures);
+            let figures = all.find(|(other, _)| name(other) == name(it)).and_then(|(_, figures)| figures.as_ref());
+            verdict.better.push(format!(
+                "{} is resolved{}",
+                name(it),
+                figures.map_or(String::new(), |it| format!(": {it}"))
+            ));
+        }
         for it in leading(&diff.findings.new) {
             let list = if it.severity >= limits.least_severity { &mut verdict.worse } else { &mut verdict.other };
             list.push(format!("{} is new ({})", name(it), it.severity));
