@@ -34,8 +34,10 @@ fn a_summary_gives_the_same_report_as_its_capture() {
     for options in
         ["", "--top all --format json", "--format html", "--format csv --sort bytes", "--as-cluster 3 --top 7"]
     {
+        // A page's title names its file.
         assert!(
-            text(&format!("analyze {summary} {options}")) == text(&format!("analyze {capture} {options}")),
+            text(&format!("analyze {summary} {options}")).replace("incident.resptap", "incident.pcap.zst")
+                == text(&format!("analyze {capture} {options}")),
             "{options}"
         );
     }
