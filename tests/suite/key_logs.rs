@@ -151,6 +151,7 @@ fn a_live_capture_follows_the_log_and_otherwise_names_the_command_for_probes() {
         let (tls, scratch) = (Tls::new(), Scratch::new());
         let server = tls.server("");
         let keys = scratch.file("keys", "");
+        server.cli("CONFIG RESETSTAT");
         let lives = [&format!("--keylog {keys}"), ""]
             .map(|options| lab::Process::listening(&mut resptap(&format!("live --format json {options}"))));
         let mut client = tls.python("asyncio", Some(&keys));
