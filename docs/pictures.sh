@@ -18,7 +18,7 @@ until "${terminal[@]}" capture-pane -p | grep -q 'stall KEYS.*hot-read-key'; do 
   echo '<meta charset="utf-8"><body style="background: black; color: white"><pre style="font: 14px/1.25 DejaVu Sans Mono">'
   "${terminal[@]}" capture-pane -pe | aha --black --no-header
 } >"$work/live.html"
-shoot live 864,460
+shoot live 864,368
 
 "$resptap" analyze fixtures/incident.pcap.zst -o "$work/report.html"
-shoot report 1280,1370
+shoot report 1280,1287

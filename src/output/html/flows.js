@@ -25,7 +25,7 @@ function flowPicture(report) {
     const parts = (keysOf.get(flows[0].pattern) ?? []).map(key => ({
       label: key.key,
       weight: measure.key(key) * part(key, key.clients, row => flows.some(flow => flow.host === row.host))
-        * part(key, key.commands, row => row.name === flows[0].command || row.name.startsWith(`${flows[0].command} `)),
+        * part(key, key.commands, row => flows.some(flow => `${row.name} `.startsWith(`${flow.command} `))),
     }));
     const excess = Math.max(1, sum(parts.map(it => it.weight)) / weigh(flows));
     return parts.map(it => ({ ...it, weight: it.weight / excess }));
@@ -36,7 +36,8 @@ function flowPicture(report) {
       : [...Map.groupBy(flows, LAYERS[layer][1])].map(([label, flows]) => ({ label, flows, layer: layer + 1, weight: weigh(flows) }));
     all.sort((a, b) => b.weight - a.weight);
     const isEven = isTop && all[0]?.weight < least;
-    const large = all.filter((part, index) => part.weight > 0 && (part.weight >= least || all.length === 1 || (isEven && index < 12)));
+    const hasOneSliver = all.filter(part => part.weight < least).length === 1;
+    const large = all.filter((part, index) => part.weight > 0 && (part.weight >= least || hasOneSliver || (isEven && index < 12)));
     const rest = all.slice(large.length);
     if (layer === LAYERS.length) return [...large, { label: large.length ? "other keys" : "many keys", weight: weigh(flows) - sum(large.map(it => it.weight)), isRest: true }].filter(it => flows[0].pattern != null && it.weight >= least / 3);
     const others = rest.flatMap(part => part.flows);
