@@ -75,6 +75,7 @@ pub struct Peers {
     clients: Top<Host, ClientRow>,
     route_ids: HashMap<Route, RouteId>,
     routes: Vec<Route>,
+    most_routes: usize,
     by_connection: Box<[CachedRoute; CACHED_ROUTES]>,
 }
 
@@ -87,6 +88,7 @@ impl Peers {
             clients: Top::new(budget.capacity(MOST_CLIENTS)),
             route_ids: HashMap::new(),
             routes: Vec::new(),
+            most_routes: budget.servers(RouteId::MAX.into()),
             by_connection: Box::new([CachedRoute::default(); CACHED_ROUTES]),
         }
     }
@@ -123,7 +125,7 @@ impl Peers {
 
     /// The last number stands for all routes that came too late to get one.
     fn number(&mut self, route: Route) -> RouteId {
-        if self.routes.len() == usize::from(RouteId::MAX) {
+        if self.routes.len() == self.most_routes {
             return self.route_ids.get(&route).copied().unwrap_or(RouteId::MAX);
         }
         *self.route_ids.entry(route).or_insert_with(|| {
@@ -139,7 +141,7 @@ impl Peers {
 
     /// About what the rows take at most, here and again in a summary.
     pub fn footprint(&self) -> usize {
-        self.servers.len() * (40 << 10) + self.clients.len() * (3 << 10)
+        self.servers.len() * (40 << 10) + self.clients.len() * (3 << 10) + self.routes.len() * 150
     }
 
     pub fn server_name(&self, id: ServerId) -> &str {
