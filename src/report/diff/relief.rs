@@ -2,10 +2,13 @@
 
 use super::rows::{Row, SideFigures};
 use crate::analysis::detect::{Finding, Subject};
+use crate::analysis::summary::{Counted, Summary};
+use crate::report::timeline::peak_rate;
 use crate::units::{bandwidth, micros, percent, rate};
 
 /// The whole tables of a diff.
 pub(super) struct Tables<'a> {
+    pub summaries: [&'a Summary; 2],
     pub totals: &'a Row,
     pub keys: &'a [Row],
     pub patterns: &'a [Row],
@@ -25,7 +28,7 @@ const MAX: Figure = ("max", |it| it.latency_us.as_ref().map(|latency| micros(lat
 const ERRORS: Figure = ("errors", |it| it.error_rate.map(percent));
 const MISSES: Figure = ("misses", |it| it.miss_rate.map(percent));
 
-/// `rate 800/s → 2.67/s`, over the whole of each side. None if no row measures its trouble.
+/// `its rate 800/s → 2.67/s`, over the whole of each side. None if nothing that is kept measures its trouble.
 pub(super) fn figures(finding: &Finding, tables: &Tables) -> Option<String> {
     let name = finding.subject.to_string();
     let own = match finding.subject {
@@ -38,11 +41,31 @@ pub(super) fn figures(finding: &Finding, tables: &Tables) -> Option<String> {
         Subject::Tag(_) | Subject::Script(_) | Subject::Channel(_) | Subject::ErrorCode(_) => &[],
     };
     let own = own.iter().find(|row| row.name == name);
+    let overall = |label: &str, unit: fn(f64) -> String, figure: &dyn Fn(&Summary) -> Option<f64>| {
+        let [before, after] = tables.summaries.map(figure);
+        Some(format!("{label} {} → {}", unit(before?), unit(after?)))
+    };
+    let per_second = |count: u64, summary: &Summary| Some(count as f64 / summary.duration());
     let (row, figures): (_, &[Figure]) = match finding.kind {
-        "stall" | "server-down" | "slow-reader" => (None, &[P999, MAX]),
+        "connection-churn" => {
+            return overall("new connections", rate, &|it| {
+                per_second(it.servers.values().map(|it| it.connections).sum(), it)
+            });
+        }
+        "read-burst" | "write-burst" => return overall("the busiest second", rate, &peak_rate),
+        "fan-out" => return overall("deliveries", bandwidth, &|it| per_second(it.quality.counters.push_bytes, it)),
+        "hot-hash-tag" => {
+            return overall("its uses", rate, &|it| {
+                per_second(it.tags.get(&name).map_or(it.tags.floor(), Counted::count), it)
+            });
+        }
+        "slow-reader" | "synchronized-expiry" => return None,
+        "stall" | "server-down" => (None, &[P999, MAX]),
         "errors" | "redirects" | "retry-storm" => (own, &[ERRORS]),
         "miss-rise" | "stampede" | "flush" => (own.filter(|row| row.before.miss_rate.is_some()), &[MISSES]),
-        "big-value" | "fan-out" => (own, &[BYTES]),
+        "big-value" => (own, &[BYTES]),
+        // Batching leaves a pattern's uses as they were, and pipelining the commands too.
+        "round-trips" => (None, &[RATE, BUSY]),
         _ if finding.rests_on_server_time => (own, &[BUSY]),
         _ => (own, &[RATE]),
     };
