@@ -126,6 +126,8 @@ mod tests {
             (":1:factorial_50", ":1:factorial_*"),
             (":1:django.contrib.sessions.cacheqwzrtyuioplkjhgfdsazxcvbnm7qwert", ":1:django.contrib.sessions.*"),
             ("celery\x06\x163", "celery*"),
+            ("celeryev.123e4567-e89b-12d3-abcd-426614174000\x06\x163", "celeryev.*"),
+            ("celery@vm.celery.pidbox", "*.celery.pidbox"),
             ("order123456", "order*"),
             ("api:v2:oauth2:s3:sha256", "api:v2:oauth2:s3:sha256"),
             ("사용자:42:피드", "사용자:*:피드"),

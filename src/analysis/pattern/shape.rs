@@ -1,5 +1,7 @@
 //! Folds the parts of a key that look variable: numbers, UUIDs, hashes, dates, addresses and tokens.
 
+use super::vocabulary::look_up;
+
 const DIGIT: u8 = 1;
 const HEX_LETTER: u8 = 2;
 const LETTER: u8 = 4;
@@ -75,19 +77,30 @@ fn push_part(part: &[u8], classes: u8, shape: &mut Vec<u8>) {
         shape.extend_from_slice(part);
     } else if classes & CONTROL != 0 {
         push_binary(part, shape);
-    } else if classes & AT != 0 && part.contains(&b'.') || is_token(part) || str::from_utf8(part).is_err() {
+    } else if classes & AT != 0 && part.contains(&b'.') {
+        shape.push(b'*');
+        shape.extend_from_slice(known_end(part));
+    } else if is_token(part) || str::from_utf8(part).is_err() {
         shape.push(b'*');
     } else {
         push_words(part, shape);
     }
 }
 
+/// The `.celery.pidbox` of `worker@host.celery.pidbox`. An e-mail address has no such end.
+fn known_end(address: &[u8]) -> &[u8] {
+    let is_known = |word: &&[u8]| word.len() >= 6 && str::from_utf8(word).ok().and_then(look_up).is_some();
+    let words: Vec<_> = address.rsplit(|&byte| byte == b'.').take_while(is_known).collect();
+    let length = words.iter().map(|word| 1 + word.len()).sum::<usize>();
+    if words.len() >= 2 { &address[address.len() - length..] } else { &[] }
+}
+
 /// Keeps a name before the first control byte, as Celery has it before a queue's priority.
 #[cold]
 fn push_binary(part: &[u8], shape: &mut Vec<u8>) {
     let name = &part[..part.iter().take_while(|byte| byte.is_ascii_graphic()).count()];
-    let letters = name.iter().rev().take_while(|byte| byte.is_ascii_lowercase()).count();
-    if letters >= 4 && part[name.len()].is_ascii_control() {
+    let is_word = |end: Option<&[u8; 4]>| end.is_some_and(|end| end.iter().all(u8::is_ascii_lowercase));
+    if (is_word(name.first_chunk()) || is_word(name.last_chunk())) && part[name.len()].is_ascii_control() {
         push_part(name, classes(name), shape);
     }
     if shape.last() != Some(&b'*') {

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use std::sync::{LazyLock, Mutex};
 
 const MOST: usize = 4096;
-/// A word with so many digits is a process or a pod, and no application.
+/// So many digits in a word tell a process or a pod, and no application.
 const DIGITS_OF_AN_ID: usize = 3;
 
 /// Every name, with whether it is a library's.
@@ -47,9 +47,23 @@ impl Application {
 
 fn without_ids(name: &str) -> String {
     let is_divider = |character: char| !character.is_alphanumeric();
-    let word = |word: &str| match word.bytes().filter(u8::is_ascii_digit).count() < DIGITS_OF_AN_ID {
-        true => word.to_owned(),
-        false => "*".to_owned() + word.trim_start_matches(char::is_alphanumeric),
+    let word = |word: &str| {
+        let (id, divider) = word.split_at(word.trim_end_matches(is_divider).len());
+        let stem = id.trim_end_matches(|character: char| character.is_ascii_digit());
+        let is_name = stem.chars().all(char::is_alphabetic) && !stem.chars().all(|it| it.is_ascii_hexdigit());
+        match id.bytes().filter(u8::is_ascii_digit).count() < DIGITS_OF_AN_ID {
+            true => word.to_owned(),
+            false => format!("{}*{divider}", if is_name { stem } else { "" }),
+        }
     };
     name.split_inclusive(is_divider).map(word).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ids_go_and_names_stay() {
+        let names = ["api-4711", "checkout365", "web-1", "shop-7f9c6d5b8-x2:worker"].map(super::without_ids);
+        assert_eq!(names, ["api-*", "checkout*", "web-1", "shop-*-x2:worker"]);
+    }
 }
