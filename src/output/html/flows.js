@@ -21,6 +21,8 @@ function flowPicture(report) {
 
   // A key's part is estimated from its shares of these hosts and of these commands.
   const keyParts = flows => {
+    const only = report.patterns.find(row => row.pattern === flows[0].pattern && row.distinct_keys === 1)?.top_key;
+    if (only != null) return [{ label: only, weight: weigh(flows) }];
     const part = (key, rows, isIn) => sum((rows ?? []).filter(isIn).map(row => row.count)) / key.count;
     const parts = (keysOf.get(flows[0].pattern) ?? []).map(key => ({
       label: key.key,

@@ -3,8 +3,10 @@ const FIRST_ROWS = 15;
 const openers = new Map();
 
 // Text matches anywhere in a name. With * or ?, it is a pattern for the whole name.
-function matcher(text) {
-  if (!/[*?]/.test(text)) return name => name.toLowerCase().includes(text.toLowerCase());
+function matcher(typed) {
+  const hex = characters => [...new TextEncoder().encode(characters)].map(byte => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+  const text = typed.replace(/[^\S ]|\p{Default_Ignorable_Code_Point}| +$/gu, hex);
+  if (!/[*?]/.test(text)) return name => [typed, text].some(it => name.toLowerCase().includes(it.toLowerCase()));
   const glob = new RegExp(`^${text.replace(/[^\w*?]/g, "\\$&").replace(/\*+/g, ".*").replaceAll("?", ".")}$`, "is");
   return name => glob.test(name);
 }
