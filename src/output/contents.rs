@@ -11,6 +11,8 @@ use crate::units::count;
 const BRIEF_KEYS: usize = 8;
 /// Of server time.
 const STANDS_OUT: f64 = 0.1;
+/// A ranking by bytes says nothing if its first key has less of them.
+const FLAT: f64 = 0.01;
 
 pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
     let most = if brief { BRIEF } else { usize::MAX };
@@ -61,8 +63,11 @@ fn is_even(report: &Report) -> bool {
 
 fn footer(report: &Report, table: &str, shown: usize) -> Option<String> {
     let (rows, has_more) = report.row_counts[table];
-    let more = rows.checked_sub(shown).filter(|&more| more > 0)?;
-    Some(format!("… and {}{} more", if has_more { "at least " } else { "" }, count(more as u64)))
+    more(rows.saturating_sub(shown), has_more)
+}
+
+fn more(rows: usize, is_least: bool) -> Option<String> {
+    (rows > 0).then(|| format!("… and {}{} more", if is_least { "at least " } else { "" }, count(rows as u64)))
 }
 
 /// The chosen ranking, and the others. In brief, one that would only repeat rows is left out.
@@ -78,15 +83,26 @@ fn keys(report: &Report, brief: bool, is_single_key: bool) -> Vec<Sheet> {
     let mut sheets = Vec::new();
     for ranking in [report.sort].into_iter().chain(Ranking::ALL.into_iter().filter(is_known)) {
         let is_first = ranking == report.sort;
-        let mut groups = KeyGroup::all(report.keys_by(ranking), report, brief);
+        let is_outcome = Ranking::OF_OUTCOMES.contains(&ranking);
+        let rows =
+            report.keys_by(ranking).into_iter().filter(|row| !is_outcome || row.figures.counts.rank(ranking)[0] > 0);
+        let mut groups = KeyGroup::all(rows, report, brief);
+        let is_whole = is_outcome && groups.iter().map(|it| it.0.len()).sum::<usize>() < report.keys.len();
+        let all = groups.len();
+        let is_flat = ranking == Ranking::Bytes
+            && groups.first().is_some_and(|it| it.share(|it| Some(it.bytes_share)) < Some(FLAT));
         if brief {
             groups.truncate(if is_first && report.findings.is_empty() { BRIEF_KEYS } else { BRIEF });
         }
         let keys: Vec<_> = groups.iter().flat_map(|group| &group.0).map(|row| &row.key).collect();
         // The first rows are the point of a ranking.
-        if !brief || groups.iter().take(3).any(|group| !listed.contains(&&group.first().key)) {
+        if !brief || is_first || !is_flat && groups.iter().take(3).any(|group| !listed.contains(&&group.first().key)) {
             let sheet = tables::keys(&groups, ranking, report);
-            sheets.extend(sheet.map(|sheet| Sheet { footer: footer(report, "keys", keys.len()), ..sheet }));
+            let footer = match is_outcome {
+                true => more(all - groups.len(), !is_whole),
+                false => footer(report, "keys", keys.len()),
+            };
+            sheets.extend(sheet.map(|sheet| Sheet { footer, ..sheet }));
             listed.extend(keys);
         }
     }

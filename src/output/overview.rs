@@ -14,7 +14,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ("Filter", report.capture.selection.clone()),
         ("Busy", busy(report)),
         ("Latency", latency(report)),
-        ("Errors", errors(report)),
+        ("Errors", Some(list([errors(report), refusals(report)])).filter(|text| !text.is_empty())),
         ("Misses", misses(report)),
         ("Commands", commands(report)),
         ("Bytes", traffic(report)),
@@ -55,7 +55,7 @@ fn errors(report: &Report) -> Option<String> {
     let totals = &report.totals.figures;
     let errors = match totals.errors.filter(|_| totals.count > 0) {
         None => return (totals.count > 0).then(|| "unknown".into()),
-        Some(0) => return Some("none".into()),
+        Some(0) => return Some(if refusals(report).is_some() { "no reply failed" } else { "none" }.into()),
         Some(errors) => errors,
     };
     let code = |row: &ErrorRow| {
@@ -70,11 +70,19 @@ fn errors(report: &Report) -> Option<String> {
     Some(format!("{} ({share}){routine}: {}{more}", count(errors), list(report.errors.iter().take(CODES).map(code))))
 }
 
+fn refusals(report: &Report) -> Option<String> {
+    let refused: u64 = report.servers.iter().map(|row| row.refused_connections).sum();
+    (refused > 0).then(|| format!("{} refused", counted(refused, "connection")))
+}
+
 fn misses(report: &Report) -> Option<String> {
     let totals = &report.totals.figures;
     let all = format!("{} ({} of look-ups)", count(totals.misses?), percent(totals.miss_rate()?));
     let most = report.patterns.iter().max_by_key(|row| row.figures.misses).filter(|row| row.figures.misses > Some(0));
-    let most = most.map(|row| format!("{} of them on {}", count(row.figures.misses.unwrap_or(0)), row.pattern));
+    let most = most.map(|row| match row.figures.misses {
+        all if all == totals.misses => format!("all on {}", row.pattern),
+        part => format!("{} of them on {}", count(part.unwrap_or(0)), row.pattern),
+    });
     Some(list([Some(all), most]))
 }
 
@@ -125,7 +133,7 @@ fn busy(report: &Report) -> Option<String> {
     let mean = format!("{server}about {} (±{:.0} points)", percent(busy_share?), 100.0 * busy_share_error?);
     let peak = busy_peak_share.map(|peak| format!("{} in its busiest second", percent(peak)));
     let room = match headroom? {
-        ..1.1 => "no room left".into(),
+        ..1.1 => if peak.is_some() { "no room left then" } else { "no room left" }.into(),
         factor => format!("room for {:.1} times that load or more", (10.0 * factor).floor() / 10.0),
     };
     let filtered = report.totals.figures.server_time.total_us.filter(|_| is_alone && report.is_narrowed);

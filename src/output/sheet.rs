@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 const GAP: usize = 2;
 /// The first column of names, and any other, shrinks to this before columns are dropped.
 const NARROWEST_NAME: usize = 24;
-const NARROWEST_ASIDE: usize = 16;
+const NARROWEST_ASIDE: usize = 20;
 /// Names that would look alike start so many characters before they differ.
 const LEAD: usize = 6;
 

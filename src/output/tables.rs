@@ -90,7 +90,7 @@ pub fn keys(groups: &[KeyGroup], ranking: Ranking, report: &Report) -> Option<Sh
     let top_client = |group: &KeyGroup| {
         let client = group.first().clients.first()?;
         let share = percent(units::share(client.count, group.figures().count));
-        (report.clients.len() > 1).then(|| format!("{} {share}", client_name(&client.host, report)))
+        (report.clients.len() > 1).then(|| format!("{} {share}", client.host))
     };
     let uses = |it: &KeyGroup| count(it.figures().count) + if it.is_bounded() { "+" } else { "" };
     match ranking {
@@ -120,7 +120,7 @@ pub fn keys(groups: &[KeyGroup], ranking: Ranking, report: &Report) -> Option<Sh
         Ranking::Misses => titled("KEYS BY MISSES").number("missed", |it| it.figures().misses.map(count)).load().mix(),
         Ranking::Errors => titled("KEYS BY ERRORS").errors().load().percentile("p99", |latency| latency.p99),
     }
-    .name("top client", top_client)
+    .word("top client", top_client)
     .number("slot", |it| {
         let slot = it.first().slot.filter(|_| report.cluster.is_some())?;
         it.0.iter().all(|row| row.slot == Some(slot)).then(|| slot.to_string())
@@ -129,7 +129,7 @@ pub fn keys(groups: &[KeyGroup], ranking: Ranking, report: &Report) -> Option<Sh
 }
 
 /// A host, with its application if it has just one.
-pub fn client_name(host: &str, report: &Report) -> String {
+fn client_name(host: &str, report: &Report) -> String {
     let client = report.clients.iter().find(|row| row.host == host);
     match client.and_then(|row| row.applications.as_deref()) {
         Some([ApplicationRow { name: Some(name), .. }]) => format!("{host} ({name})"),
@@ -233,11 +233,12 @@ pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) 
             Line::More(_) => None,
         }
     };
+    let host = |line: &Line| if let Line::Host(row) = line { Some(row.host.clone()) } else { None };
     let name = |line: &Line| match line {
-        Line::Host(row) if row.applications.as_ref().is_some_and(|all| all.len() > 1) => row.host.clone(),
-        Line::Host(row) => announced(row).map_or(row.host.clone(), |name| format!("{} ({name})", row.host)),
-        Line::Application(row) => format!("  {}", row.name.as_deref().unwrap_or("(no name seen)")),
-        Line::More(more) => format!("  … and {more} more"),
+        Line::Host(row) if row.applications.as_ref().is_some_and(|all| all.len() > 1) => None,
+        Line::Host(row) => announced(row),
+        Line::Application(row) => Some(row.name.clone().unwrap_or("(no name seen)".into())),
+        Line::More(more) => Some(format!("… and {more} more")),
     };
     let library = |row: &ClientRow| {
         let library = [row.libraries.join(", "), row.library_versions.join(", ")].join(" ");
@@ -246,7 +247,8 @@ pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) 
     let blank = |_: &ApplicationRow| Some(String::new());
     let uses = |row: &ClientRow| Some(count(row.figures.count) + if row.count_error > 0 { "+" } else { "" });
     SheetOf::new(&lines)
-        .name("CLIENTS", name)
+        .word("CLIENTS", host)
+        .name("name", name)
         .number("share", column(|it| Some(percent(it.figures.share)), |it| Some(percent(it.share))))
         .number("count", column(uses, |it| Some(count(it.count))))
         .number("rate", column(|it| it.figures.rate.map(rate), |it| it.rate.map(rate)))

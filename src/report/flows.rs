@@ -82,7 +82,7 @@ pub(super) fn applications(summary: &Summary, host: &str, scale: Scale) -> Optio
     Some(rows)
 }
 
-/// For each script with keys, their one pattern, or their common start with a `*`, or else the busiest of them.
+/// For each script with keys, their one pattern, or their common start with `…`, or else the busiest of them.
 pub(super) fn patterns_of_scripts(summary: &Summary) -> BTreeMap<&str, String> {
     let mut uses = BTreeMap::<&str, BTreeMap<&str, u64>>::new();
     for (way, flow) in &summary.flows {
@@ -93,7 +93,7 @@ pub(super) fn patterns_of_scripts(summary: &Summary) -> BTreeMap<&str, String> {
     let pattern = |uses: BTreeMap<&str, u64>| {
         let (&busiest, _) = uses.iter().rev().max_by_key(|row| row.1)?;
         let start = common_start(uses.keys().copied());
-        Some(if uses.len() == 1 || start.len() < 2 { busiest.into() } else { format!("{start}*") })
+        Some(if uses.len() == 1 || start.len() < 2 { busiest.into() } else { format!("{start}…") })
     };
     uses.into_iter().filter_map(|(script, uses)| Some((script, pattern(uses)?))).collect()
 }
@@ -117,6 +117,7 @@ pub(super) fn name_applications(finding: &mut Finding, summary: &Summary) {
         Subject::Script(name) => way.script.as_ref() == Some(name),
         Subject::Pattern(name) => way.pattern.as_ref() == Some(name),
         Subject::Key(name) => summary.keys.rows.get(name).is_none_or(|key| way.pattern.as_ref() == Some(&key.pattern)),
+        Subject::ErrorCode(code) => summary.errors.get(code).is_none_or(|errors| errors.0.contains_key(&way.command)),
         _ => true,
     };
     let application = |host: &String| {

@@ -2,7 +2,7 @@
 
 use super::figures::{Figures, Scale};
 use super::ranking::{Options, ranked};
-use crate::analysis::summary::{Counts, Distinct, KeyRole, Ranking, Summary, Weights};
+use crate::analysis::summary::{Counts, Distinct, KeyRole, Pattern, Ranking, Summary, Weights};
 use crate::units::share;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -138,7 +138,9 @@ fn key_row(name: &str, summary: &Summary, scale: Scale) -> KeyRow {
 }
 
 pub(super) fn patterns(summary: &Summary, scale: Scale, options: Options) -> Vec<PatternRow> {
-    let rows = summary.patterns.iter().map(|(name, pattern)| (name, pattern.usage.counts, (name, pattern)));
+    // By commands, they are in the order of their shares.
+    let counts = |pattern: &Pattern| Counts { count: pattern.commands(), ..pattern.usage.counts };
+    let rows = summary.patterns.iter().map(|(name, pattern)| (name, counts(pattern), (name, pattern)));
     let rows = ranked(rows, options).map(|(name, pattern)| PatternRow {
         pattern: name.clone(),
         figures: Figures { share: scale.share(pattern.commands()), ..scale.figures(&pattern.usage) },

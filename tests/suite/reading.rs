@@ -23,7 +23,7 @@ fn a_queue_s_keys_are_one_row_and_its_script_has_their_pattern() {
     });
     let report = text(&format!("analyze {capture}"));
     assert_eq!(report.matches("bull:email:(active|meta|paused|…)     4").count(), 1, "{report}");
-    assert!(report.contains("5ab432e888  bull:email:*") && !report.contains("PATTERNS"), "{report}");
+    assert!(report.contains("5ab432e888  bull:email:…") && !report.contains("PATTERNS"), "{report}");
     assert!(text(&format!("analyze {capture} --top 9")).contains("\nbull:email:wait "));
     assert_eq!(json(&format!("analyze {capture} --script 5ab432e888"))["totals"]["commands"], 200);
 }
@@ -64,6 +64,6 @@ fn a_rare_key_leads_by_its_misses_or_errors_and_health_is_on_the_first_screen() 
     let report = text(&format!("analyze {capture}"));
     let screen: Vec<_> = report.lines().take(24).collect();
     assert!(screen.contains(&"Errors    1 (<0.1%): WRONGTYPE 1 (GET)"), "{report}");
-    assert!(screen.contains(&"Misses    1 (<0.1% of look-ups), 1 of them on absent"), "{report}");
+    assert!(screen.contains(&"Misses    1 (<0.1% of look-ups), all on absent"), "{report}");
     assert!(report.contains("… and 294 more"), "{report}");
 }
