@@ -106,7 +106,7 @@ impl Budget {
 
     /// The same for the table of servers, which has the same rows for each second as for the whole.
     pub fn servers(self, usual: usize) -> usize {
-        if self.is_small() { usual / 4 } else { usual }
+        if self.is_small() { usual / self.row_divisor.max(4) } else { usual }
     }
 
     /// For the totals, and for the current second. The rest is for the recent seconds and the screen's copies.
