@@ -29,7 +29,7 @@ pub fn write(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
 pub fn write_parts(analysis: &Analysis, lead_ins: &[Analysis], out: &mut dyn Write) -> io::Result<()> {
     out.write_all(MAGIC)?;
     out.write_all(&VERSION.to_le_bytes())?;
-    let mut frame = zstd::Encoder::new(out, 6)?;
+    let mut frame = zstd::Encoder::new(out, 8)?;
     frame.include_checksum(true)?;
     let mut content = io::BufWriter::new(frame);
     let saved = v2::Analysis { lead_ins: lead_ins.iter().map(Stored::store).collect(), ..Stored::store(analysis) };
