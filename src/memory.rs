@@ -153,6 +153,15 @@ pub fn tighten_allocator() {
     };
 }
 
+/// Makes glibc give back the pages of tables that have shrunk. Large buffers would not use them again.
+pub fn return_free_pages() {
+    // SAFETY: it only touches memory that is free.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 fn unless_many(keys: usize, bytes: usize) -> usize {
     if keys > SAVED_KEYS { usize::MAX } else { bytes }
 }

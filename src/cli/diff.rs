@@ -190,6 +190,7 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
 fn with_room_to_compare(mut part: Part, reading: Reading) -> Part {
     if reading.budget.is_small() {
         part.analysis.keep_within(reading.budget.merged(reading.keys));
+        crate::memory::return_free_pages();
     }
     part
 }
