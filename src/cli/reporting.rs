@@ -99,6 +99,9 @@ impl Reporting {
         let layout = self.presentation.layout();
         let mut report = Report::new(&mut analysis, &prepared.topology, self.presentation.options());
         report.capture.name = prepared.name.filter(|_| analysis.redacted_with.is_none());
+        if format == Format::Html {
+            report.add_flows(&analysis);
+        }
         let print = |destination: Destination| {
             destination.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))
         };

@@ -9,7 +9,7 @@ use super::ranking::{Options, ranked};
 use super::rows::{
     self, ChannelRow, ClientRow, CommandRow, ErrorRow, ScriptRow, ServerRow, SizeSpreads, SlotRow, SlowRow, TagRow,
 };
-use super::timeline::{self, Timeline};
+use super::timeline::Timeline;
 use super::trust::Trust;
 use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
@@ -60,6 +60,7 @@ pub struct Report {
     pub is_narrowed: bool,
     #[serde(skip)]
     pub row_counts: RowCounts,
+    /// Empty until they are added.
     #[serde(skip)]
     pub flows: Vec<FlowRow>,
     #[serde(skip)]
@@ -69,7 +70,7 @@ pub struct Report {
 /// The rows of each table before it was cut, and whether there were still more that were not kept.
 pub type RowCounts = BTreeMap<&'static str, (usize, bool)>;
 
-fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize) -> RowCounts {
+fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize, slots: usize) -> RowCounts {
     fn of<Row>(table: &Top<String, Row>) -> (usize, bool) {
         (table.len(), table.floor() > 0)
     }
@@ -83,7 +84,7 @@ fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize) -> Ro
         ("channel_patterns", (channel_patterns, false)),
         ("clients", of(&summary.clients)),
         ("servers", (summary.servers.len(), false)),
-        ("slots", (summary.slot_totals().len(), false)),
+        ("slots", (slots, false)),
         ("tags", of(&summary.tags)),
         ("errors", of(&summary.errors)),
     ])
@@ -138,6 +139,7 @@ impl Report {
         findings.iter_mut().for_each(|finding| flows::name_applications(finding, &analysis.whole));
         let key_table = KeyTable::new(summary);
         let channel_patterns = rows::channel_patterns(summary);
+        let (slots, slots_in_use) = rows::slots(summary, scale, options);
         Report {
             schema_version: SCHEMA_VERSION,
             capture: Capture {
@@ -155,14 +157,14 @@ impl Report {
             sort: options.sort,
             totals: Totals {
                 commands: totals.counts.count,
-                peak_rate: timeline::peak_rate(summary),
+                peak_rate: summary.peak_rate(),
                 failures: summary.failures(),
                 figures: scale.figures(&totals),
             },
             quality: Trust::new(analysis, unjudged, options.top),
             server_time: ServerTimeView::new(summary, &busy, scale).filter(|_| knows_server_time),
-            row_counts: row_counts(summary, &key_table, channel_patterns.len()),
-            flows: flows::rows(summary),
+            row_counts: row_counts(summary, &key_table, channel_patterns.len(), slots_in_use),
+            flows: Vec::new(),
             commands_with_many_keys: flows::commands_with_many_keys(summary),
             key_table,
             keys,
@@ -175,13 +177,18 @@ impl Report {
             clients: rows::clients(summary, scale, options),
             servers: rows::servers(summary, scale, options, &busy),
             proxies: rows::proxies(summary, options),
-            slots: rows::slots(summary, scale, options),
+            slots,
             tags: rows::tags(summary, scale, options),
             errors: rows::errors(summary, options),
             slowest: rows::slowest(summary, options),
             timeline,
             sizes: summary.sizes.as_ref().map(SizeSpreads::new),
         }
+    }
+
+    /// Only a page draws them.
+    pub(crate) fn add_flows(&mut self, analysis: &Analysis) {
+        self.flows = flows::rows(analysis.shown());
     }
 
     /// The server that all commands went to, if there is one.

@@ -226,15 +226,16 @@ pub(super) fn servers(
     rows.collect()
 }
 
-pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> Vec<SlotRow> {
+/// With the number of slots that are in use.
+pub(super) fn slots(summary: &Summary, scale: Scale, options: Options) -> (Vec<SlotRow>, usize) {
     let slots = summary.slot_totals();
     let rows = ranked(slots.iter().map(|row| (row.0, row.1.0.counts(), row)), options);
-    rows.map(|(&slot, (load, server))| SlotRow {
+    let rows = rows.map(|(&slot, (load, server))| SlotRow {
         slot: summary.slot(slot),
         load: scale.load(load),
         server: server.map(str::to_owned),
-    })
-    .collect()
+    });
+    (rows.collect(), slots.len())
 }
 
 pub(super) fn tags(summary: &Summary, scale: Scale, options: Options) -> Vec<TagRow> {

@@ -72,8 +72,3 @@ impl Timeline {
         }
     }
 }
-
-pub(super) fn peak_rate(summary: &Summary) -> Option<f64> {
-    let busiest = summary.seconds.peak().filter(|_| summary.spans.has_whole_second())?;
-    Some((summary.totals().counts.count as f64 / summary.duration()).max(busiest as f64))
-}

@@ -89,6 +89,17 @@ impl Summary {
         self.spans.seconds()
     }
 
+    /// None if no time was watched.
+    pub fn per_second(&self, count: u64) -> Option<f64> {
+        (self.duration() > 0.0).then(|| count as f64 / self.duration())
+    }
+
+    /// Unknown unless it holds a whole second.
+    pub fn peak_rate(&self) -> Option<f64> {
+        let busiest = self.seconds.peak().filter(|_| self.spans.has_whole_second())?;
+        Some(self.per_second(self.totals().counts.count)?.max(busiest as f64))
+    }
+
     pub fn span(&self) -> Option<(Nanos, Nanos)> {
         self.spans.hull().map(|span| (span.start, span.end))
     }
