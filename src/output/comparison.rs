@@ -1,13 +1,14 @@
 //! A diff as text or Markdown.
 
-use super::sheet::{Layout, Sheet, SheetOf};
+use super::sheet::{Layout, Sheet, SheetOf, more};
 use super::text::{self, BAD, GOOD, HEADING, WARNING};
 use super::{charts, markdown};
 use crate::analysis::detect::leading;
 use crate::analysis::summary::LEAST_KEYS;
-use crate::report::diff::{Diff, Measure, Row, Side, SideFigures, Trend};
+use crate::report::diff::cells::{self, Cell};
+use crate::report::diff::{Diff, Measure, Row, Side, Trend};
 use crate::time::rfc3339;
-use crate::units::{self, bandwidth, micros, percent, rate};
+use crate::units::{self, percent};
 use std::io::{self, Write};
 
 const BRIEF: usize = 5;
@@ -77,25 +78,21 @@ fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
         let rows: Vec<_> =
             rows.iter().filter(|row| !brief || !row.changes.is_empty() && !is_repeat(title, row)).collect();
         let most = if brief { BRIEF } else { usize::MAX };
-        let footer = (rows.len() > most)
-            .then(|| format!("… and {}{} more that changed", if is_cut { "at least " } else { "" }, rows.len() - most));
+        let footer = more(rows.len().saturating_sub(most), is_cut).map(|more| more + " that changed");
         table(title, rows.into_iter().take(most)).map(|sheet| Sheet { footer, ..sheet })
     });
     [totals(&diff.totals)].into_iter().chain(shown).flatten().collect()
 }
 
-type Cell = fn(&SideFigures) -> Option<String>;
-
-const RATE: Cell = |side| side.rate.map(rate).or_else(|| Some(format!("below {}", rate(side.rate_below?))));
 /// Each measure with its heading.
 const MEASURES: [(Measure, &str, Cell); 7] = [
-    (Measure::Rate, "rate", RATE),
-    (Measure::Size, "bytes", |side| side.bytes_per_second.map(bandwidth)),
-    (Measure::ServerTime, "busy", |side| side.server_time_per_second.map(percent)),
-    (Measure::P50, "p50", |side| side.latency_us.as_ref().map(|latency| micros(latency.p50))),
-    (Measure::P99, "p99", |side| side.latency_us.as_ref().map(|latency| micros(latency.p99))),
-    (Measure::MissRate, "misses", |side| side.miss_rate.map(percent)),
-    (Measure::ErrorRate, "errors", |side| side.error_rate.map(percent)),
+    (Measure::Rate, "rate", cells::RATE),
+    (Measure::Size, "bytes", cells::BYTES),
+    (Measure::ServerTime, "busy", cells::BUSY),
+    (Measure::P50, "p50", cells::P50),
+    (Measure::P99, "p99", cells::P99),
+    (Measure::MissRate, "misses", cells::MISSES),
+    (Measure::ErrorRate, "errors", cells::ERRORS),
 ];
 
 fn arrow(row: &Row, measure: Measure) -> Option<&'static str> {
@@ -103,10 +100,7 @@ fn arrow(row: &Row, measure: Measure) -> Option<&'static str> {
 }
 
 /// The tail rests on a few requests, so it is shown and not judged.
-const TAIL: [(&str, Cell); 2] = [
-    ("p99.9", |side| side.latency_us.as_ref().map(|latency| micros(latency.p999))),
-    ("max", |side| side.latency_us.as_ref().map(|latency| micros(latency.max))),
-];
+const TAIL: [(&str, Cell); 2] = [("p99.9", cells::P999), ("max", cells::MAX)];
 
 pub const MARKS: &str = "▲ rose and ▼ fell by more than noise. p99.9 and max are not judged.";
 
@@ -130,16 +124,16 @@ fn table<'a>(title: &str, rows: impl Iterator<Item = &'a Row>) -> Option<Sheet> 
     };
     let sheet = SheetOf::new(rows)
         .name(title, |row| row.name.clone())
-        .number("rate", |row| both(row, RATE))
+        .number("rate", |row| both(row, cells::RATE))
         .word("", |row| arrow(row, Measure::Rate).map(str::to_owned))
-        .number("share", |row| both(row, |side| side.share.map(percent)));
+        .number("share", |row| both(row, cells::SHARE));
     let changed = |sheet: SheetOf<'a, Row>, &(measure, heading, cell): &(Measure, &str, Cell)| {
         sheet.number(heading, |row| Some(format!("{} {}", both(row, cell)?, arrow(row, measure)?)))
     };
     MEASURES[1..]
         .iter()
         .fold(sheet, changed)
-        .number("traffic", |row| both(row, MEASURES[1].2).filter(|_| !row.changes.contains_key(&Measure::Size)))
+        .number("traffic", |row| both(row, cells::BYTES).filter(|_| !row.changes.contains_key(&Measure::Size)))
         .done()
 }
 

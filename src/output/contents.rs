@@ -1,11 +1,10 @@
 //! Which tables a report shows, and how much of each.
 
 use super::key_groups::{KeyGroup, come_together};
-use super::sheet::Sheet;
+use super::sheet::{Sheet, more};
 use super::tables::{self, BRIEF};
 use crate::analysis::summary::Ranking;
 use crate::report::{Report, Spender};
-use crate::units::count;
 
 /// Rows of the first table in a brief report without findings.
 const BRIEF_KEYS: usize = 8;
@@ -66,10 +65,6 @@ fn footer(report: &Report, table: &str, shown: usize) -> Option<String> {
     more(rows.saturating_sub(shown), has_more)
 }
 
-fn more(rows: usize, is_least: bool) -> Option<String> {
-    (rows > 0).then(|| format!("… and {}{} more", if is_least { "at least " } else { "" }, count(rows as u64)))
-}
-
 /// The chosen ranking, and the others. In brief, one that would only repeat rows is left out.
 fn keys(report: &Report, brief: bool, is_single_key: bool) -> Vec<Sheet> {
     let is_known = |&ranking: &Ranking| match ranking {
@@ -82,31 +77,38 @@ fn keys(report: &Report, brief: bool, is_single_key: bool) -> Vec<Sheet> {
     let mut listed = Vec::new();
     let mut sheets = Vec::new();
     for ranking in [report.sort].into_iter().chain(Ranking::ALL.into_iter().filter(is_known)) {
-        let is_first = ranking == report.sort;
-        let is_outcome = Ranking::OF_OUTCOMES.contains(&ranking);
-        let rows =
-            report.keys_by(ranking).into_iter().filter(|row| !is_outcome || row.figures.counts.rank(ranking)[0] > 0);
-        let mut groups = KeyGroup::all(rows, report, brief);
-        let is_whole = is_outcome && groups.iter().map(|it| it.0.len()).sum::<usize>() < report.keys.len();
-        let all = groups.len();
-        let is_flat = ranking == Ranking::Bytes
-            && groups.first().is_some_and(|it| it.share(|it| Some(it.bytes_share)) < Some(FLAT));
-        if brief {
-            groups.truncate(if is_first && report.findings.is_empty() { BRIEF_KEYS } else { BRIEF });
-        }
-        let keys: Vec<_> = groups.iter().flat_map(|group| &group.0).map(|row| &row.key).collect();
-        // The first rows are the point of a ranking.
-        if !brief || is_first || !is_flat && groups.iter().take(3).any(|group| !listed.contains(&&group.first().key)) {
-            let sheet = tables::keys(&groups, ranking, report);
-            let footer = match is_outcome {
-                true => more(all - groups.len(), !is_whole),
-                false => footer(report, "keys", keys.len()),
-            };
-            sheets.extend(sheet.map(|sheet| Sheet { footer, ..sheet }));
-            listed.extend(keys);
+        let (groups, footer) = ranked_keys(report, ranking, brief);
+        if !brief || ranking == report.sort || says_more(&groups, ranking, &listed) {
+            sheets.extend(tables::keys(&groups, ranking, report).map(|sheet| Sheet { footer, ..sheet }));
+            listed.extend(groups.iter().flat_map(|group| &group.0).map(|row| row.key.as_str()));
         }
     }
     sheets
+}
+
+/// The rows of one ranking, and its footer.
+fn ranked_keys(report: &Report, ranking: Ranking, brief: bool) -> (Vec<KeyGroup<'_>>, Option<String>) {
+    let is_outcome = Ranking::OF_OUTCOMES.contains(&ranking);
+    let mut rows = report.keys_by(ranking);
+    rows.retain(|row| !is_outcome || row.figures.counts.rank(ranking)[0] > 0);
+    let may_have_more = rows.len() == report.keys.len();
+    let mut groups = KeyGroup::all(rows, report, brief);
+    let all = groups.len();
+    if brief {
+        groups.truncate(if ranking == report.sort && report.findings.is_empty() { BRIEF_KEYS } else { BRIEF });
+    }
+    let footer = match is_outcome {
+        true => more(all - groups.len(), may_have_more),
+        false => footer(report, "keys", groups.iter().map(|group| group.0.len()).sum()),
+    };
+    (groups, footer)
+}
+
+/// The first rows are the point of a ranking.
+fn says_more(groups: &[KeyGroup], ranking: Ranking, listed: &[&str]) -> bool {
+    let is_flat = ranking == Ranking::Bytes
+        && groups.first().is_some_and(|group| group.share(|it| Some(it.bytes_share)) < Some(FLAT));
+    !is_flat && groups.iter().take(3).any(|group| !listed.contains(&group.first().key.as_str()))
 }
 
 /// In brief, the first command and what else stands out and says something new.

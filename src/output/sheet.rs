@@ -178,6 +178,12 @@ impl Default for Layout {
     }
 }
 
+/// The footer of a table that is cut.
+pub fn more(rows: usize, is_least: bool) -> Option<String> {
+    let least = if is_least { "at least " } else { "" };
+    (rows > 0).then(|| format!("… and {least}{} more", crate::units::count(rows as u64)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use super::action::Action;
 use super::context::Context;
 use super::finding::{Finding, Severity};
+use super::gauge::Gauge;
 use super::incident::Incident;
 use crate::analysis::stats::Chunk;
 use crate::analysis::window::Window;
@@ -44,6 +45,10 @@ pub trait Detector: Send {
     /// Whether its own finding brought the other about, given that they met in time and on a server.
     fn causes(&self, _own: &Finding, _other: &Finding) -> bool {
         false
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Load
     }
 
     fn matters_when_idle(&self) -> bool {

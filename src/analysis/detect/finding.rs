@@ -1,6 +1,7 @@
 //! An incident that matters, as a report gives it.
 
 use super::action::Action;
+use super::gauge::Gauge;
 use super::subject::Subject;
 use super::thresholds::Levels;
 use crate::analysis::summary::Spans;
@@ -71,6 +72,8 @@ pub struct Finding {
     pub(super) amount: u64,
     #[serde(skip)]
     pub rests_on_server_time: bool,
+    #[serde(skip)]
+    pub gauge: Gauge,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -90,6 +90,7 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
             .collect(),
         amount: incident.amount,
         rests_on_server_time: verdict.rests_on_server_time,
+        gauge: detector.gauge(),
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::analysis::cluster::{Cluster, Topology};
 use crate::analysis::{Analysis, Analyzer};
 use crate::decode::testing::Scene;
+use crate::report::diff::{Diff, Limits};
 use serde_json::Value;
 
 pub fn analysis_of(scene: Scene) -> Analysis {
@@ -30,4 +31,13 @@ pub fn only_finding(scene: Scene, title: &str) -> Value {
     let (titles, mut findings): (Vec<_>, Vec<_>) = findings(scene).into_iter().unzip();
     assert_eq!(titles, [title]);
     findings.remove(0)
+}
+
+/// What a diff says of the one finding that the second scene resolves.
+#[track_caller]
+pub fn relief(before: Scene, after: Scene) -> String {
+    let [before, after] = [before, after].map(analysis_of);
+    let diff = Diff::new(before, after, &Topology::FromTraffic, &Limits::USUAL, Default::default());
+    assert_eq!(diff.findings.resolved.len(), 1, "{:?}", diff.verdict);
+    diff.findings.resolved_figures[0].clone().unwrap_or_default()
 }

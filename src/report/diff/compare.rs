@@ -39,7 +39,7 @@ impl Diff {
         let [keys, patterns, commands] = [sides.keys(), sides.patterns(), sides.commands()];
         let [clients, nodes, slots] = [sides.clients(), sides.nodes(), sides.slots()];
         let tables = Tables {
-            summaries: [before.shown(), after.shown()],
+            analyses: [&before, &after],
             totals: &totals,
             keys: &keys,
             patterns: &patterns,

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, Figure, PATTERNS};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::{BANDWIDTH_LEVELS, HUGE_BYTES};
@@ -73,6 +74,10 @@ impl Detector for BigValues {
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         own.fills(other)
             || own.actions == [Action::Page] && other.kind == "hot-read-key" && own.involves(&other.subject)
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Bytes
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

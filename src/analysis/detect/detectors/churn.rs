@@ -6,6 +6,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -59,6 +60,12 @@ impl Detector for Churn {
 
     fn causes(&self, _: &Finding, other: &Finding) -> bool {
         other.kind == "errors" && other.subject.name() == "MAXCLIENTS"
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Own("new connections", |summary, _, _| {
+            Some(rate(summary.per_second(summary.servers.values().map(|it| it.connections).sum())?))
+        })
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -133,7 +140,7 @@ fn is_churning(short: u64, fleet: u64, seconds: f64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{analysis_of, findings_in, only_finding};
+    use crate::analysis::detect::testing::{analysis_of, findings_in, only_finding, relief};
     use crate::analysis::summary::Merge;
     use crate::decode::Endpoint;
     use crate::decode::testing::{Conn, Scene};
@@ -267,5 +274,10 @@ mod tests {
         );
         assert!(found["evidence"].as_str().unwrap().starts_with("The server refused 1 of"));
         assert!(found["remedy"].as_str().unwrap().starts_with("Cap the pools"));
+    }
+
+    #[test]
+    fn a_diff_gives_the_rate_of_new_connections() {
+        assert_eq!(relief(connecting(1, 10, 2, 9), connecting(1, 1000, 200, 999)), "new connections 100/s → 1/s");
     }
 }

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, KeySet};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -125,6 +126,16 @@ impl Detector for Expiries {
         other.kind == "write-burst" && own.subject == other.subject
     }
 
+    fn gauge(&self) -> Gauge {
+        Gauge::Own("its keys that expire in one second", |summary, incidents, pattern| {
+            let mut own =
+                incidents.of_kind(KIND).filter(|it| summary.rules.refold(it.subject.name()) == pattern.name());
+            let mut all = own.next()?.clone();
+            own.for_each(|other| all.absorb(other));
+            peak_in_words(&all)
+        })
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [writes] = context.needed(incident, [TTL_WRITES])?;
         let [followed, removed] = incident.evidence.figures([FOLLOWED, REMOVED]).unwrap_or_default();
@@ -164,6 +175,15 @@ impl Detector for Expiries {
             ..Verdict::default()
         })
     }
+}
+
+/// Only the fullest seconds of each window are noted. Where the others could matter, there is only a bound.
+fn peak_in_words(incident: &Incident) -> Option<String> {
+    let [writes] = incident.evidence.figures([TTL_WRITES])?;
+    let noted: u64 = incident.evidence.key_sets.values().map(|set| set.uses).sum();
+    let least = Spike::of(incident)?.peak;
+    let most = incident.amount.min(least + writes.saturating_sub(noted));
+    Some(if 10 * most <= 11 * least { format!("about {}", count(least)) } else { format!("at most {}", count(most)) })
 }
 
 impl Expiries {
@@ -244,7 +264,7 @@ impl Spike {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::testing::{Conn, Scene};
 
     /// 900 keys are written `per_second`, from one second into six.
@@ -289,5 +309,15 @@ mod tests {
     fn a_shared_deadline_is_found_and_a_fixed_ttl_at_a_steady_rate_is_not() {
         only_finding(writing(200, |_| "EXAT 1700003600".into()), "synchronized-expiry price:*");
         assert_eq!(findings_in(writing(200, |_| "EX 3600".into())), [""; 0]);
+    }
+
+    #[test]
+    fn a_diff_gives_the_peak_that_jitter_leaves() {
+        let batch = || writing(3000, |_| "EX 600".into());
+        let jittered = relief(batch(), writing(3000, |id| format!("EX {}", 600 + id % 120)));
+        assert_eq!(jittered, "its keys that expire in one second about 900 → about 8");
+        assert!(relief(batch(), writing(200, |_| "EX 600".into())).ends_with("→ about 200"));
+        // The true peak is 8. Each of five windows notes only its own fullest seconds.
+        assert!(relief(batch(), writing(200, |id| format!("EX {}", 600 + id % 120))).contains("→ at most"));
     }
 }

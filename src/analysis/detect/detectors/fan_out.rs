@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, KeySet};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::strain::Strain;
 use crate::analysis::detect::subject::Subject;
@@ -55,6 +56,10 @@ impl Detector for FanOut {
             || matches!(other.kind, "costly-command" | "stall") && other.subject.name().ends_with("PUBLISH")
     }
 
+    fn gauge(&self) -> Gauge {
+        Gauge::Own("deliveries", |summary, _, _| summary.per_second(summary.quality.counters.push_bytes).map(bandwidth))
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [publishes, bytes] = context.needed(incident, [PUBLISHES, BYTES])?;
         let deliveries = incident.amount;
@@ -93,7 +98,7 @@ impl Detector for FanOut {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::testing::{Conn, Scene};
 
     fn publishing(subscribers: u16, millis: usize, size: usize) -> Scene {
@@ -121,5 +126,10 @@ mod tests {
     #[test]
     fn few_subscribers_or_few_messages_are_none() {
         assert_eq!([findings_in(publishing(9, 5, 10)), findings_in(publishing(20, 50, 10))], [[""; 0]; 2]);
+    }
+
+    #[test]
+    fn a_diff_gives_the_traffic_of_deliveries() {
+        assert_eq!(relief(publishing(20, 20, 10), publishing(2, 20, 10)), "deliveries 44.1 kB/s → 4.41 kB/s");
     }
 }

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::CLIENTS;
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::stats::ServerId;
@@ -41,6 +42,10 @@ impl Detector for Flushes {
             "miss-rise" | "stampede" | "write-burst" | "synchronized-expiry" => is_of_data(own.subject.name()),
             _ => false,
         }
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Misses
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

@@ -6,10 +6,12 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, List};
 use crate::analysis::detect::finding::Finding;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::heat::{self, SlotHeat};
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::pattern::narrowed_pattern;
+use crate::analysis::summary::Counted;
 use crate::analysis::window::{BusySlot, Window};
 use crate::printable;
 use crate::units::{count, rate, share_list, some_of};
@@ -42,6 +44,16 @@ impl Detector for HotTags {
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         own.fills(other)
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Own("its uses", |summary, _, tag| {
+            let (uses, is_bound) = match summary.tags.get(tag.name()) {
+                Some(tag) => (tag.count(), false),
+                None => (summary.tags.floor(), summary.tags.floor() > 0),
+            };
+            Some(format!("{}{}", if is_bound { "below " } else { "" }, rate(summary.per_second(uses)?)))
+        })
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -128,7 +140,7 @@ fn node_shares(incident: &Incident, heat: &SlotHeat, context: &Context) -> Optio
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::Endpoint;
     use crate::decode::testing::{Conn, Scene};
 
@@ -166,5 +178,12 @@ mod tests {
     fn narrow_tags_raise_nothing_and_one_entity_s_few_keys_are_a_hot_slot() {
         assert_eq!(findings_in(tagged(|time| format!("EXISTS s:{{{time}}}:cart"))), [""; 0]);
         assert!(findings_in(tagged(|time| format!("EXISTS s:{{one}}:{}", time % 5))).concat().starts_with("hot-slot"));
+    }
+
+    #[test]
+    fn a_diff_gives_the_uses_of_the_tag() {
+        let [wide, narrow] = ["{global}:#", "global:{#}"]
+            .map(|key| tagged(|time| format!("EXISTS s:{key}").replace('#', &time.to_string())));
+        assert_eq!(relief(wide, narrow), "its uses 250/s → 0/s");
     }
 }

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{PATTERNS, SERVERS};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -98,6 +99,10 @@ impl Detector for MissRises {
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         let is_refill = matches!(other.kind, "write-burst" | "synchronized-expiry") && own.subject == other.subject;
         is_refill || other.kind == KIND && (own.start.0 - other.start.0).abs() <= SECOND
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Misses
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

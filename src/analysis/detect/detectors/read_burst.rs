@@ -6,6 +6,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::CLIENTS;
 use crate::analysis::detect::finding::Finding;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::window::Window;
 use crate::units::{count, rate};
@@ -41,6 +42,10 @@ impl Detector for ReadBursts {
         own.fills(other) || other.kind == KIND || other.kind == "round-trips" && own.subject == other.subject
     }
 
+    fn gauge(&self) -> Gauge {
+        Gauge::BUSIEST_SECOND
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let senders = incident.evidence.busiest(CLIENTS);
         let hosts = senders.iter().filter(|(_, reads)| 10 * reads >= senders[0].1).count();
@@ -64,7 +69,7 @@ impl Detector for ReadBursts {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::testing::{Conn, Scene};
 
     /// So many hosts take turns to read 3,200 keys in so many milliseconds.
@@ -86,5 +91,10 @@ mod tests {
     #[test]
     fn one_host_or_reads_that_are_spread_out_are_none() {
         assert_eq!([findings_in(sweeping(1, 3200, 400)), findings_in(sweeping(8, 0, 6000))], [[""; 0]; 2]);
+    }
+
+    #[test]
+    fn a_diff_gives_the_busiest_second() {
+        assert_eq!(relief(sweeping(8, 3200, 400), sweeping(8, 0, 6000)), "the busiest second 3.6k/s → 934/s");
     }
 }

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{Figure, SLOTS_INVOLVED};
 use crate::analysis::detect::finding::Severity;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -40,6 +41,10 @@ impl Detector for Redirects {
                 .with(WASTED_US, it.wasted_us)
         };
         window.hosts.detours.ranked().into_iter().take(HOSTS_NOTED).map(note).collect()
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Errors
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{CLIENTS, Figure};
 use crate::analysis::detect::finding::Severity;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -94,6 +95,10 @@ impl Detector for RetryStorms {
                 .with(ABANDONED_RETRIES, it.abandoned_retries)
         };
         std::mem::take(&mut self.servers).into_iter().map(note).collect()
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Errors
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

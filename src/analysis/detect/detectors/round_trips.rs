@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detail;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{COMMANDS, Figure};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::strain::Strain;
 use crate::analysis::detect::subject::Subject;
@@ -109,6 +110,11 @@ impl Detector for RoundTrips {
         };
         let ended = std::mem::take(&mut self.ended);
         ended.chunk_by(|(a, _), (b, _)| a.server == b.server && a.pattern == b.pattern).map(note).collect()
+    }
+
+    fn gauge(&self) -> Gauge {
+        // Batching leaves a pattern's uses as they were, and pipelining the commands too.
+        Gauge::Calls
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

@@ -4,6 +4,7 @@ use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -41,6 +42,10 @@ impl Detector for ServersDown {
     fn causes(&self, _: &Finding, other: &Finding) -> bool {
         matches!(other.kind, "connection-churn" | "retry-storm" | "miss-rise" | "stampede")
             || other.kind == "errors" && matches!(other.subject.name(), "LOADING" | "NOSCRIPT" | "NOGROUP")
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Tail
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

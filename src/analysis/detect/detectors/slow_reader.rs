@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
 use crate::analysis::detect::finding::Severity;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::stats::ServerId;
@@ -50,6 +51,13 @@ impl Detector for SlowReaders {
         true
     }
 
+    fn gauge(&self) -> Gauge {
+        Gauge::Own("the longest that a client did not read", |_, incidents, _| {
+            let spells = incidents.of_kind(KIND).filter_map(|it| it.evidence.figures([LONGEST_US]));
+            Some(spells.max().map_or("never".into(), |[longest]| micros(longest)))
+        })
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let [longest_us, and_port, cut_off] = context.needed(incident, [LONGEST_US, LONGEST_AND_PORT, CUT_OFF])?;
         let port = and_port as u16;
@@ -87,7 +95,7 @@ impl Detector for SlowReaders {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::testing::{Conn, Scene};
 
     /// The window closes for so many milliseconds, every so often.
@@ -119,5 +127,12 @@ mod tests {
     #[test]
     fn a_window_that_closes_for_moments_is_normal() {
         assert_eq!([findings_in(closing(20, 200)), findings_in(closing(900, 9000))], [[""; 0]; 2]);
+    }
+
+    #[test]
+    fn a_diff_gives_the_longest_pause_that_is_left() {
+        let after = |millis, every| relief(closing(1500, 9000), closing(millis, every));
+        assert_eq!(after(20, 200), "the longest that a client did not read 1.5 s → 20 ms");
+        assert!(relief(closing(1500, 9000), Scene::with_background(4000, 100)).ends_with("→ never"));
     }
 }

@@ -5,6 +5,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::Figure;
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -114,6 +115,10 @@ impl Detector for Stampedes {
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
         matches!(other.kind, "miss-rise" | "read-burst") && (other.server.is_some() || own.involves(&other.subject))
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Misses
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

@@ -6,6 +6,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::CLIENTS;
 use crate::analysis::detect::finding::Finding;
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::window::Window;
 use crate::units::{count, rate};
@@ -41,6 +42,10 @@ impl Detector for WriteBursts {
         own.fills(other) || other.kind == KIND && own.clients.first() == other.clients.first()
     }
 
+    fn gauge(&self) -> Gauge {
+        Gauge::BUSIEST_SECOND
+    }
+
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
         let burst = self.0.judge(incident, context).filter(|burst| !burst.is_one_key)?;
         let pace = (BATCH_ALLOWANCE * burst.usual_load).max(100.0);
@@ -68,7 +73,7 @@ impl Detector for WriteBursts {
 
 #[cfg(test)]
 mod tests {
-    use crate::analysis::detect::testing::{findings_in, only_finding};
+    use crate::analysis::detect::testing::{findings_in, only_finding, relief};
     use crate::decode::testing::{Conn, Scene};
 
     /// 3,000 keys are written in so many milliseconds, from `start` on.
@@ -90,5 +95,10 @@ mod tests {
     fn a_paced_batch_or_one_that_the_server_does_not_feel_is_none() {
         assert_eq!([findings_in(importing(0, 5000, 400)), findings_in(importing(2200, 300, 8000))], [[""; 0]; 2]);
         assert_eq!(findings_in(importing(2200, 3, 400)), [""; 0]);
+    }
+
+    #[test]
+    fn a_diff_gives_the_busiest_second() {
+        assert_eq!(relief(importing(2200, 300, 400), importing(0, 5000, 400)), "the busiest second 3.4k/s → 1k/s");
     }
 }

@@ -6,6 +6,7 @@ use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::detectors::flush;
 use crate::analysis::detect::evidence::{CLIENTS, COMMANDS, Figure, List, PATTERNS, SCRIPTS, SERVERS};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -69,6 +70,10 @@ impl Detector for Errors {
         follows
             && (is_login || 2 * own.amount >= other.amount)
             && other.clients.iter().any(|client| own.clients.contains(client))
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Errors
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {

@@ -7,6 +7,7 @@ use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
 use crate::analysis::detect::evidence::{KEYS, SCRIPTS};
 use crate::analysis::detect::finding::{Finding, Severity};
+use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
@@ -68,6 +69,10 @@ impl Detector for Stalls {
             "big-value" => own.involves(&other.subject),
             _ => false,
         }
+    }
+
+    fn gauge(&self) -> Gauge {
+        Gauge::Tail
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
