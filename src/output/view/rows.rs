@@ -3,10 +3,12 @@
 use super::state::{Order, Tab, View};
 use crate::analysis::detect::{Finding, leading};
 use crate::analysis::summary::KeyRole;
+use crate::output::key_groups::KeyGroup;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
 use crate::report::{ApplicationRow, Figures, Report, ServerTime};
 use crate::units::{self, bandwidth, bytes, count, counted, micros, percent, rate};
+use std::collections::HashMap;
 
 struct Item<'a> {
     name: &'a str,
@@ -14,6 +16,22 @@ struct Item<'a> {
     /// The last column, and the lines of the detail.
     aside: String,
     facts: Vec<String>,
+}
+
+/// A line of the table: one item, or keys that come together. The first stands for all.
+struct Line<'a> {
+    title: String,
+    items: Vec<Item<'a>>,
+}
+
+impl Line<'_> {
+    fn figures(&self) -> &Figures {
+        self.items[0].figures
+    }
+
+    fn sum(&self, figure: impl Fn(&Figures) -> Option<f64>) -> Option<f64> {
+        self.items.iter().map(|item| figure(item.figures)).sum()
+    }
 }
 
 impl View {
@@ -97,6 +115,22 @@ impl View {
         items
     }
 
+    /// A filter shows each key by itself.
+    fn lines<'a>(&self, report: &'a Report) -> Vec<Line<'a>> {
+        let items = self.items(report);
+        if self.tab != Tab::Keys || !self.filter.is_empty() {
+            return items.into_iter().map(|item| Line { title: item.name.into(), items: vec![item] }).collect();
+        }
+        let keys: HashMap<_, _> = report.keys.iter().chain(&report.more_keys).map(|row| (&*row.key, row)).collect();
+        let groups = KeyGroup::all(items.iter().map(|item| keys[item.name]), report, true);
+        let mut items: HashMap<_, _> = items.into_iter().map(|item| (item.name, item)).collect();
+        let line = |group: KeyGroup<'a>| Line {
+            title: group.name(),
+            items: group.0.iter().filter_map(|row| items.remove(&*row.key)).collect(),
+        };
+        groups.into_iter().map(line).collect()
+    }
+
     /// Those going on now or, with the totals, all so far.
     fn findings(&self) -> impl Iterator<Item = &Finding> {
         let all =
@@ -107,7 +141,7 @@ impl View {
     pub(super) fn names(&self) -> Vec<String> {
         match (self.tab, &self.report) {
             (Tab::Findings, _) => self.findings().map(title).collect(),
-            (_, Some(report)) => self.items(report).iter().map(|item| item.name.to_owned()).collect(),
+            (_, Some(report)) => self.lines(report).iter().map(|line| line.items[0].name.to_owned()).collect(),
             (_, None) => Vec::new(),
         }
     }
@@ -118,35 +152,33 @@ impl View {
                 SheetOf::new(self.findings()).name("FINDING", title).word("severity", |it| it.severity.to_string());
             return sheet.word("from", |it| units::clock(it.start.0)).word("to", |it| units::clock(it.end.0)).done();
         }
-        let items = self.items(report);
+        let lines = self.lines(report);
+        let has_groups = lines.iter().any(|line| line.items.len() > 1);
         let marked = |heading: &str, order| format!("{heading}{}", if self.order == order { "▼" } else { "" });
         let (title, aside) =
             [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", charts::BUSY)]
                 [self.tab as usize];
-        SheetOf::new(&items)
-            .name(title, |item| item.name.to_owned())
-            .number("share", |item| percent(item.figures.share))
-            .number(&marked(if self.is_of_totals { "count" } else { "rate" }, Order::Rate), |item| {
-                if self.is_of_totals { Some(count(item.figures.count)) } else { item.figures.rate.map(rate) }
+        let bandwidth_of = |it: &Figures| Some(it.rate? * units::share(it.counts.bytes(), it.count));
+        let cost = |line: &Line| line.sum(|it| it.server_time.share).map(percent);
+        SheetOf::new(&lines)
+            .name(title, |line| line.title.clone())
+            .number("keys", |line| has_groups.then(|| count(line.items.len() as u64)))
+            .number("share", |line| line.sum(|it| Some(it.share)).map(percent))
+            .number(&marked(if self.is_of_totals { "count" } else { "rate" }, Order::Rate), |line| {
+                if self.is_of_totals { Some(count(line.figures().count)) } else { line.figures().rate.map(rate) }
             })
-            .number(&marked("bytes", Order::Bytes), |item| {
-                item.figures
-                    .rate
-                    .map(|rate| bandwidth(rate * units::share(item.figures.counts.bytes(), item.figures.count)))
+            .number(&marked("bytes", Order::Bytes), |line| line.sum(bandwidth_of).map(bandwidth))
+            .number(&marked("p99", Order::Latency), |line| {
+                line.figures().latency_us.as_ref().map(|latency| micros(latency.p99))
             })
-            .number(&marked("p99", Order::Latency), |item| {
-                item.figures.latency_us.as_ref().map(|latency| micros(latency.p99))
-            })
-            .number(&marked("misses", Order::Misses), |item| item.figures.miss_rate().map_or("-".into(), percent))
-            .number(&marked("errors", Order::Errors), |item| {
-                item.figures.errors.filter(|&errors| errors > 0 || self.order == Order::Errors).map(count)
+            .number(&marked("misses", Order::Misses), |line| line.figures().miss_rate().map_or("-".into(), percent))
+            .number(&marked("errors", Order::Errors), |line| {
+                line.figures().errors.filter(|&errors| errors > 0 || self.order == Order::Errors).map(count)
             })
             // A narrow screen drops the last column.
-            .number("~time▼", |item| {
-                item.figures.server_time.share.filter(|_| self.order == Order::Cost).map(percent)
-            })
-            .name(aside, |item| Some(item.aside.clone()).filter(|aside| !aside.is_empty()))
-            .number("~time", |item| item.figures.server_time.share.filter(|_| self.order != Order::Cost).map(percent))
+            .number("~time▼", |line| cost(line).filter(|_| self.order == Order::Cost))
+            .name(aside, |line| Some(line.items[0].aside.clone()).filter(|aside| !aside.is_empty()))
+            .number("~time", |line| cost(line).filter(|_| self.order != Order::Cost))
             .done()
     }
 
@@ -171,9 +203,14 @@ impl View {
         if let Some(finding) = self.findings().find(|finding| self.tab == Tab::Findings && title(finding) == name) {
             return [wrap(name, width), explanation(finding, width)].concat();
         }
-        let Some(Item { figures, facts, .. }) = self.items(report).into_iter().find(|item| item.name == name) else {
+        let mut lines = self.lines(report).into_iter().map(|line| line.items);
+        let Some(items) = lines.find(|items| items.iter().any(|item| item.name == name)) else {
             return wrap(&format!("{name} is not among the busiest any more."), width);
         };
+        let (own, others): (Vec<_>, Vec<_>) = items.iter().partition(|item| item.name == name);
+        let Item { figures, facts, .. } = own[0];
+        let others = others.iter().map(|item| item.name.to_owned());
+        let others = (items.len() > 1).then(|| format!("Always used with {}", units::some_of(others, 12)));
         let known = |figure: Option<u64>, unit: fn(u64) -> String| figure.map_or("unknown".into(), unit);
         let lines = [
             name.to_owned(),
@@ -197,7 +234,7 @@ impl View {
         let cost = total_us
             .zip(per_call_us)
             .map(|(total, each)| format!("About {} of server time, {} each", micros(total), units::fine_micros(each)));
-        let text = lines.iter().chain(&cost).chain(&facts).flat_map(|line| wrap(line, width));
+        let text = lines.iter().chain(&cost).chain(facts).chain(&others).flat_map(|line| wrap(line, width));
         text.chain(histogram.iter().flat_map(|sheet| sheet.lines(width))).collect()
     }
 }

@@ -4,7 +4,7 @@ use super::state::{Pulse, Request, View};
 use crate::analysis::Analyzer;
 use crate::analysis::watch::{Alarms, Recent, Slicer};
 use crate::decode::testing::{feed, fixture_frames};
-use crate::lab::pcap::Frame;
+use crate::lab::pcap::{Frame, Script};
 use crate::report::Report;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -71,4 +71,19 @@ fn screens_at_80_by_24() {
         [Some(Request::Save), None, Some(Request::Quit)]
     );
     insta::assert_snapshot!("idle", screen(&view_after(&[]), 80, 24));
+}
+
+#[test]
+fn keys_that_come_together_are_one_line_until_a_filter_asks_for_them() {
+    let mut script = Script::redis();
+    for _ in 0..300 {
+        script.call("FCALL next 3 q:mail:wait q:mail:meta q:mail:active", ":1\r\n").wait(10);
+    }
+    let mut view = view_after(&script.frames);
+    let lines = |view: &View| screen(view, 100, 24).lines().filter(|line| line.contains("q:mail:")).count();
+    assert!(screen(&view, 100, 24).contains("q:mail:(active|meta|wait)     3") && lines(&view) == 1);
+    press(&mut view, "\n");
+    assert!(screen(&view, 100, 24).contains("Always used with q:mail:meta, q:mail:wait"));
+    press(&mut view, "\n/q:");
+    assert_eq!(lines(&view), 3);
 }
