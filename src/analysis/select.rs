@@ -1,6 +1,7 @@
 //! Filters on events: by time, which narrows everything, and by subject, which narrows the tables.
 
 use super::pattern::{Glob, selects, shape};
+use crate::decode::session::is_script_hash;
 use crate::decode::session::{Event, Exchange, Grade, Label};
 use crate::decode::{Batch, Endpoint, UNIX, key};
 use crate::printable;
@@ -115,8 +116,7 @@ fn is_among(names: &[String], name: Option<&[u8]>) -> bool {
 
 /// A hash may be cut short, as a report does.
 fn is_script(wanted: &str, name: &[u8]) -> bool {
-    let is_hash = name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit);
-    printable::text(name) == wanted || is_hash && wanted.len() >= 6 && name.starts_with(wanted.as_bytes())
+    printable::text(name) == wanted || is_script_hash(name) && wanted.len() >= 6 && name.starts_with(wanted.as_bytes())
 }
 
 impl Selection {

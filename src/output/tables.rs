@@ -3,6 +3,7 @@
 use super::key_groups::KeyGroup;
 use super::sheet::{Sheet, SheetOf};
 use crate::analysis::summary::Ranking;
+use crate::decode::session::is_script_hash;
 use crate::report::{
     ApplicationRow, ChannelRow, ClientRow, ClusterView, CommandRow, Figures, PatternRow, Report, ScriptRow, ServerRow,
     SlotRow, Spender, Spread,
@@ -138,11 +139,7 @@ fn client_name(host: &str, report: &Report) -> String {
 }
 
 pub fn short_hash(script: &str) -> &str {
-    if script.len() == 40 && script.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        &script[..SHORT_HASH]
-    } else {
-        script
-    }
+    if is_script_hash(script.as_bytes()) { &script[..SHORT_HASH] } else { script }
 }
 
 pub fn server_time(report: &Report, rows: Vec<&Spender>) -> Option<Sheet> {

@@ -29,6 +29,6 @@ pub use event::{Event, Exchange, Grade};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;
 pub(crate) use redis::Redis;
-pub(crate) use request::Request;
+pub(crate) use request::{Request, is_script_hash};
 pub(crate) use together::Together;
 pub use work::{Doubt, Work};

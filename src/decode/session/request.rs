@@ -71,6 +71,11 @@ impl ScriptHashes {
     }
 }
 
+/// Otherwise it names a function.
+pub fn is_script_hash(name: &[u8]) -> bool {
+    name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit)
+}
+
 impl Request {
     #[inline(always)]
     pub(super) fn new(command: &'static Command, time: Nanos, sent: Option<Nanos>, bytes: u64) -> Self {
