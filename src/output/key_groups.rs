@@ -4,6 +4,8 @@ use crate::report::{Figures, KeyRow, Report, common_start};
 
 /// Their counts may differ by this share.
 const SLACK: f64 = 0.02;
+/// Keys that were used less often may have met by chance.
+const FEWEST_USES: u64 = 10;
 const NAMED: usize = 3;
 
 /// The first key stands for all.
@@ -48,7 +50,8 @@ impl<'a> KeyGroup<'a> {
 pub fn come_together(a: &KeyRow, b: &KeyRow, report: &Report) -> bool {
     let command = |row: &KeyRow| Some(row.commands.as_ref()?.first()?.name.clone());
     let slowest = |row: &KeyRow| row.figures.latency_us.as_ref().map(|latency| latency.max);
-    a.figures.count.abs_diff(b.figures.count) as f64 <= SLACK * a.figures.count as f64
+    a.figures.count >= FEWEST_USES
+        && a.figures.count.abs_diff(b.figures.count) as f64 <= SLACK * a.figures.count as f64
         && slowest(a).is_some_and(|max| slowest(b) == Some(max))
         && command(a).is_some_and(|it| report.commands_with_many_keys.contains(&it) && command(b) == Some(it))
         && !common_start([a, b].map(|row| row.key.as_str()).into_iter()).is_empty()

@@ -125,7 +125,7 @@ impl View {
         let groups = KeyGroup::all(items.iter().map(|item| keys[item.name]), report, true);
         let mut items: HashMap<_, _> = items.into_iter().map(|item| (item.name, item)).collect();
         let line = |group: KeyGroup<'a>| Line {
-            title: group.name(),
+            title: if group.0.len() > 1 { format!("{} {} keys", group.name(), group.0.len()) } else { group.name() },
             items: group.0.iter().filter_map(|row| items.remove(&*row.key)).collect(),
         };
         groups.into_iter().map(line).collect()
@@ -153,7 +153,6 @@ impl View {
             return sheet.word("from", |it| units::clock(it.start.0)).word("to", |it| units::clock(it.end.0)).done();
         }
         let lines = self.lines(report);
-        let has_groups = lines.iter().any(|line| line.items.len() > 1);
         let marked = |heading: &str, order| format!("{heading}{}", if self.order == order { "▼" } else { "" });
         let (title, aside) =
             [("KEY", "top client"), ("PATTERN", "keys"), ("COMMAND", ""), ("CLIENT", "name"), ("SERVER", charts::BUSY)]
@@ -162,7 +161,6 @@ impl View {
         let cost = |line: &Line| line.sum(|it| it.server_time.share).map(percent);
         SheetOf::new(&lines)
             .name(title, |line| line.title.clone())
-            .number("keys", |line| has_groups.then(|| count(line.items.len() as u64)))
             .number("share", |line| line.sum(|it| Some(it.share)).map(percent))
             .number(&marked(if self.is_of_totals { "count" } else { "rate" }, Order::Rate), |line| {
                 if self.is_of_totals { Some(count(line.figures().count)) } else { line.figures().rate.map(rate) }
