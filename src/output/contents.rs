@@ -93,6 +93,7 @@ fn ranked_keys(report: &Report, ranking: Ranking, brief: bool) -> (Vec<KeyGroup<
     rows.retain(|row| !is_outcome || row.figures.counts.rank(ranking)[0] > 0);
     let may_have_more = rows.len() == report.keys.len();
     let mut groups = KeyGroup::all(rows, report, brief);
+    KeyGroup::rank(&mut groups, ranking);
     let all = groups.len();
     if brief {
         groups.truncate(if ranking == report.sort && report.findings.is_empty() { BRIEF_KEYS } else { BRIEF });

@@ -1,5 +1,6 @@
 //! Keys that always come together, as those of a queue's scripts do, in one row.
 
+use crate::analysis::summary::Ranking;
 use crate::report::{Figures, KeyRow, Report, common_start};
 
 /// Their counts may differ by this share.
@@ -22,6 +23,13 @@ impl<'a> KeyGroup<'a> {
             }
         }
         groups
+    }
+
+    /// Bytes and time are shown as sums, so those decide the order.
+    pub fn rank(groups: &mut [Self], ranking: Ranking) {
+        if matches!(ranking, Ranking::Bytes | Ranking::Time | Ranking::Cost) {
+            groups.sort_by_key(|group| std::cmp::Reverse(group.sum(|it| Some(it.counts.rank(ranking)[0]))));
+        }
     }
 
     pub fn first(&self) -> &'a KeyRow {

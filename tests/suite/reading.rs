@@ -67,3 +67,17 @@ fn a_rare_key_leads_by_its_misses_or_errors_and_health_is_on_the_first_screen() 
     assert!(screen.contains(&"Misses    1 (<0.1% of look-ups), all on absent"), "{report}");
     assert!(report.contains("… and 294 more"), "{report}");
 }
+
+#[test]
+fn joined_keys_rank_by_their_sum() {
+    let scratch = Scratch::new();
+    let capture = capture(&scratch, |script| {
+        for _ in 0..50 {
+            script.call("FCALL f 3 q:a q:b q:c", format!("$900\r\n{}\r\n", "v".repeat(900))).wait(10);
+            script.call("GET page", format!("$600\r\n{}\r\n", "v".repeat(600))).wait(10);
+        }
+    });
+    let report = text(&format!("analyze {capture} --sort bytes"));
+    let rows: Vec<_> = report.lines().skip_while(|line| !line.starts_with("KEYS BY BYTES")).skip(1).collect();
+    assert!(rows[0].starts_with("q:(a|b|c)") && rows[1].starts_with("page"), "{report}");
+}

@@ -2,7 +2,7 @@
 
 use super::state::{Order, Tab, View};
 use crate::analysis::detect::{Finding, leading};
-use crate::analysis::summary::KeyRole;
+use crate::analysis::summary::{KeyRole, Ranking};
 use crate::output::key_groups::KeyGroup;
 use crate::output::sheet::{Sheet, SheetOf, wrap};
 use crate::output::{charts, overview, tables};
@@ -122,7 +122,12 @@ impl View {
             return items.into_iter().map(|item| Line { title: item.name.into(), items: vec![item] }).collect();
         }
         let keys: HashMap<_, _> = report.keys.iter().chain(&report.more_keys).map(|row| (&*row.key, row)).collect();
-        let groups = KeyGroup::all(items.iter().map(|item| keys[item.name]), report, true);
+        let mut groups = KeyGroup::all(items.iter().map(|item| keys[item.name]), report, true);
+        match self.order {
+            Order::Bytes => KeyGroup::rank(&mut groups, Ranking::Bytes),
+            Order::Cost => KeyGroup::rank(&mut groups, Ranking::Cost),
+            _ => {}
+        }
         let mut items: HashMap<_, _> = items.into_iter().map(|item| (item.name, item)).collect();
         let line = |group: KeyGroup<'a>| Line {
             title: if group.0.len() > 1 { format!("{} {} keys", group.name(), group.0.len()) } else { group.name() },
@@ -161,7 +166,7 @@ impl View {
         let cost = |line: &Line| line.sum(|it| it.server_time.share).map(percent);
         SheetOf::new(&lines)
             .name(title, |line| line.title.clone())
-            .number("share", |line| line.sum(|it| Some(it.share)).map(percent))
+            .number("share", |line| percent(line.figures().share))
             .number(&marked(if self.is_of_totals { "count" } else { "rate" }, Order::Rate), |line| {
                 if self.is_of_totals { Some(count(line.figures().count)) } else { line.figures().rate.map(rate) }
             })

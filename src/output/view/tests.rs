@@ -82,6 +82,7 @@ fn keys_that_come_together_are_one_line_until_a_filter_asks_for_them() {
     let mut view = view_after(&script.frames);
     let lines = |view: &View| screen(view, 100, 24).lines().filter(|line| line.contains("q:mail:")).count();
     assert!(screen(&view, 100, 24).contains("q:mail:(active|meta|wait) 3 keys") && lines(&view) == 1);
+    assert!(!screen(&view, 100, 24).contains("300%"));
     press(&mut view, "\n");
     assert!(screen(&view, 100, 24).contains("Always used with q:mail:meta, q:mail:wait"));
     press(&mut view, "\n/q:");
