@@ -76,6 +76,14 @@ impl<K: Hash + Eq, V> Top<K, V> {
         self.rows.get(name).map(|(row, _)| row)
     }
 
+    /// A figure of a name's row: zero if it never had one, and none if some of it may have been evicted.
+    pub fn known<Q: Hash + Equivalent<K> + ?Sized>(&self, name: &Q, figure: impl Fn(&V) -> u64) -> Option<u64> {
+        match self.rows.get(name) {
+            Some((row, missed)) => (*missed == 0).then(|| figure(row)),
+            None => (self.floor == 0).then_some(0),
+        }
+    }
+
     pub fn get_mut(&mut self, name: &K) -> Option<&mut V> {
         self.rows.get_mut(name).map(|(row, _)| row)
     }

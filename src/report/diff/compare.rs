@@ -160,6 +160,15 @@ mod tests {
     }
 
     #[test]
+    fn a_finding_that_has_moved_to_an_alike_subject_says_so() {
+        let [before, after] = [1, 2].map(|id| with(|_| format!("INCR views:{id}"), ":1\r\n"));
+        assert_eq!(
+            diff(before, after).verdict.other[0],
+            "hot-write-key views:2, before views:1, is still there (notice)"
+        );
+    }
+
+    #[test]
     fn more_failures_and_more_misses_are_worse() {
         let answered = |reply| with(|time| format!("GET item:{time}"), reply);
         for (reply, line) in [("-ERR x\r\n", "error rate rose"), ("$-1\r\n", "miss rate rose")] {

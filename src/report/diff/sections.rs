@@ -3,7 +3,7 @@
 use super::moves::Move;
 use super::relief::{self, Tables};
 use super::rows::Row;
-use crate::analysis::detect::{Finding, Severity};
+use crate::analysis::detect::Finding;
 use crate::report::document::Capture;
 use crate::report::trust::Trust;
 use serde::Serialize;
@@ -22,9 +22,9 @@ pub struct Findings {
     pub new: Vec<Finding>,
     /// As they are afterwards.
     pub remaining: Vec<Finding>,
-    /// How severe each of those was before.
+    /// The worst that was like each of those before.
     #[serde(skip)]
-    pub earlier: Vec<Severity>,
+    pub earlier: Vec<Finding>,
 }
 
 impl Findings {
@@ -32,15 +32,10 @@ impl Findings {
         let is_among = |finding: &Finding, others: &[Finding]| others.iter().any(|other| other.is_like(finding));
         let resolved: Vec<_> = before.iter().filter(|finding| !is_among(finding, &after)).cloned().collect();
         let (remaining, new): (Vec<_>, _) = after.into_iter().partition(|finding| is_among(finding, &before));
-        let severity = |finding: &Finding| before.iter().filter(|it| it.is_like(finding)).map(|it| it.severity).max();
+        let worst =
+            |finding: &Finding| before.iter().filter(|it| it.is_like(finding)).max_by_key(|it| it.severity).cloned();
         let resolved_figures = resolved.iter().map(|finding| relief::figures(finding, tables)).collect();
-        Findings {
-            resolved,
-            resolved_figures,
-            new,
-            earlier: remaining.iter().filter_map(severity).collect(),
-            remaining,
-        }
+        Findings { resolved, resolved_figures, new, earlier: remaining.iter().filter_map(worst).collect(), remaining }
     }
 }
 

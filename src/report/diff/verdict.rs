@@ -26,7 +26,10 @@ impl Verdict {
             let list = if it.severity >= limits.least_severity { &mut verdict.worse } else { &mut verdict.other };
             list.push(format!("{} is new ({})", name(it), it.severity));
         }
-        for (it, &earlier) in diff.findings.remaining.iter().zip(&diff.findings.earlier) {
+        for (it, like) in diff.findings.remaining.iter().zip(&diff.findings.earlier) {
+            let earlier = like.severity;
+            let is_same = like.involves(&it.subject) || it.involves(&like.subject);
+            let name = |it| if is_same { name(it) } else { format!("{}, before {},", name(it), like.subject) };
             let list = match it.severity.cmp(&earlier) {
                 Ordering::Greater if compares_severities && it.severity >= limits.least_severity => &mut verdict.worse,
                 Ordering::Less if compares_severities => &mut verdict.better,

@@ -63,8 +63,8 @@ impl Detector for Churn {
     }
 
     fn gauge(&self) -> Gauge {
-        Gauge::Own("new connections", |summary, _, _| {
-            Some(rate(summary.per_second(summary.servers.values().map(|it| it.connections).sum())?))
+        Gauge::Own("its new connections", |summary, _, host| {
+            Some(rate(summary.per_second(summary.clients.known(host.name(), |it| it.connections)?)?))
         })
     }
 
@@ -278,6 +278,10 @@ mod tests {
 
     #[test]
     fn a_diff_gives_the_rate_of_new_connections() {
-        assert_eq!(relief(connecting(1, 10, 2, 9), connecting(1, 1000, 200, 999)), "new connections 100/s → 1/s");
+        assert_eq!(relief(connecting(1, 10, 2, 9), connecting(1, 1000, 200, 999)), "its new connections 100/s → 1/s");
+        let mut others = Scene::default();
+        (0..300)
+            .for_each(|port| others.call(10 * i64::from(port), Conn { port, ..Conn::from(3) }, "PING", "+PONG\r\n"));
+        assert!(relief(connecting(1, 10, 2, 9), others).ends_with("→ 0/s"));
     }
 }

@@ -127,10 +127,13 @@ impl Detector for Expiries {
     }
 
     fn gauge(&self) -> Gauge {
-        Gauge::Own("its keys that expire in one second", |summary, incidents, pattern| {
+        Gauge::Own("its peak of expiry", |summary, incidents, pattern| {
             let mut own =
                 incidents.of_kind(KIND).filter(|it| summary.rules.refold(it.subject.name()) == pattern.name());
-            let mut all = own.next()?.clone();
+            let Some(mut all) = own.next().cloned() else {
+                let has_no_ttl = summary.patterns.get(pattern.name()).is_none_or(|it| it.stored_with_ttl == 0);
+                return has_no_ttl.then(|| "none".into());
+            };
             own.for_each(|other| all.absorb(other));
             peak_in_words(&all)
         })
@@ -183,7 +186,11 @@ fn peak_in_words(incident: &Incident) -> Option<String> {
     let noted: u64 = incident.evidence.key_sets.values().map(|set| set.uses).sum();
     let least = Spike::of(incident)?.peak;
     let most = incident.amount.min(least + writes.saturating_sub(noted));
-    Some(if 10 * most <= 11 * least { format!("about {}", count(least)) } else { format!("at most {}", count(most)) })
+    Some(if 10 * most <= 11 * least {
+        format!("~{}", rate(least as f64))
+    } else {
+        format!("at most {}", rate(most as f64))
+    })
 }
 
 impl Expiries {
@@ -315,8 +322,9 @@ mod tests {
     fn a_diff_gives_the_peak_that_jitter_leaves() {
         let batch = || writing(3000, |_| "EX 600".into());
         let jittered = relief(batch(), writing(3000, |id| format!("EX {}", 600 + id % 120)));
-        assert_eq!(jittered, "its keys that expire in one second about 900 → about 8");
-        assert!(relief(batch(), writing(200, |_| "EX 600".into())).ends_with("→ about 200"));
+        assert_eq!(jittered, "its peak of expiry ~900/s → ~8/s");
+        assert!(relief(batch(), writing(200, |_| "EX 600".into())).ends_with("→ ~200/s"));
+        assert!(relief(batch(), writing(200, |_| "KEEPTTL".into())).ends_with("→ none"));
         // The true peak is 8. Each of five windows notes only its own fullest seconds.
         assert!(relief(batch(), writing(200, |id| format!("EX {}", 600 + id % 120))).contains("→ at most"));
     }

@@ -57,7 +57,9 @@ impl Detector for FanOut {
     }
 
     fn gauge(&self) -> Gauge {
-        Gauge::Own("deliveries", |summary, _, _| summary.per_second(summary.quality.counters.push_bytes).map(bandwidth))
+        Gauge::Own("its deliveries", |summary, _, channel| {
+            summary.per_second(summary.channels.known(channel.name(), |it| it.delivered_bytes)?).map(bandwidth)
+        })
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -130,6 +132,6 @@ mod tests {
 
     #[test]
     fn a_diff_gives_the_traffic_of_deliveries() {
-        assert_eq!(relief(publishing(20, 20, 10), publishing(2, 20, 10)), "deliveries 44.1 kB/s → 4.41 kB/s");
+        assert_eq!(relief(publishing(20, 20, 10), publishing(2, 20, 10)), "its deliveries 44.1 kB/s → 4.41 kB/s");
     }
 }

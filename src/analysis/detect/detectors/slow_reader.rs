@@ -52,9 +52,9 @@ impl Detector for SlowReaders {
     }
 
     fn gauge(&self) -> Gauge {
-        Gauge::Own("the longest that a client did not read", |_, incidents, _| {
+        Gauge::Own("the longest pause in reading", |_, incidents, _| {
             let spells = incidents.of_kind(KIND).filter_map(|it| it.evidence.figures([LONGEST_US]));
-            Some(spells.max().map_or("never".into(), |[longest]| micros(longest)))
+            Some(spells.max().map_or("none".into(), |[longest]| micros(longest)))
         })
     }
 
@@ -78,7 +78,7 @@ impl Detector for SlowReaders {
         Some(Verdict {
             severity,
             evidence: format!(
-                "It stopped reading from {}: its TCP window was closed for up to {} at a time, on its port {port}, and {} in all. {fate}.",
+                "It stopped reading from {}: its TCP window was closed for up to {} at a time, on its port {port}, and {} in all its connections. {fate}.",
                 incident.server.as_deref()?,
                 micros(longest_us),
                 micros(stuck_us)
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn a_diff_gives_the_longest_pause_that_is_left() {
         let after = |millis, every| relief(closing(1500, 9000), closing(millis, every));
-        assert_eq!(after(20, 200), "the longest that a client did not read 1.5 s → 20 ms");
-        assert!(relief(closing(1500, 9000), Scene::with_background(4000, 100)).ends_with("→ never"));
+        assert_eq!(after(20, 200), "the longest pause in reading 1.5 s → 20 ms");
+        assert!(relief(closing(1500, 9000), Scene::with_background(4000, 100)).ends_with("→ none"));
     }
 }
