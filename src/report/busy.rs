@@ -145,7 +145,7 @@ fn explanation(reason: &str) -> &'static str {
              appendfsync always"
         }
         Some(Doubt::Interrupted) => {
-            "it stands still again and again, with no command to explain it. Look at CPU limits, other processes on its \
+            "the server pauses again and again, with no command to explain it. Look at CPU limits, other processes on its \
              cores, and its disk"
         }
         Some(Doubt::Sampled) => "only a sample of the connections was watched",

@@ -3,7 +3,7 @@
 use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
-use crate::analysis::detect::evidence::{PATTERNS, SERVERS};
+use crate::analysis::detect::evidence::{CLIENTS, PATTERNS, SERVERS};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
@@ -138,12 +138,16 @@ impl Detector for MissRises {
         let others: Vec<_> = others.map(|start| clock(start)[..8].to_owned()).collect();
         let again =
             if others.is_empty() { String::new() } else { format!(" They also rose at {}.", some_of(others, 3)) };
+        // The rise is known only to the second.
+        let change = super::errors::last_intervention(incident, high.span.start + SECOND, &["CONFIG SET"], context);
+        let change = change.and_then(|(it, time)| Some((it.evidence.first(CLIENTS)?, clock(time))));
+        let change = change.map_or(String::new(), |(host, time)| format!(" {host} ran CONFIG SET at {time}."));
         // One key that is never there can raise a server's misses, and costs nothing.
         let is_harm = seconds >= LASTING_SECONDS && (!is_of_server || filled >= 0.5);
         is_its_own.then(|| Verdict {
             severity: if is_harm { Severity::of(extra_rate, MISS_LEVELS) } else { Severity::Notice },
             evidence: format!(
-                "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.{most}{again}",
+                "Its misses rose from {} to {} at {}: {} more than usual ({}). {fate}.{change}{most}{again}",
                 percent(usual.share()),
                 percent(high.share()),
                 &clock(high.span.start)[..8],

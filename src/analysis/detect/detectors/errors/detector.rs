@@ -134,11 +134,21 @@ impl Detector for Errors {
 /// The last of these commands that one of its servers ran shortly before the longest run of errors, and when.
 fn cause<'a>(errors: &Incident, commands: &[&str], context: &Context<'a>) -> Option<(&'a Incident, Nanos)> {
     let run = errors.evidence.under_way.iter().max_by_key(|run| run.end - run.start).unwrap_or(errors.span);
-    let before = Span { start: run.start - CAUSE_BEFORE, end: run.start + MILLISECOND };
-    let is_candidate = |it: &&Incident| {
-        commands.contains(&it.subject.name())
-            && errors.evidence.list(SERVERS).any(|(server, _)| it.server.as_deref() == Some(server.name()))
-    };
+    last_intervention(errors, run.start, commands, context)
+}
+
+/// The same before any moment, on the servers of any incident.
+pub fn last_intervention<'a>(
+    incident: &Incident,
+    time: Nanos,
+    commands: &[&str],
+    context: &Context<'a>,
+) -> Option<(&'a Incident, Nanos)> {
+    let before = Span { start: time - CAUSE_BEFORE, end: time + MILLISECOND };
+    let servers = incident.evidence.list(SERVERS).map(|(server, _)| server.name()).chain(incident.server.as_deref());
+    let servers: Vec<_> = servers.map(Some).collect();
+    let is_candidate =
+        |it: &&Incident| commands.contains(&it.subject.name()) && servers.contains(&it.server.as_deref());
     let candidates = context.incidents.of_kind(KIND).filter(is_candidate);
     candidates
         .filter_map(|it| Some((it, it.evidence.under_way.within(before).iter().last()?.start)))

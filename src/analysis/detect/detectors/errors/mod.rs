@@ -3,4 +3,4 @@
 mod codes;
 mod detector;
 
-pub use detector::Errors;
+pub use detector::{Errors, last_intervention};

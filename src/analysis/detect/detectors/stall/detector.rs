@@ -112,7 +112,10 @@ impl Detector for Stalls {
             true => format!("Requests on {connections} waited, and no reply to them was seen"),
             false => format!(
                 "{} on {}{connections} waited {} in all",
-                counted(victims, "other request"),
+                counted(
+                    victims,
+                    if matches!(incident.subject, Subject::Command(_)) { "other request" } else { "request" }
+                ),
                 if most_connections > 1 { "up to " } else { "" },
                 micros(lost_us)
             ),
