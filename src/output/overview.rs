@@ -43,7 +43,8 @@ fn commands(report: &Report) -> Option<String> {
     let totals = &report.totals.figures;
     let keys = &report.key_table;
     let mean = totals.rate.map_or(String::new(), |mean| format!(" at {}", rate(mean)));
-    let peak = report.totals.peak_rate.map_or(String::new(), |peak| format!(" ({} in the busiest second)", rate(peak)));
+    let peak = report.totals.peak_rate.filter(|&peak| totals.rate.map(rate) != Some(rate(peak)));
+    let peak = peak.map_or(String::new(), |peak| format!(" ({} in the busiest second)", rate(peak)));
     let keys = match keys.distinct_keys_error {
         0 => counted(keys.distinct_keys, "key"),
         _ => format!("{} keys (±10%)", units::compact(keys.distinct_keys as f64)),
@@ -174,8 +175,10 @@ pub fn circumstances(finding: &Finding) -> String {
         Some(Some(name)) => Some(format!("{host} ({name})")),
         _ => Some(host.clone()),
     };
-    let clients =
-        (!finding.clients.is_empty()).then(|| format!("from {}", list(finding.clients.iter().enumerate().map(client))));
+    let others =
+        if finding.more_clients > 0 { format!(" and at least {} more", finding.more_clients) } else { String::new() };
+    let clients = (!finding.clients.is_empty())
+        .then(|| format!("from {}{others}", list(finding.clients.iter().enumerate().map(client))));
     let more =
         if finding.related.len() > 3 { format!(" and {} more", finding.related.len() - 3) } else { String::new() };
     let related = finding.related.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join(", ");

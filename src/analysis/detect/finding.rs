@@ -45,6 +45,8 @@ pub struct Finding {
     pub actions: Vec<Action>,
     /// The busiest first.
     pub clients: Vec<String>,
+    /// At least so many others took part.
+    pub more_clients: usize,
     /// The application on each of those hosts, where it is known.
     pub applications: Vec<Option<String>>,
     /// Other subjects with the same cause.

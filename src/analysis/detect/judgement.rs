@@ -56,7 +56,7 @@ impl Judgement {
 fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, context: &Context) -> Finding {
     let span = detector.span(incident);
     let options = verdict.options.unwrap_or_else(|| detail::of_subject(&incident.subject, context));
-    let clients = incident.evidence.busiest(CLIENTS).into_iter().take(CLIENTS_NAMED);
+    let clients = incident.evidence.busiest(CLIENTS);
     let keys = incident.evidence.list(KEYS).map(|(key, _)| key).chain([&incident.subject]).cloned();
     Finding {
         kind: detector.kind(),
@@ -68,7 +68,8 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
         evidence: verdict.evidence,
         remedy: verdict.remedy,
         actions: verdict.actions,
-        clients: clients.map(|(host, _)| host.to_string()).collect(),
+        clients: clients.iter().take(CLIENTS_NAMED).map(|(host, _)| host.to_string()).collect(),
+        more_clients: clients.len().saturating_sub(CLIENTS_NAMED),
         applications: Default::default(),
         related: Vec::new(),
         caused_by: None,

@@ -47,7 +47,7 @@ function findingCard(finding, { badge = finding.severity, tone = finding.severit
     ...finding.effects.map(effect => ["Effect", `${effect.kind} ${effect.subject}: ${effect.evidence}`]),
     ["Remedy", finding.remedy],
     ["When", `${clock(finding.start)} to ${clock(finding.end)} UTC`],
-    ["Clients", finding.clients.map(client).join(", ")],
+    ["Clients", finding.clients.map(client).join(", ") + (finding.more_clients ? ` and at least ${finding.more_clients} more` : "")],
     ["Also", finding.related.join(", ")],
   ];
   const command = ["Detail", html("code", null, `${data.origin} ${finding.drill_down}`)];

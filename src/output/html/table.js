@@ -41,7 +41,7 @@ function table(title, rows, columns, { detail, whole: [total, hasMore] = [rows.l
   };
   const focus = element => (element.querySelector("button") ?? element).focus();
   const draw = (matches = matcher(search.value)) => {
-    const matching = order.filter(row => matches(nameOf(row)));
+    const matching = order.filter(row => columns.some(([, value, format], index) => (!format || !index) && value(row) != null && matches(String(value(row)))));
     body.replaceChildren(...matching.slice(0, limit).map(line));
     const top = `the top ${count(rows.length)} of ${hasMore ? "at least " : ""}${count(Math.max(total, rows.length))}`;
     const shown = `${count(Math.min(limit, matching.length))} of ${isCut && !search.value ? top : count(matching.length)}`;
