@@ -242,6 +242,16 @@ mod tests {
     }
 
     #[test]
+    fn a_change_of_settings_is_named_only_if_it_came_just_before() {
+        let names_it = |millis| {
+            let mut scene = missing(&[2, 2, 2, 40, 40, 40, 40], true);
+            scene.call(millis, Conn::from(9), "CONFIG SET maxmemory 1", "+OK\r\n");
+            only_finding(scene, "miss-rise item:*")["evidence"].as_str().unwrap().contains("10.0.1.9 ran CONFIG SET")
+        };
+        assert_eq!([2900, 6000].map(names_it), [true, false]);
+    }
+
+    #[test]
     fn a_jump_is_found_with_its_time_and_whether_the_keys_are_filled() {
         for (is_filled, filled_share) in [(true, 1.0), (false, 0.0)] {
             let found = only_finding(missing(&[2, 2, 2, 40, 40, 40, 2], is_filled), "miss-rise item:*");
