@@ -28,6 +28,7 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
     let servers = if brief && report.servers.len() < 2 { &[] } else { &report.servers[..] };
     let servers = tables::servers(servers.iter().take(most.max(2 * BRIEF)))
         .map(|sheet| Sheet { footer: footer(report, "servers", sheet.rows()), ..sheet });
+    let of_each_host = if brief && !report.applications.is_empty() { 0 } else { most };
     let others = [
         tables::server_time(report, spenders(report, brief)).filter(|_| !is_single_key),
         patterns,
@@ -41,7 +42,8 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
         .filter(|_| has_channel_patterns),
         cut("channels", report.channels.len(), tables::channels("CHANNELS", &report.channels, most))
             .filter(|_| !(brief && has_channel_patterns && is_even(report))),
-        cut("clients", report.clients.len(), tables::clients(report.clients.iter().take(most), most)),
+        cut("applications", report.applications.len(), tables::applications(report.applications.iter().take(most))),
+        cut("clients", report.clients.len(), tables::clients(report.clients.iter().take(most), of_each_host)),
         servers,
         report.cluster.as_ref().and_then(|view| tables::cluster(view, brief)),
         report.cluster.as_ref().and_then(tables::cross_slot),

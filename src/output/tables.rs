@@ -5,8 +5,8 @@ use super::sheet::{Sheet, SheetOf};
 use crate::analysis::summary::Ranking;
 use crate::decode::session::is_script_hash;
 use crate::report::{
-    ApplicationRow, ChannelRow, ClientRow, ClusterView, CommandRow, Figures, PatternRow, Report, ScriptRow, ServerRow,
-    SlotRow, Spender, Spread,
+    ApplicationRow, ChannelRow, ClientRow, ClusterView, CommandRow, Figures, FleetRow, PatternRow, Report, ScriptRow,
+    ServerRow, SlotRow, Spender, Spread,
 };
 use crate::units::{self, bytes, count, micros, percent, rate};
 
@@ -14,6 +14,7 @@ use crate::units::{self, bytes, count, micros, percent, rate};
 pub const BRIEF: usize = 5;
 /// Of a script's hash, which `--script` takes too.
 const SHORT_HASH: usize = 10;
+const NAMELESS: &str = "(no name seen)";
 
 pub trait HasFigures {
     fn figures(&self) -> &Figures;
@@ -209,7 +210,19 @@ pub fn announced(row: &ClientRow) -> Option<String> {
     (!names.is_empty()).then(|| units::some_of(names, 2))
 }
 
-/// A host with several applications has a line for each of the first `most`.
+pub fn applications<'a>(rows: impl IntoIterator<Item = &'a FleetRow>) -> Option<Sheet> {
+    SheetOf::new(rows)
+        .name("APPLICATIONS", |row| row.application.name.clone().unwrap_or(NAMELESS.into()))
+        .number("hosts", |row| row.hosts.map_or("many".into(), |hosts| count(hosts as u64)))
+        .number("share", |row| percent(row.application.share))
+        .number("count", |row| count(row.application.count))
+        .number("rate", |row| row.application.rate.map(rate))
+        .number("~time", |row| row.application.server_time.share.map(percent))
+        .number("bytes", |row| bytes(row.application.bytes))
+        .done()
+}
+
+/// A host with several applications has a line for each of the first `most`, unless that is none.
 pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) -> Option<Sheet> {
     enum Line<'a> {
         Host(&'a ClientRow),
@@ -218,7 +231,7 @@ pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) 
     }
     let mut lines = Vec::new();
     for host in hosts {
-        let several = host.applications.as_deref().filter(|all| all.len() > 1).unwrap_or_default();
+        let several = host.applications.as_deref().filter(|all| all.len() > 1 && most > 0).unwrap_or_default();
         lines.push(Line::Host(host));
         lines.extend(several.iter().take(most).map(Line::Application));
         lines.extend((several.len() > most).then(|| Line::More(several.len() - most)));
@@ -232,9 +245,9 @@ pub fn clients<'a>(hosts: impl IntoIterator<Item = &'a ClientRow>, most: usize) 
     };
     let host = |line: &Line| if let Line::Host(row) = line { Some(row.host.clone()) } else { None };
     let name = |line: &Line| match line {
-        Line::Host(row) if row.applications.as_ref().is_some_and(|all| all.len() > 1) => None,
+        Line::Host(row) if most > 0 && row.applications.as_ref().is_some_and(|all| all.len() > 1) => None,
         Line::Host(row) => announced(row),
-        Line::Application(row) => Some(row.name.clone().unwrap_or("(no name seen)".into())),
+        Line::Application(row) => Some(row.name.clone().unwrap_or(NAMELESS.into())),
         Line::More(more) => Some(format!("… and {more} more")),
     };
     let library = |row: &ClientRow| {

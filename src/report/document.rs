@@ -3,7 +3,7 @@
 use super::busy::{BusyFigures, ServerTimeView};
 use super::cluster::{self, ClusterView};
 use super::figures::{Figures, Scale};
-use super::flows::{self, FlowRow};
+use super::flows::{self, FleetRow, FlowRow};
 use super::keys::{self, KeyRow, KeyTable, PatternRow};
 use super::ranking::{Options, ranked};
 use super::rows::{
@@ -43,6 +43,7 @@ pub struct Report {
     pub channels: Vec<ChannelRow>,
     pub channel_patterns: Vec<ChannelRow>,
     pub clients: Vec<ClientRow>,
+    pub applications: Vec<FleetRow>,
     pub servers: Vec<ServerRow>,
     pub proxies: Vec<rows::ProxyRow>,
     pub cluster: Option<ClusterView>,
@@ -70,7 +71,7 @@ pub struct Report {
 /// The rows of each table before it was cut, and whether there were still more that were not kept.
 pub type RowCounts = BTreeMap<&'static str, (usize, bool)>;
 
-fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize, slots: usize) -> RowCounts {
+fn row_counts(summary: &Summary, keys: &KeyTable, [channel_patterns, slots, applications]: [usize; 3]) -> RowCounts {
     fn of<Row>(table: &Top<String, Row>) -> (usize, bool) {
         (table.len(), table.floor() > 0)
     }
@@ -83,6 +84,7 @@ fn row_counts(summary: &Summary, keys: &KeyTable, channel_patterns: usize, slots
         ("channels", of(&summary.channels)),
         ("channel_patterns", (channel_patterns, false)),
         ("clients", of(&summary.clients)),
+        ("applications", (applications, false)),
         ("servers", (summary.servers.len(), false)),
         ("slots", (slots, false)),
         ("tags", of(&summary.tags)),
@@ -140,6 +142,7 @@ impl Report {
         let key_table = KeyTable::new(summary);
         let channel_patterns = rows::channel_patterns(summary);
         let (slots, slots_in_use) = rows::slots(summary, scale, options);
+        let applications = flows::fleets(summary, scale);
         Report {
             schema_version: SCHEMA_VERSION,
             capture: Capture {
@@ -163,7 +166,7 @@ impl Report {
             },
             quality: Trust::new(analysis, unjudged, options.top),
             server_time: ServerTimeView::new(summary, &busy, scale).filter(|_| knows_server_time),
-            row_counts: row_counts(summary, &key_table, channel_patterns.len(), slots_in_use),
+            row_counts: row_counts(summary, &key_table, [channel_patterns.len(), slots_in_use, applications.len()]),
             flows: Vec::new(),
             commands_with_many_keys: flows::commands_with_many_keys(summary),
             key_table,
@@ -175,6 +178,7 @@ impl Report {
             channels: rows::channels(summary, options),
             channel_patterns: channel_patterns.into_iter().take(options.top).collect(),
             clients: rows::clients(summary, scale, options),
+            applications: applications.into_iter().take(options.top).collect(),
             servers: rows::servers(summary, scale, options, &busy),
             proxies: rows::proxies(summary, options),
             slots,

@@ -22,6 +22,15 @@ pub struct ApplicationRow {
     pub server_time: ServerTime,
 }
 
+/// An application on all its hosts.
+#[derive(Debug, Serialize)]
+pub struct FleetRow {
+    #[serde(flatten)]
+    pub application: ApplicationRow,
+    /// None if some were not kept.
+    pub hosts: Option<usize>,
+}
+
 #[derive(Debug, Serialize)]
 pub struct FlowRow {
     pub host: String,
@@ -61,14 +70,34 @@ fn all_of_host<'a>(summary: &'a Summary, host: &'a str) -> Option<Vec<(&'a Way, 
     (commands == summary.clients.get(host)?.usage.counts.count).then_some(flows)
 }
 
-/// The busiest first. A name under which connections only greeted is left out.
 pub(super) fn applications(summary: &Summary, host: &str, scale: Scale) -> Option<Vec<ApplicationRow>> {
-    let all = all_of_host(summary, host)?;
-    let working: BTreeSet<_> =
-        all.iter().filter(|(way, _)| !is_greeting(&way.command)).map(|(way, _)| &way.application).collect();
-    let flows = all.iter().filter(|(way, _)| working.is_empty() || working.contains(&way.application));
-    let flows = gathered(flows.map(|&(way, &flow)| (way.application.clone(), flow)));
     let is_metered = summary.clients.get(host)?.usage.counts.known_server_ns().is_some();
+    Some(by_application(&all_of_host(summary, host)?, is_metered, scale))
+}
+
+/// Empty unless a named application runs on several hosts.
+pub(super) fn fleets(summary: &Summary, scale: Scale) -> Vec<FleetRow> {
+    let flows: Vec<_> = complete(summary).into_iter().flatten().collect();
+    let mut hosts = BTreeMap::<_, BTreeSet<&str>>::new();
+    for (way, _) in &flows {
+        hosts.entry(&way.application).or_default().insert(&way.host);
+    }
+    let row = |application: ApplicationRow| {
+        let hosts = &hosts[&application.name];
+        FleetRow { hosts: (!hosts.contains(OTHER)).then_some(hosts.len()), application }
+    };
+    let is_metered = summary.totals().counts.known_server_ns().is_some();
+    let rows: Vec<_> = by_application(&flows, is_metered, scale).into_iter().map(row).collect();
+    let is_fleet = |row: &FleetRow| row.hosts != Some(1) && row.application.name.as_ref().is_some_and(|it| it != OTHER);
+    if rows.iter().any(is_fleet) { rows } else { Vec::new() }
+}
+
+/// The busiest first. A name under which connections only greeted is left out.
+fn by_application(flows: &[(&Way, &Flow)], is_metered: bool, scale: Scale) -> Vec<ApplicationRow> {
+    let working: BTreeSet<_> =
+        flows.iter().filter(|(way, _)| !is_greeting(&way.command)).map(|(way, _)| &way.application).collect();
+    let flows = flows.iter().filter(|(way, _)| working.is_empty() || working.contains(&way.application));
+    let flows = gathered(flows.map(|&(way, &flow)| (way.application.clone(), flow)));
     let row = |(name, Flow { commands, bytes, server_ns, .. })| ApplicationRow {
         name,
         count: commands,
@@ -79,7 +108,7 @@ pub(super) fn applications(summary: &Summary, host: &str, scale: Scale) -> Optio
     };
     let mut rows: Vec<_> = flows.into_iter().map(row).collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.count));
-    Some(rows)
+    rows
 }
 
 /// For each script with keys, their one pattern, or their common start with `…`, or else the busiest of them.

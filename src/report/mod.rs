@@ -20,7 +20,7 @@ pub(crate) use cluster::ClusterView;
 pub use document::Report;
 pub(crate) use document::RowCounts;
 pub(crate) use figures::{Figures, ServerTime, Spread};
-pub(crate) use flows::{ApplicationRow, FlowRow, common_start};
+pub(crate) use flows::{ApplicationRow, FleetRow, FlowRow, common_start};
 pub(crate) use keys::{KeyRow, PatternRow};
 pub use ranking::Options;
 pub(crate) use rows::{ChannelRow, ClientRow, CommandRow, ErrorRow, LoadFigures, ScriptRow, ServerRow, SlotRow};

@@ -1,6 +1,6 @@
 //! What the text report puts first, how it names things, and what it leaves out.
 
-use crate::lab::pcap::Script;
+use crate::lab::pcap::{ETHERNET, Script, pcap};
 use crate::run::{Scratch, json, rows, text};
 use serde_json::json;
 
@@ -80,4 +80,26 @@ fn joined_keys_rank_by_their_sum() {
     let report = text(&format!("analyze {capture} --sort bytes"));
     let rows: Vec<_> = report.lines().skip_while(|line| !line.starts_with("KEYS BY BYTES")).skip(1).collect();
     assert!(rows[0].starts_with("q:(a|b|c)") && rows[1].starts_with("page"), "{report}");
+}
+
+#[test]
+fn a_fleet_s_applications_add_up_and_a_finding_says_that_it_has_more_hosts() {
+    let scratch = Scratch::new();
+    let mut frames = Vec::new();
+    for (host, (name, calls)) in (0..1500).flat_map(|host| [(host, ("web", 3)), (host, ("indexer", 1))]) {
+        let client = format!("10.1.{}.{}:{}", host / 250, 1 + host % 250, 40_000 + calls);
+        let mut script = Script::open(&client, "10.9.0.1:6379");
+        script.wait(host).call(&format!("CLIENT SETNAME {name}"), "+OK\r\n");
+        for call in 0..calls {
+            script.call(&format!("SET {name}:{host}:{call} v"), if name == "web" { "+OK\r\n" } else { "-OOM x\r\n" });
+        }
+        frames.extend(script.frames);
+    }
+    frames.sort_by_key(|frame| frame.time);
+    let capture = scratch.file("capture", pcap(ETHERNET, &frames));
+    let report = json(&format!("analyze {capture}"));
+    let applications = rows(&report["applications"]).iter().map(|it| json!([it["name"], it["count"]]));
+    assert_eq!(json!(applications.collect::<Vec<_>>()), json!([["web", 6000], ["indexer", 3000]]));
+    let report = text(&format!("analyze {capture}")).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(report.contains("and at least 27 more") && report.contains("web many 67% 6,000"), "{report}");
 }

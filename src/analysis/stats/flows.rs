@@ -6,7 +6,7 @@ use super::peers::{Peers, RouteId};
 use super::tally::Mark;
 use crate::analysis::pattern::OTHER;
 use crate::analysis::summary::{Blur, Flow, Flows, MOST_FLOWS, Way, condensed, gathered};
-use crate::decode::session::Request;
+use crate::decode::session::{Application, Exchange};
 use crate::memory::Budget;
 use crate::printable;
 use hashbrown::HashMap;
@@ -18,7 +18,9 @@ const OTHERS: u16 = u16::MAX - 1;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Numbers {
+    /// Or `OTHERS` without the host, and `NONE` without the application too.
     route: RouteId,
+    application: Application,
     command: u16,
     script: u16,
     pattern: PatternId,
@@ -29,12 +31,20 @@ impl std::hash::Hash for Numbers {
     fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
         let parts = [self.route, self.command, self.script, self.pattern];
         hasher.write_u64(parts.into_iter().fold(0, |all, part| all << 16 | u64::from(part)));
+        // A route tells it.
+        if self.route == OTHERS {
+            self.application.hash(hasher);
+        }
     }
 }
 
 impl Blur for Numbers {
+    fn without_host(self) -> Self {
+        Numbers { route: self.route.max(OTHERS), ..self }
+    }
+
     fn without_client(self) -> Self {
-        Numbers { route: NONE, ..self }
+        Numbers { route: NONE, application: Application::default(), ..self }
     }
 
     fn without_keys(self) -> Self {
@@ -58,17 +68,24 @@ impl FlowTable {
 
     #[inline(always)]
     pub fn add(&mut self, access: &Access) {
-        self.add_to(&access.exchange.request, access.route, access.facts.pattern, &access.mark, access.is_first);
+        self.add_to(access.exchange, access.route, access.facts.pattern, &access.mark, access.is_first);
     }
 
-    pub fn add_keyless(&mut self, request: &Request, route: RouteId, mark: &Mark) {
-        self.add_to(request, route, NONE, mark, true);
+    pub fn add_keyless(&mut self, exchange: &Exchange, route: RouteId, mark: &Mark) {
+        self.add_to(exchange, route, NONE, mark, true);
     }
 
     #[inline(always)]
-    fn add_to(&mut self, request: &Request, route: RouteId, pattern: PatternId, mark: &Mark, is_first: bool) {
+    fn add_to(&mut self, exchange: &Exchange, route: RouteId, pattern: PatternId, mark: &Mark, is_first: bool) {
+        let Exchange { request, link, .. } = exchange;
         let script = request.script().map_or(NONE, |name| self.script_number(name));
-        let numbers = Numbers { route, command: request.command.id as u16, script, pattern };
+        let numbers = Numbers {
+            route: route.min(OTHERS),
+            application: link.application,
+            command: request.command.id as u16,
+            script,
+            pattern,
+        };
         let flow = Flow { commands: is_first.into(), uses: 1, bytes: mark.bytes(), server_ns: mark.server_ns };
         match self.rows.get_mut(&numbers) {
             Some(row) => *row += flow,
@@ -110,11 +127,12 @@ impl FlowTable {
         let mut firsts = HashMap::new();
         let routes = peers.routes().iter().zip(0..);
         let firsts: Vec<_> = routes.map(|(it, id)| *firsts.entry((it.host, it.application)).or_insert(id)).collect();
-        let first = |route: RouteId| firsts.get(usize::from(route)).copied().unwrap_or(NONE);
+        let first = |route: RouteId| firsts.get(usize::from(route)).copied().unwrap_or(route);
         let rows = gathered(self.rows.iter().map(|(&it, &flow)| (Numbers { route: first(it.route), ..it }, flow)));
-        let way = |Numbers { route, command, script, pattern }| {
+        let way = |Numbers { route, application, command, script, pattern }| {
+            let (application, is_library) =
+                if route == NONE { Some((OTHER.into(), false)) } else { application.name() }.unzip();
             let route = peers.routes().get(usize::from(route));
-            let (application, is_library) = route.and_then(|route| route.application.name()).unzip();
             Way {
                 host: route.map_or(OTHER.into(), |route| route.host.to_string()),
                 application,

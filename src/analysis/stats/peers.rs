@@ -88,7 +88,7 @@ impl Peers {
             clients: Top::new(budget.capacity(MOST_CLIENTS)),
             route_ids: HashMap::new(),
             routes: Vec::new(),
-            most_routes: budget.servers(RouteId::MAX.into()),
+            most_routes: budget.servers(usize::from(RouteId::MAX) - 1),
             by_connection: Box::new([CachedRoute::default(); CACHED_ROUTES]),
         }
     }

@@ -205,7 +205,7 @@ impl Stats {
             _ => {
                 let (mark, lookups) = add_keys(exchange, (event, server, route), accesses);
                 if request.names.key_count() == 0 {
-                    self.flows.add_keyless(request, route, &mark);
+                    self.flows.add_keyless(exchange, route, &mark);
                 }
                 exchange.channel_slot().into_iter().for_each(|slot| self.slots.add_channel(server, slot, &mark));
                 (mark, lookups)

@@ -29,13 +29,18 @@ pub type Flows = BTreeMap<Way, Flow>;
 
 /// A way that can give up detail, so that it joins others.
 pub trait Blur: Ord + Sized {
+    fn without_host(self) -> Self;
     fn without_client(self) -> Self;
     fn without_keys(self) -> Self;
 }
 
 impl Blur for Way {
+    fn without_host(self) -> Way {
+        Way { host: OTHER.into(), ..self }
+    }
+
     fn without_client(self) -> Way {
-        Way { host: OTHER.into(), application: None, is_library: false, ..self }
+        Way { host: OTHER.into(), application: Some(OTHER.into()), is_library: false, ..self }
     }
 
     fn without_keys(self) -> Way {
@@ -56,12 +61,12 @@ pub fn gathered<W: Ord>(flows: impl IntoIterator<Item = (W, Flow)>) -> BTreeMap<
     gathered
 }
 
-/// Past `most`, the lighter flows lose their clients, and then their patterns. All sums stay right.
+/// Past `most`, the lighter flows lose their hosts, then their applications, and then their patterns. All sums stay right.
 pub fn condensed<W: Blur>(mut flows: BTreeMap<W, Flow>, most: usize) -> BTreeMap<W, Flow> {
     let mut all = Flow::default();
     flows.values().for_each(|flow| all += *flow);
     let weight = |it: &Flow| share(it.uses, all.uses) + share(it.bytes, all.bytes) + share(it.server_ns, all.server_ns);
-    for blur in [W::without_client, |way: W| way.without_client().without_keys()] {
+    for blur in [W::without_host, W::without_client, |way: W| way.without_client().without_keys()] {
         if flows.len() > most {
             let mut rows: Vec<_> = flows.into_iter().collect();
             rows.sort_by(|a, b| weight(&b.1).total_cmp(&weight(&a.1)));

@@ -9,12 +9,14 @@ use std::sync::{LazyLock, Mutex};
 const MOST: usize = 4096;
 /// So many digits in a word tell a process or a pod, and no application.
 const DIGITS_OF_AN_ID: usize = 3;
+/// Kubernetes ends a pod's name with a hash and five random characters, all from these.
+const POD_CHARACTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
 
 /// Every name, with whether it is a library's.
 static NAMES: LazyLock<Mutex<IndexSet<(String, bool)>>> = LazyLock::new(Mutex::default);
 
 /// A connection's own name, or else its library's. The default has announced neither.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Application(u16);
 
 impl Application {
@@ -47,8 +49,15 @@ impl Application {
 
 fn without_ids(name: &str) -> String {
     let is_divider = |character: char| !character.is_alphanumeric();
+    let mut follows_hash = false;
     let word = |word: &str| {
         let (id, divider) = word.split_at(word.trim_end_matches(is_divider).len());
+        let is_of_a_pod = id.chars().all(|it| POD_CHARACTERS.contains(it))
+            && ((8..=10).contains(&id.len()) || id.len() == 5 && (follows_hash || id.contains(char::is_numeric)));
+        follows_hash = is_of_a_pod;
+        if is_of_a_pod {
+            return format!("*{divider}");
+        }
         let stem = id.trim_end_matches(|character: char| character.is_ascii_digit());
         let is_name = stem.chars().all(char::is_alphabetic) && !stem.chars().all(|it| it.is_ascii_hexdigit());
         match id.bytes().filter(u8::is_ascii_digit).count() < DIGITS_OF_AN_ID {
@@ -65,5 +74,7 @@ mod tests {
     fn ids_go_and_names_stay() {
         let names = ["api-4711", "checkout365", "web-1", "shop-7f9c6d5b8-x2:worker"].map(super::without_ids);
         assert_eq!(names, ["api-*", "checkout*", "web-1", "shop-*-x2:worker"]);
+        let pods = ["web-7d9f8b6c5-25jkz", "web-fd9fbbcc5-pstwq", "agent-x7k2p", "https-proxy"].map(super::without_ids);
+        assert_eq!(pods, ["web-*-*", "web-*-*", "agent-*", "https-proxy"]);
     }
 }

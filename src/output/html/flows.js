@@ -1,7 +1,8 @@
 // Each layer divides the one above it: clients, their commands, those commands' patterns, and the patterns' keys.
 const shortHash = script => (/^[0-9a-f]{40}$/.test(script) ? script.slice(0, 10) : script);
+const hasFleets = data.report.applications.length > 0;
 const LAYERS = [
-  ["client", flow => (flow.application == null ? flow.host : `${flow.application} on ${flow.host}`)],
+  ["client", flow => (flow.application == null ? flow.host : hasFleets || flow.host === "(other)" ? flow.application : `${flow.application} on ${flow.host}`)],
   ["command", flow => (flow.script == null ? flow.command : `${flow.command} ${shortHash(flow.script)}`)],
   ["pattern", flow => flow.pattern ?? "(no key)"],
 ];
@@ -26,7 +27,7 @@ function flowPicture(report) {
     const part = (key, rows, isIn) => sum((rows ?? []).filter(isIn).map(row => row.count)) / key.count;
     const parts = (keysOf.get(flows[0].pattern) ?? []).map(key => ({
       label: key.key,
-      weight: measure.key(key) * part(key, key.clients, row => flows.some(flow => flow.host === row.host))
+      weight: measure.key(key) * part(key, key.clients, row => flows.some(flow => [row.host, "(other)"].includes(flow.host)))
         * part(key, key.commands, row => flows.some(flow => `${row.name} `.startsWith(`${flow.command} `))),
     }));
     const excess = Math.max(1, sum(parts.map(it => it.weight)) / weigh(flows));

@@ -50,7 +50,10 @@ const detail = row => pair(
 
 const rowsOf = (title, field, rows, columns, options) => table(title, rows, columns, { whole: data.row_counts[field], ...options });
 const quoted = text => `'${text.replaceAll("'", "'\\''")}'`;
-const applications = report.clients.flatMap(({ host, applications }) => (applications?.length > 1 ? applications.map(it => ({ host, ...it })) : []));
+const applications = report.clients.flatMap(({ host, applications }) => (applications?.length > 1 ? applications.map(it => ({ host, ...it })) : []))
+  .sort((a, b) => b.count - a.count);
+const application = ["name", row => row.name ?? "(no name seen)"];
+const applicationFigures = [...load, serverTime, ["bytes", row => row.bytes, bytes]];
 const spenders = report.server_time?.costliest ?? [];
 const scriptName = script => [shortHash(script), report.scripts.find(row => row.script === script)?.pattern].filter(Boolean).join(" on ");
 const tables = [
@@ -75,7 +78,8 @@ const tables = [
   report.channel_patterns.some(row => row.channel.includes("*")) && rowsOf("Channel patterns", "channel_patterns", report.channel_patterns, [["pattern", row => row.channel], ...channelFigures]),
   rowsOf("Channels", "channels", report.channels, [["channel", row => row.channel], ...channelFigures]),
   rowsOf("Clients", "clients", report.clients, [["host", row => row.host], ["name", row => data.announced[report.clients.indexOf(row)]], ...figures], { detail }),
-  table("Applications", applications, [["name", row => row.name ?? "(no name seen)"], ["host", row => row.host], ...load, serverTime, ["bytes", row => row.bytes, bytes]]),
+  rowsOf("Applications", "applications", report.applications, [application, ["hosts", row => row.hosts ?? Infinity, hosts => (hosts < Infinity ? count(hosts) : "many")], ...applicationFigures]),
+  table("Applications by host", applications, [application, ["host", row => row.host], ...applicationFigures]),
   rowsOf("Servers", "servers", report.servers, [["server", row => row.address], ["~busy", row => row.busy_share, percent], ...figures], { detail }),
   report.slots.length > 0 && data.slot_map.length > 0 && slotMap(report),
   pair(

@@ -194,7 +194,11 @@ fn hidden_way(way: &Way, names: &Pseudonyms) -> Way {
     let Way { host, application, is_library, command, script, pattern } = way;
     Way {
         host: if host == OTHER { host.clone() } else { names.host(host) },
-        application: application.as_ref().map(|it| if *is_library { names.library(it) } else { names.client_name(it) }),
+        application: application.as_ref().map(|name| match is_library {
+            true => names.library(name),
+            false if host == OTHER && name == OTHER => name.clone(),
+            false => names.client_name(name),
+        }),
         is_library: *is_library,
         command: names.command(command),
         script: script.as_ref().map(|name| names.script(name)),
