@@ -88,7 +88,7 @@ fn tables(diff: &Diff, brief: bool) -> Vec<Sheet> {
 const MEASURES: [(Measure, &str, Cell); 7] = [
     (Measure::Rate, "rate", cells::RATE),
     (Measure::Size, "bytes", cells::BYTES),
-    (Measure::ServerTime, "busy", cells::BUSY),
+    (Measure::ServerTime, "~busy", cells::BUSY),
     (Measure::P50, "p50", cells::P50),
     (Measure::P99, "p99", cells::P99),
     (Measure::MissRate, "misses", cells::MISSES),

@@ -35,13 +35,13 @@ pub(super) fn figures(finding: &Finding, tables: &Tables) -> Option<String> {
             let [before, after] = tables.analyses.map(|side| read(&side.whole, &side.incidents, &finding.subject));
             return Some(format!("{label} {} → {}", before?, after?));
         }
-        Gauge::Load if finding.rests_on_server_time => (own, &[("server time", cells::BUSY)]),
+        Gauge::Load if finding.rests_on_server_time => (own, &[("estimated server time", cells::BUSY)]),
         Gauge::Load => (own, &[("rate", cells::RATE)]),
         Gauge::Bytes => (own, &[("traffic", cells::BYTES)]),
         Gauge::Errors => (own, &[("errors", cells::ERRORS)]),
         Gauge::Misses => (own.filter(|row| row.before.miss_rate.is_some()), &[("misses", cells::MISSES)]),
         Gauge::Tail => (None, &[("p99.9", cells::P999), ("max", cells::MAX)]),
-        Gauge::Calls => (None, &[("rate", cells::RATE), ("server time", cells::BUSY)]),
+        Gauge::Calls => (None, &[("rate", cells::RATE), ("estimated server time", cells::BUSY)]),
     };
     let whose = if row.is_some() { "its" } else { "overall" };
     let row = row.unwrap_or(tables.totals);
