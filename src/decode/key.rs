@@ -1,5 +1,6 @@
 //! Key names: their hash tag and cluster slot.
 
+use crc::{Crc, Table};
 use std::borrow::Cow;
 
 pub const SLOTS: usize = 16_384;
@@ -51,22 +52,30 @@ pub fn shorten(key: &[u8]) -> Cow<'_, [u8]> {
         return key.into();
     }
     let hash = xxhash_rust::xxh3::xxh3_64(key);
-    let slot = redis_protocol::redis_keyslot(key);
+    let slot = slot_of_whole(key);
     [&key[..WHOLE], format!("...[{} bytes, hash {hash:016x}, slot {slot:05}]", key.len()).as_bytes()].concat().into()
 }
 
 /// The slot of a key that has been through [`shorten`].
 pub fn slot(key: &[u8]) -> u16 {
     if key.len() <= WHOLE {
-        return redis_protocol::redis_keyslot(key);
+        return slot_of_whole(key);
     }
     key[key.len() - 6..key.len() - 1].iter().fold(0, |slot, digit| slot * 10 + u16::from(digit - b'0'))
 }
 
+/// The slot of a name of any length.
+#[inline]
+pub fn slot_of_whole(name: &[u8]) -> u16 {
+    static CRC: Crc<u16, Table<16>> = Crc::<u16, Table<16>>::new(&crc::CRC_16_XMODEM);
+    CRC.checksum(tag(name).unwrap_or(name)) % SLOTS as u16
+}
+
 /// What stands between the first `{` and the next `}`, unless that is empty.
+#[inline]
 pub fn tag(key: &[u8]) -> Option<&[u8]> {
-    let inside = &key[key.iter().position(|&byte| byte == b'{')? + 1..];
-    Some(&inside[..inside.iter().position(|&byte| byte == b'}')?]).filter(|tag| !tag.is_empty())
+    let inside = &key[memchr::memchr(b'{', key)? + 1..];
+    Some(&inside[..memchr::memchr(b'}', inside)?]).filter(|tag| !tag.is_empty())
 }
 
 #[cfg(test)]
@@ -79,6 +88,15 @@ mod tests {
         assert_eq!(tag(b"a{{b}}"), Some(&b"{b"[..]));
         assert_eq!(tag(b"{}{a}"), None);
         assert_eq!(slot(b"123456789"), 0x31c3);
+    }
+
+    #[test]
+    fn slots_agree_with_another_implementation() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let key: Vec<u8> = (0..random.usize(..70)).map(|_| b"{}abcdefghijklmno:\xff"[random.usize(..19)]).collect();
+            assert_eq!(slot(&key), redis_protocol::redis_keyslot(&key), "{key:?}");
+        }
     }
 
     #[test]

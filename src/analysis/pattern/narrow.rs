@@ -19,8 +19,8 @@ fn without_braces(name: &[u8]) -> Vec<u8> {
 /// The slot of a key with its first varying part as the tag or, if it has none, with no tag.
 pub fn narrowed_slot(name: &[u8], pattern: &str) -> u16 {
     match varying_part(pattern.as_bytes()).and_then(|part| name.split(|&byte| is_separator(byte)).nth(part)) {
-        Some(part) => redis_protocol::redis_keyslot(part),
-        None => redis_protocol::redis_keyslot(&without_braces(name)),
+        Some(part) => crate::decode::key::slot_of_whole(part),
+        None => crate::decode::key::slot_of_whole(&without_braces(name)),
     }
 }
 

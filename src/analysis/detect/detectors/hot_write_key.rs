@@ -97,7 +97,7 @@ fn stripe_over_nodes(incident: &Incident, heat: &KeyHeat, context: &Context) -> 
     let nodes = others.len();
     let each = (incident.rate() / (others.iter().sum::<f64>() + incident.rate()) / STRIPE_SHARE).ceil() as usize;
     let name = printable::bytes(&incident.subject.to_string());
-    let node_of = |suffix: usize| cluster.owner(redis_protocol::redis_keyslot(&stripe(&name, suffix)));
+    let node_of = |suffix: usize| cluster.owner(crate::decode::key::slot_of_whole(&stripe(&name, suffix)));
     let on_node = |node| (0..SUFFIXES).filter(move |&suffix| node_of(suffix) == node).take(each);
     let mut suffixes: Vec<_> = (0..nodes).filter(|_| context.has_real_names).flat_map(on_node).collect();
     suffixes.sort_unstable();
