@@ -36,9 +36,14 @@ impl Buffer {
 
     #[cold]
     fn refill(&mut self, count: usize) -> io::Result<bool> {
-        self.bytes.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
-        while self.end < count {
+        // Each byte gets the place in its cache line that it has in the file. Some other offsets slow the kernel's
+        // copy fivefold on AMD processors.
+        let start = (self.position as usize).wrapping_sub(self.bytes.as_ptr().addr()) % 64;
+        if start + self.unread().len() < self.bytes.len() {
+            self.bytes.copy_within(self.start..self.end, start);
+            (self.start, self.end) = (start, start + self.unread().len());
+        }
+        while self.unread().len() < count {
             // Growth follows the bytes that have arrived, not the length that a record declares.
             if self.end == self.bytes.len() {
                 self.bytes.resize(self.end * 2, 0);

@@ -191,7 +191,7 @@ impl Files {
         let member = &mut self.members[index];
         if let Some(path) = &member.path {
             let are_few = open.len() < 4;
-            let buffer = if are_few { READER_BYTES } else { READER_BYTES / 8 };
+            let buffer = if are_few { 2 * READER_BYTES } else { READER_BYTES / 8 };
             member.reader = Some(read(Input::open(path)?, self.progress.clone(), buffer, are_few && self.threaded)?);
         }
         open.push(index);
