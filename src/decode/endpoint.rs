@@ -7,16 +7,16 @@ use std::sync::{LazyLock, Mutex};
 
 pub const UNIX: &str = "unix:";
 
-/// Every name that a [`Host::Local`] stands for.
+/// Every name that a local [`Host`] stands for.
 static LOCAL_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::default);
 
+/// An IPv6 address, into which an IPv4 address is mapped. Or a Unix socket's path, or the process at its other end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Host {
-    /// An IPv4 address is mapped into IPv6.
-    Ip(Ipv6Addr),
-    /// A Unix socket's path, or the process at its other end.
-    Local(u16),
-}
+#[repr(Rust, packed(4))]
+pub struct Host(u128);
+
+/// Local names are numbered from here. These are multicast addresses, which TCP cannot use.
+const LOCAL: u128 = u128::MAX << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
@@ -26,19 +26,18 @@ pub struct Endpoint {
 }
 
 impl Host {
+    #[inline(always)]
+    pub fn bits(self) -> u128 {
+        self.0
+    }
+
     pub fn ip(self) -> Option<IpAddr> {
-        match self {
-            Host::Ip(ip) => Some(ip.to_canonical()),
-            Host::Local(_) => None,
-        }
+        (self.0 < LOCAL).then(|| Ipv6Addr::from(self.0).to_canonical())
     }
 
     /// For hashes that are the same in every run.
     pub fn octets(self) -> [u8; 16] {
-        match self {
-            Host::Ip(ip) => ip.octets(),
-            Host::Local(number) => u128::from(number).to_le_bytes(),
-        }
+        self.0.to_be_bytes()
     }
 
     pub fn is_loopback(self) -> bool {
@@ -47,10 +46,11 @@ impl Host {
 }
 
 impl From<IpAddr> for Host {
+    #[inline(always)]
     fn from(ip: IpAddr) -> Self {
         match ip {
-            IpAddr::V4(ip) => Host::Ip(ip.to_ipv6_mapped()),
-            IpAddr::V6(ip) => Host::Ip(ip),
+            IpAddr::V4(ip) => Host(0xffff << 32 | u128::from(ip.to_bits())),
+            IpAddr::V6(ip) => Host(ip.to_bits().min(LOCAL - 1)),
         }
     }
 }
@@ -62,7 +62,7 @@ impl From<SocketAddr> for Endpoint {
 }
 
 impl Endpoint {
-    pub const LEAST: Endpoint = Endpoint { host: Host::Ip(Ipv6Addr::UNSPECIFIED), port: 0 };
+    pub const LEAST: Endpoint = Endpoint { host: Host(0), port: 0 };
 
     /// An end of a Unix socket, by its path or its process. Names past the first 65,535 are all `(other)`.
     pub fn unix(name: &[u8]) -> Self {
@@ -71,7 +71,7 @@ impl Endpoint {
         let name = crate::printable::text(name).replace('@', "_");
         let has_room = names.len() < u16::MAX.into() || names.contains(&*name);
         let (number, _) = names.insert_full(if has_room { name } else { "(other)".into() });
-        Endpoint { host: Host::Local(number as u16), port: 0 }
+        Endpoint { host: Host(LOCAL + number as u128), port: 0 }
     }
 
     /// Reads `ip:port` as Redis writes it, which is without brackets around an IPv6 address.
@@ -83,11 +83,9 @@ impl Endpoint {
 
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match *self {
-            Host::Ip(ip) => ip.to_canonical().fmt(f),
-            Host::Local(number) => {
-                write!(f, "{UNIX}{}", LOCAL_NAMES.lock().expect("no holder panics")[usize::from(number)])
-            }
+        match self.ip() {
+            Some(ip) => ip.fmt(f),
+            None => write!(f, "{UNIX}{}", LOCAL_NAMES.lock().expect("no holder panics")[(self.0 - LOCAL) as usize]),
         }
     }
 }

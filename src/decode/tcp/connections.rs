@@ -121,8 +121,7 @@ impl<P: Protocol> Connections<P> {
             // Side 0 opens the connection, so the answer to a SYN is side 1's.
             let side = Side::from(segment.syn && segment.ack.is_some());
             ends.swap(0, side);
-            let opening =
-                Opening { ends: ends.map(Into::into), time: segment.time, saw_handshake: segment.syn, is_tls: false };
+            let opening = Opening { ends, time: segment.time, saw_handshake: segment.syn, is_tls: false };
             let tcp = Tcp { connection: Connection::default(), flow, aliases: Vec::new(), packets: 0 };
             let id = self.streams.open(opening, tcp);
             self.halves.remember(id, side, segment);
@@ -142,7 +141,7 @@ impl<P: Protocol> Connections<P> {
         self.streams.transport(half.connection).filter(is_waiting)?.aliases.push(Flow::of(segment));
         let (server, meant) =
             if halves::is_from_client(segment) { (half.side, half.source) } else { (side, segment.source) };
-        self.streams.note_redirect(half.connection, server, meant.into());
+        self.streams.note_redirect(half.connection, server, meant);
         Some((half.connection, side))
     }
 

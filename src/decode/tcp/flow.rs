@@ -1,11 +1,12 @@
 //! One direction of a connection, as a key.
 
-use crate::decode::wire::{Ip, Segment};
+use crate::decode::endpoint::Host;
+use crate::decode::wire::Segment;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Flow {
-    source: Ip,
-    destination: Ip,
+    source: Host,
+    destination: Host,
     ports: u32,
 }
 
@@ -22,8 +23,8 @@ impl Flow {
     pub fn of(segment: &Segment) -> Flow {
         let Segment { source, destination, .. } = segment;
         Flow {
-            source: source.ip,
-            destination: destination.ip,
+            source: source.host,
+            destination: destination.host,
             ports: u32::from(source.port) << 16 | u32::from(destination.port),
         }
     }

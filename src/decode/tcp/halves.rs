@@ -2,8 +2,9 @@
 //! the requests with their new destination, and the replies from the address that the client had meant.
 
 use super::flow::Flow;
+use crate::decode::endpoint::{Endpoint, Host};
 use crate::decode::stream::{Side, StreamId};
-use crate::decode::wire::{Ip, Segment, Socket};
+use crate::decode::wire::Segment;
 use hashbrown::HashMap;
 
 const MOST_SIGHTINGS: usize = 8192;
@@ -16,7 +17,7 @@ pub struct Half {
     pub connection: StreamId,
     pub side: Side,
     pub flow: Flow,
-    pub source: Socket,
+    pub source: Endpoint,
     sequence: u32,
     ack: Option<u32>,
     is_from_client: bool,
@@ -25,8 +26,8 @@ pub struct Half {
 /// By the client's socket.
 #[derive(Default)]
 pub struct Halves {
-    recent: HashMap<(Ip, u16), Half>,
-    older: HashMap<(Ip, u16), Half>,
+    recent: HashMap<(Host, u16), Half>,
+    older: HashMap<(Host, u16), Half>,
 }
 
 impl Halves {
@@ -54,7 +55,7 @@ pub fn is_from_client(segment: &Segment) -> bool {
     if segment.syn { segment.ack.is_none() } else { segment.source.port > segment.destination.port }
 }
 
-fn client_of(segment: &Segment) -> ((Ip, u16), bool) {
+fn client_of(segment: &Segment) -> ((Host, u16), bool) {
     let client = if is_from_client(segment) { segment.source } else { segment.destination };
-    ((client.ip, client.port), is_from_client(segment))
+    ((client.host, client.port), is_from_client(segment))
 }

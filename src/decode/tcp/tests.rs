@@ -1,8 +1,9 @@
 //! Reassembly, on segments made by hand.
 
 use super::connection::{Arrival, Connection};
+use crate::decode::endpoint::Endpoint;
 use crate::decode::stream::{Piece, Side};
-use crate::decode::wire::{Segment, Socket};
+use crate::decode::wire::Segment;
 use crate::time::{MILLISECOND, Nanos};
 use std::net::IpAddr;
 
@@ -10,7 +11,7 @@ use std::net::IpAddr;
 const FIRST: u32 = u32::MAX - 3;
 
 fn segment(millis: Nanos, offset: u32, ack: u32, payload: &[u8]) -> Segment<'_> {
-    let socket = Socket { ip: IpAddr::from([10, 0, 0, 1]).into(), port: 1 };
+    let socket = Endpoint { host: IpAddr::from([10, 0, 0, 1]).into(), port: 1 };
     Segment {
         time: (1 + millis) * MILLISECOND,
         source: socket,

@@ -1,7 +1,8 @@
 //! Recognises a connection that is seen twice, before and after address translation, by its sequence numbers.
 
+use crate::decode::endpoint::Endpoint;
 use crate::decode::stream::{Side, StreamId};
-use crate::decode::wire::{Segment, Socket};
+use crate::decode::wire::Segment;
 use crate::time::{MILLISECOND, Nanos};
 use hashbrown::HashMap;
 
@@ -12,8 +13,8 @@ const MOST_SIGHTINGS: usize = 8192;
 struct Sighting {
     connection: StreamId,
     side: Side,
-    source: Socket,
-    destination: Socket,
+    source: Endpoint,
+    destination: Endpoint,
     time: Nanos,
 }
 
@@ -47,7 +48,7 @@ impl Twins {
         let forward = seen((sequence, ack)).map(|twin| (twin, twin.side, twin.source, twin.destination));
         let backward = || seen((ack, sequence)).map(|twin| (twin, 1 - twin.side, twin.destination, twin.source));
         let (twin, side, source, destination) = forward.or_else(backward)?;
-        let translated = (source.ip, destination.ip) != (segment.source.ip, segment.destination.ip);
+        let translated = (source.host, destination.host) != (segment.source.host, segment.destination.host);
         // Real stacks use options and random numbers. Packet generators use neither, and repeat their numbers.
         let same_client =
             if source.port > destination.port { source == segment.source } else { destination == segment.destination };

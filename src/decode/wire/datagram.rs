@@ -1,8 +1,9 @@
 //! IPv4 and IPv6.
 
 use super::link;
-use super::segment::{Ip, Segment, Socket};
+use super::segment::Segment;
 use super::skipped::Skipped;
+use crate::decode::endpoint::{Endpoint, Host};
 use crate::time::Nanos;
 use etherparse::{IpNumber, Ipv4HeaderSlice, Ipv6HeaderSlice, TcpSlice};
 use std::net::IpAddr;
@@ -10,8 +11,8 @@ use std::net::IpAddr;
 /// The payload of an IP packet.
 #[derive(Clone, Copy)]
 pub struct Datagram<'a> {
-    pub(super) source: Ip,
-    pub(super) destination: Ip,
+    pub(super) source: Host,
+    pub(super) destination: Host,
     pub(super) protocol: IpNumber,
     pub(super) id: u32,
     pub(super) hop_limit: u8,
@@ -26,8 +27,8 @@ impl<'a> Datagram<'a> {
         let tcp = TcpSlice::from_slice(self.payload).map_err(|_| Skipped::Short)?;
         Ok(Segment {
             time,
-            source: Socket { ip: self.source, port: tcp.source_port() },
-            destination: Socket { ip: self.destination, port: tcp.destination_port() },
+            source: Endpoint { host: self.source, port: tcp.source_port() },
+            destination: Endpoint { host: self.destination, port: tcp.destination_port() },
             sequence: tcp.sequence_number(),
             ack: tcp.ack().then(|| tcp.acknowledgment_number()),
             syn: tcp.syn(),

@@ -1,7 +1,7 @@
 //! IP fragment reassembly.
 
 use super::datagram::{Datagram, Fragment};
-use super::segment::Ip;
+use crate::decode::endpoint::Host;
 use crate::time::{Nanos, SECOND};
 use hashbrown::HashMap;
 
@@ -14,7 +14,7 @@ const LIFETIME: Nanos = SECOND;
 
 #[derive(Default)]
 pub struct Fragments {
-    unfinished: HashMap<(Ip, Ip, u8, u32), Pieces>,
+    unfinished: HashMap<(Host, Host, u8, u32), Pieces>,
     bytes: usize,
 }
 

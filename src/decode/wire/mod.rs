@@ -10,5 +10,5 @@ mod tests;
 mod tunnel;
 mod unwrap;
 
-pub(crate) use segment::{Ip, Segment, Socket};
+pub(crate) use segment::Segment;
 pub(crate) use unwrap::Wire;
