@@ -6,20 +6,29 @@ use super::pattern::Rules;
 use super::select::Selection;
 use super::server_time::Meter;
 use super::stats::Stats;
-use crate::decode::Batch;
+use crate::decode::pipeline::{self, Decodable};
+use crate::decode::session::Event;
+use crate::decode::{Batch, Settings};
 use crate::memory::Budget;
 use crate::time::Nanos;
 
 pub struct Analyzer {
     /// Sees all traffic, whatever the filters.
     meter: Meter,
+    counter: Counter,
+    /// Of the latest batch that was counted, for the next that is taken.
+    spare_events: Vec<Event>,
+    /// The packets come from several captures, each of which may have watched its own servers for its own time.
+    pub has_several_sources: bool,
+}
+
+/// Counts and diagnoses the batches whose server time is known.
+struct Counter {
     selection: Selection,
     tables: Tables,
     /// Of all traffic, and of the selected servers if nothing else is selected.
     detection: Detection,
     of_servers: Option<Detection>,
-    /// The packets come from several captures, each of which may have watched its own servers for its own time.
-    pub has_several_sources: bool,
 }
 
 /// Of all traffic, and of what passes the filters by subject.
@@ -81,45 +90,7 @@ impl Detection {
     }
 }
 
-impl Default for Analyzer {
-    fn default() -> Self {
-        Analyzer::new(Rules::default(), Budget::default(), Selection::default())
-    }
-}
-
-impl Analyzer {
-    pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
-        Analyzer {
-            meter: Meter::new(budget),
-            tables: Tables::new(rules, budget, &selection),
-            detection: Detection::default(),
-            of_servers: selection.is_of_servers_alone().then(Detection::default),
-            selection,
-            has_several_sources: false,
-        }
-    }
-
-    /// Takes the batch's events. They are counted a few milliseconds later, when their server time is known.
-    pub fn add(&mut self, batch: &mut Batch) {
-        self.add_beside(batch, None);
-    }
-
-    /// The same into a second set of tables too.
-    pub(super) fn add_beside(&mut self, batch: &mut Batch, other: Option<&mut Tables>) -> Progress {
-        self.meter.add(batch);
-        self.count_settled(other)
-    }
-
-    fn count_settled(&mut self, mut other: Option<&mut Tables>) -> Progress {
-        let mut progress = Progress::default();
-        while let Some(mut batch) = self.meter.next_settled() {
-            progress.until = batch.span.map(|(_, end)| end).or(progress.until);
-            progress.noted.extend(self.count(&mut batch, other.as_deref_mut()));
-            self.meter.reuse(batch);
-        }
-        progress
-    }
-
+impl Counter {
     fn count(&mut self, batch: &mut Batch, mut other: Option<&mut Tables>) -> Vec<Incident> {
         let fixed_bytes = self.footprint() + other.as_deref().map_or(0, Tables::footprint);
         self.selection.narrow_time(batch);
@@ -140,13 +111,74 @@ impl Analyzer {
     }
 
     /// Of all but the key tables. A report copies the incidents twice.
+    fn footprint(&self) -> usize {
+        self.tables.footprint() + 3 * self.detection.incidents.footprint()
+    }
+}
+
+impl Default for Analyzer {
+    fn default() -> Self {
+        Analyzer::new(Rules::default(), Budget::default(), Selection::default())
+    }
+}
+
+impl Analyzer {
+    pub fn new(rules: Rules, budget: Budget, selection: Selection) -> Self {
+        let counter = Counter {
+            tables: Tables::new(rules, budget, &selection),
+            detection: Detection::default(),
+            of_servers: selection.is_of_servers_alone().then(Detection::default),
+            selection,
+        };
+        Analyzer { meter: Meter::new(budget), counter, spare_events: Vec::new(), has_several_sources: false }
+    }
+
+    /// Takes all of a source. Decoding, metering and counting can each use a thread.
+    pub(crate) fn read(&mut self, source: impl Decodable, settings: Settings, threads: usize) -> anyhow::Result<()> {
+        let mut meter = |batch, done: &mut Vec<Batch>| {
+            self.meter.add(batch);
+            done.extend(std::iter::from_fn(|| self.meter.next_settled()));
+            true
+        };
+        let mut count = |mut batch, done: &mut Vec<Batch>| {
+            self.counter.count(&mut batch, None);
+            done.push(batch);
+            true
+        };
+        pipeline::run_stages(source, settings, threads, vec![&mut meter, &mut count])
+    }
+
+    /// Takes the batch's events. They are counted a few milliseconds later, when their server time is known.
+    pub fn add(&mut self, batch: &mut Batch) {
+        self.add_beside(batch, None);
+    }
+
+    /// The same into a second set of tables too.
+    pub(super) fn add_beside(&mut self, batch: &mut Batch, other: Option<&mut Tables>) -> Progress {
+        let events = std::mem::replace(&mut batch.events, std::mem::take(&mut self.spare_events));
+        self.meter.add(Batch { events, quality: std::mem::take(&mut batch.quality), ..*batch });
+        self.count_settled(other)
+    }
+
+    fn count_settled(&mut self, mut other: Option<&mut Tables>) -> Progress {
+        let mut progress = Progress::default();
+        while let Some(mut batch) = self.meter.next_settled() {
+            progress.until = batch.span.map(|(_, end)| end).or(progress.until);
+            progress.noted.extend(self.counter.count(&mut batch, other.as_deref_mut()));
+            batch.events.clear();
+            self.spare_events = if batch.is_oversized { Vec::new() } else { batch.events };
+        }
+        progress
+    }
+
+    /// Of all but the key tables.
     pub(super) fn footprint(&self) -> usize {
-        self.meter.footprint() + self.tables.footprint() + 3 * self.detection.incidents.footprint()
+        self.meter.footprint() + self.counter.footprint()
     }
 
     /// Empty tables with the same filters, and the patterns learned so far.
     pub(super) fn fresh_tables(&self, budget: Budget) -> Tables {
-        Tables::new(self.tables.whole.rules().clone(), budget, &self.selection)
+        Tables::new(self.counter.tables.whole.rules().clone(), budget, &self.counter.selection)
     }
 
     /// With the top `keys` of each ranking, and no incidents.
@@ -164,11 +196,11 @@ impl Analyzer {
 
     /// The analysis so far, with the top `keys` of each ranking.
     pub fn snapshot(&self, keys: usize) -> Analysis {
-        let incidents_of_servers = self.of_servers.as_ref().map(|detection| detection.incidents.clone());
+        let incidents_of_servers = self.counter.of_servers.as_ref().map(|detection| detection.incidents.clone());
         Analysis {
-            incidents: self.detection.incidents.clone(),
+            incidents: self.counter.detection.incidents.clone(),
             incidents_of_servers,
-            ..self.summarize(&self.tables, keys)
+            ..self.summarize(&self.counter.tables, keys)
         }
     }
 
@@ -176,8 +208,8 @@ impl Analyzer {
     pub(super) fn end(&mut self, other: Option<&mut Tables>) -> Vec<Incident> {
         self.meter.finish();
         let noted = self.count_settled(other).noted;
-        self.of_servers.iter_mut().for_each(|detection| drop(detection.end()));
-        [noted, self.detection.end()].concat()
+        self.counter.of_servers.iter_mut().for_each(|detection| drop(detection.end()));
+        [noted, self.counter.detection.end()].concat()
     }
 
     pub fn finish(mut self, keys: usize) -> Analysis {

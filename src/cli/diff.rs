@@ -111,14 +111,12 @@ impl DiffCommand {
             selection: &selection,
             budget: budget.for_a_side_of_a_diff(),
             keys: options.top.max(KEYS),
-            threaded: false,
+            threaded: decoding.is_threaded(),
             shows_progress: true,
         };
 
         let (mut before, mut after) = match (self.split_at, &self.files[..]) {
-            (Some(split), [_, ..]) => {
-                halves(&self.files, split, Reading { threaded: decoding.is_threaded(), ..reading })?
-            }
+            (Some(split), [_, ..]) => halves(&self.files, split, reading)?,
             (None, [_, _]) => sides(&self.files[..1], &self.files[1..], reading, budget)?,
             (None, []) if !self.before.is_empty() => sides(&self.before, &self.after, reading, budget)?,
             _ => bail!(
@@ -160,7 +158,7 @@ impl DiffCommand {
 
 fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
     let read = |paths, shows_progress| -> Result<Parts> {
-        let parts = Inputs::open(paths, false)?.analyze(Reading { shows_progress, ..reading })?;
+        let parts = Inputs::open(paths, reading.threaded)?.analyze(Reading { shows_progress, ..reading })?;
         Ok(parts.into_iter().map(|part| with_room_to_compare(part, reading)).collect())
     };
     if !whole.has_room_for_two() {

@@ -42,8 +42,7 @@ pub struct Decoding {
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = values::size)]
     memory: usize,
 
-    /// Threads to use; the result is the same for any number [default: one for each core, but a report of a file is
-    /// decoded and counted on one]
+    /// Threads to use; the result is the same for any number [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
@@ -111,11 +110,6 @@ impl Decoding {
 
     pub fn threads(&self) -> usize {
         self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
-    }
-
-    /// Counting on a second core is quicker but costs up to a sixth more CPU, and a file drops no packets meanwhile.
-    pub fn trades_cpu_for_time(&self) -> bool {
-        self.threads.is_some()
     }
 
     pub fn is_threaded(&self) -> bool {

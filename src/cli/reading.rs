@@ -5,7 +5,7 @@ use super::progress::Progress;
 use super::summaries::here;
 use crate::analysis::{Analysis, Analyzer, Selection};
 use crate::capture::Files;
-use crate::decode::{Batch, pipeline};
+use crate::decode::{Batch, Settings, pipeline};
 use crate::memory::Budget;
 use anyhow::Result;
 
@@ -25,7 +25,10 @@ impl Reading<'_> {
         let mut analyzer = self.analyzer(self.selection.clone());
         analyzer.has_several_sources = captures.are_several();
         let fingerprint = captures.fingerprint();
-        self.run(captures.within(self.budget.files()), |batch| analyzer.add(batch))?;
+        let progress = self.shows_progress.then(|| Progress::show(&captures));
+        let threads = if self.threaded { self.decoding.threads() } else { 1 };
+        analyzer.read(captures.within(self.budget.files()), self.settings()?, threads)?;
+        drop(progress);
         let mut analysis = analyzer.finish(self.keys);
         self.note_capture(&mut analysis, fingerprint);
         Ok(analysis)
@@ -46,10 +49,13 @@ impl Reading<'_> {
         Analyzer::new(self.decoding.rules(), self.budget.listing(self.keys), selection)
     }
 
+    fn settings(&self) -> Result<Settings> {
+        Ok(Settings { memory: self.budget.connections(), ..self.decoding.settings()? })
+    }
+
     pub fn run(&self, captures: Files, mut consume: impl FnMut(&mut Batch) + Send) -> Result<()> {
         let _progress = self.shows_progress.then(|| Progress::show(&captures));
-        let settings = crate::decode::Settings { memory: self.budget.connections(), ..self.decoding.settings()? };
-        pipeline::run(captures, settings, self.threaded && self.decoding.trades_cpu_for_time(), |batch| {
+        pipeline::run(captures, self.settings()?, self.threaded, |batch| {
             consume(batch);
             true
         })

@@ -7,7 +7,7 @@ use crate::capture::Quality;
 use crate::time::Nanos;
 
 /// Small enough to stay in the cache, large enough to make a hand-over between threads rare.
-const BATCH: usize = 512;
+pub(super) const BATCH: usize = 512;
 /// Of names. A batch also ends when the connections have grown by this much, so that the tables make way in time.
 const BATCH_BYTES: usize = 256 << 10;
 /// The analysis keeps tens of kilobytes for each server. For so many, the connections leave it a quarter of their memory.
@@ -32,6 +32,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Batch>() + self.events.capacity() * size_of::<Event>() + self.heap_bytes
+    }
+
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
         self.events.iter().filter_map(|event| if let Event::Exchange(exchange) = event { Some(exchange) } else { None })
     }

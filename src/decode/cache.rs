@@ -39,3 +39,17 @@ pub fn reserve<T>(table: &mut Vec<T>, more: usize) {
 pub fn prefetch_all<T>(place: *const T) {
     (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_at(place.wrapping_byte_add(offset).cast()));
 }
+
+/// The same for a place that is about to be written, so that another core gives up its copy in time.
+#[inline(always)]
+pub fn prefetch_for_writing<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64) {
+        // SAFETY: it is a hint like any prefetch. The x86-64 processors that lack it do nothing.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) place.addr() + offset, options(nostack, nomem, preserves_flags))
+        };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = place;
+}

@@ -13,6 +13,7 @@ pub mod pipeline;
 mod probed;
 pub(crate) mod resp;
 pub mod session;
+mod stages;
 pub(crate) mod stream;
 mod tcp;
 #[cfg(test)]

@@ -1,13 +1,14 @@
-//! Runs a source through the decoder, and hands its batches to a consumer.
+//! Runs a source through the decoder, and hands its batches to consumers.
 
 use super::batcher::{Batch, Sink};
 use super::decoder::{Decoder, Settings};
+use super::stages::{Closing, Line, Stage};
 use crate::capture::Source;
 use anyhow::Result;
-use std::sync::mpsc;
 
-/// Batches in flight between the two threads.
-const QUEUE: usize = 16;
+/// Of the connections' memory, as much again may be on its way between threads.
+const IN_FLIGHT_FRACTION: usize = 24;
+const MOST_IN_FLIGHT: usize = 4 << 20;
 
 /// The consumer returns whether it wants more. It gets the same batches with one thread as with two.
 pub fn run(
@@ -16,30 +17,27 @@ pub fn run(
     threaded: bool,
     mut consume: impl FnMut(&mut Batch) -> bool + Send,
 ) -> Result<()> {
-    if !threaded {
-        return source.decode(settings, &mut consume);
-    }
-    let (full_sender, full) = mpsc::sync_channel::<Batch>(QUEUE);
-    let (used_sender, used) = mpsc::channel();
+    let mut stage = |mut batch, done: &mut Vec<Batch>| {
+        let wants_more = consume(&mut batch);
+        done.push(batch);
+        wants_more
+    };
+    run_stages(source, settings, 1 + usize::from(threaded), vec![&mut stage])
+}
+
+/// The same with several consumers, one after the other. The source and each of them can use a thread.
+pub(crate) fn run_stages(source: impl Decodable, settings: Settings, threads: usize, stages: Vec<Stage>) -> Result<()> {
+    let helpers = stages.len().min(threads - 1);
+    let in_flight = if helpers == 0 { 0 } else { (settings.memory / IN_FLIGHT_FRACTION).clamp(1, MOST_IN_FLIGHT) };
+    let line = Line::new(stages, in_flight);
     std::thread::scope(|scope| {
-        scope.spawn(move || {
-            for mut batch in full {
-                if !consume(&mut batch) {
-                    break;
-                }
-                // Dropping reads every event, and they are in this core's cache.
-                batch.events.clear();
-                // The decoder may have finished, and then needs no batch back.
-                used_sender.send(batch).ok();
-            }
-        });
-        let mut hand_over = move |batch: &mut Batch| {
-            let must_wait = batch.is_oversized;
-            let spare = used.try_recv().unwrap_or(Batch { bytes_wanted: batch.bytes_wanted, ..Batch::default() });
-            let is_taken = full_sender.send(std::mem::replace(batch, spare)).is_ok();
-            is_taken && (!must_wait || used.iter().any(|batch: Batch| batch.is_oversized))
-        };
-        source.decode(settings, &mut hand_over)
+        let _closing = Closing(&line);
+        for _ in 0..helpers {
+            scope.spawn(|| line.work());
+        }
+        let decoded = source.decode(settings, &mut |batch| line.feed(batch));
+        line.drain();
+        decoded
     })
 }
 

@@ -22,7 +22,6 @@ pub struct Meter {
     /// The number of the first of them.
     first: u32,
     held_bytes: usize,
-    spare_events: Vec<Vec<Event>>,
     servers: Vec<Server>,
     most_servers: usize,
     ids: HashMap<Endpoint, usize>,
@@ -46,14 +45,11 @@ impl Meter {
         Meter { most_servers: budget.servers(MOST_SERVERS), ..Meter::default() }
     }
 
-    /// Takes the batch's content, and leaves memory to use again.
-    pub fn add(&mut self, batch: &mut Batch) {
-        let events = std::mem::replace(&mut batch.events, self.spare_events.pop().unwrap_or_default());
-        let mut batch = Batch { events, quality: std::mem::take(&mut batch.quality), ..*batch };
+    pub fn add(&mut self, mut batch: Batch) {
         self.is_sampled |= batch.quality.sample.is_some();
         let number = self.first.wrapping_add(self.held.len() as u32);
         let waiting = (0..batch.events.len()).filter(|&index| self.admit(&mut batch.events, index, number)).count();
-        self.held_bytes += bytes_of(&batch);
+        self.held_bytes += batch.bytes();
         let follows_on = |earlier: &Batch| earlier.span.zip(batch.span).is_none_or(|(it, next)| it.1 == next.0);
         let has_jumped = !self.held.back().is_none_or(|(earlier, _)| follows_on(earlier));
         let now = batch.span.map(|(_, end)| end);
@@ -70,20 +66,14 @@ impl Meter {
         self.settle(Nanos::MAX);
     }
 
-    /// The batches come back in their order.
+    /// The batches come back in their order, each with the meter in its footprint.
     pub fn next_settled(&mut self) -> Option<Batch> {
         self.held.front().filter(|(_, waiting)| *waiting == 0)?;
-        let (batch, _) = self.held.pop_front()?;
+        let (mut batch, _) = self.held.pop_front()?;
+        batch.footprint += self.footprint();
         self.first = self.first.wrapping_add(1);
-        self.held_bytes -= bytes_of(&batch);
+        self.held_bytes -= batch.bytes();
         Some(batch)
-    }
-
-    pub fn reuse(&mut self, mut batch: Batch) {
-        batch.events.clear();
-        if !batch.is_oversized && self.spare_events.len() < 4 {
-            self.spare_events.push(batch.events);
-        }
     }
 
     pub fn footprint(&self) -> usize {
@@ -169,8 +159,4 @@ impl Meter {
             !event_loop.is_idle()
         });
     }
-}
-
-fn bytes_of(batch: &Batch) -> usize {
-    size_of::<Batch>() + batch.events.capacity() * size_of::<Event>() + batch.heap_bytes
 }

@@ -202,7 +202,7 @@ impl Modes {
     fn emit(&mut self, exchange: Exchange, out: &mut Output) {
         self.commands += 1;
         // The counting core had this memory last.
-        crate::decode::cache::prefetch_all(out.events.as_ptr_range().end.wrapping_add(4));
+        crate::decode::cache::prefetch_for_writing(out.events.as_ptr_range().end.wrapping_add(4));
         out.heap_bytes += exchange.request.names.heap_bytes();
         out.events.push(Event::Exchange(exchange));
     }

@@ -1,0 +1,153 @@
+//! Takes batches through a line of stages, on any number of threads.
+//!
+//! Each stage gets the batches in order, so the result is the same whichever thread runs it. A thread that would wait
+//! runs any stage that has work, which evens out the load on fewer cores than stages.
+
+use super::batcher::{BATCH, Batch};
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+/// Takes a batch, adds those that it has done with to the list, and says whether it wants more.
+pub type Stage<'a> = &'a mut (dyn FnMut(Batch, &mut Vec<Batch>) -> bool + Send);
+
+const MOST_SPARE: usize = 16;
+
+pub struct Line<'a> {
+    state: Mutex<State<'a>>,
+    changed: Condvar,
+    /// Of the batches that wait for a stage or are in one.
+    most_bytes: usize,
+}
+
+struct State<'a> {
+    /// Each stage, unless a thread is running it, with the batches that wait for it.
+    stations: Vec<(Option<Stage<'a>>, VecDeque<Batch>)>,
+    bytes: usize,
+    /// Those that have passed all stages.
+    spare: Vec<Batch>,
+    bytes_wanted: usize,
+    sleepers: usize,
+    is_closed: bool,
+}
+
+type Held<'line, 'a> = MutexGuard<'line, State<'a>>;
+
+/// Lets no thread wait for one that has left, even by a panic.
+pub struct Closing<'line, 'a>(pub &'line Line<'a>);
+
+impl Drop for Closing<'_, '_> {
+    fn drop(&mut self) {
+        self.0.lock().is_closed = true;
+        self.0.changed.notify_all();
+    }
+}
+
+impl<'a> Line<'a> {
+    /// With no bytes, a batch passes all stages before the next may come.
+    pub fn new(stages: Vec<Stage<'a>>, most_bytes: usize) -> Self {
+        let stations = stages.into_iter().map(|stage| (Some(stage), VecDeque::new())).collect();
+        let state = State { stations, bytes: 0, spare: Vec::new(), bytes_wanted: 0, sleepers: 0, is_closed: false };
+        Line { state: Mutex::new(state), changed: Condvar::new(), most_bytes }
+    }
+
+    /// For the source: takes its batch, leaves a spare one, and says whether the stages want more.
+    pub fn feed(&self, batch: &mut Batch) -> bool {
+        let mut state = self.lock();
+        let is_oversized = batch.is_oversized;
+        // Waking a thread costs as much as a few dozen events. A small batch may be the last for a while, though.
+        let is_urgent = batch.events.len() < BATCH;
+        state.bytes += batch.bytes();
+        state.stations[0].1.push_back(std::mem::take(batch));
+        if is_urgent || state.bytes > self.most_bytes / 4 {
+            self.wake(&state);
+        }
+        if is_oversized || state.bytes > self.most_bytes {
+            state = self.help_until(state, if is_oversized { 0 } else { self.most_bytes / 2 });
+        }
+        *batch = Batch { bytes_wanted: state.bytes_wanted, ..state.spare.pop().unwrap_or_default() };
+        !state.is_closed
+    }
+
+    /// For the source: returns when all its batches have passed.
+    pub fn drain(&self) {
+        drop(self.help_until(self.lock(), 0));
+    }
+
+    /// For any other thread: runs stages until the line is closed.
+    pub fn work(&self) {
+        let _closing = Closing(self);
+        let mut state = self.lock();
+        while !state.is_closed {
+            let ready = (0..state.stations.len()).rev().find(|&place| state.is_ready(place));
+            state = self.run_or_sleep(state, ready);
+        }
+    }
+
+    /// The last stage has the most state, so it stays in another core's cache if there is one.
+    fn help_until<'line>(&'line self, mut state: Held<'line, 'a>, bytes: usize) -> Held<'line, 'a> {
+        while state.bytes > bytes && !state.is_closed {
+            let stages = state.stations.len() - usize::from(self.most_bytes > 0);
+            let ready = (0..stages).find(|&place| state.is_ready(place));
+            self.wake(&state);
+            state = self.run_or_sleep(state, ready);
+        }
+        state
+    }
+
+    fn run_or_sleep<'line>(&'line self, mut state: Held<'line, 'a>, place: Option<usize>) -> Held<'line, 'a> {
+        let Some(place) = place else {
+            state.sleepers += 1;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.sleepers -= 1;
+            return state;
+        };
+        let (stage, waiting) = &mut state.stations[place];
+        let (stage, batch) = stage.take().zip(waiting.pop_front()).expect("it is ready");
+        let is_last = place + 1 == state.stations.len();
+        drop(state);
+
+        let bytes = batch.bytes();
+        let mut done = Vec::new();
+        let wants_more = stage(batch, &mut done);
+        // Dropping reads every event, and they are in this core's cache.
+        done.iter_mut().filter(|_| is_last).for_each(|batch| batch.events.clear());
+
+        let mut state = self.lock();
+        state.stations[place].0 = Some(stage);
+        state.is_closed |= !wants_more;
+        state.bytes -= bytes;
+        done.into_iter().for_each(|batch| state.pass_on(batch, place + 1));
+        if state.bytes <= self.most_bytes / 2 || !is_last || state.is_closed {
+            self.wake(&state);
+        }
+        state
+    }
+
+    fn wake(&self, state: &State) {
+        if state.sleepers > 0 {
+            self.changed.notify_all();
+        }
+    }
+
+    fn lock(&self) -> Held<'_, 'a> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State<'_> {
+    fn is_ready(&self, place: usize) -> bool {
+        let (stage, waiting) = &self.stations[place];
+        stage.is_some() && !waiting.is_empty()
+    }
+
+    fn pass_on(&mut self, batch: Batch, place: usize) {
+        if let Some((_, waiting)) = self.stations.get_mut(place) {
+            self.bytes += batch.bytes();
+            return waiting.push_back(batch);
+        }
+        self.bytes_wanted = batch.bytes_wanted;
+        if !batch.is_oversized && self.spare.len() < MOST_SPARE {
+            self.spare.push(batch);
+        }
+    }
+}
