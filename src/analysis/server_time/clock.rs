@@ -2,7 +2,7 @@
 
 use super::costs::{Costs, PER_BYTE, Pause};
 use super::families::Families;
-use super::job::{Job, Wait};
+use super::job::{Job, Traits, Wait};
 use super::pauses::Pauses;
 use super::round::{LULL, Round};
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, SECOND, Span};
@@ -52,7 +52,8 @@ impl Clock {
     /// Returns the time that the round used, and leaves its split in `costs`.
     #[inline(always)]
     pub fn take(&mut self, round: &Round, costs: &mut Costs) -> Span {
-        for gap in round.gaps().filter(|gap| (MICROSECOND..=LONGEST_PACE).contains(gap)) {
+        costs.survey(round);
+        for &gap in costs.gaps.iter().filter(|gap| (MICROSECOND..=LONGEST_PACE).contains(gap)) {
             follow_median(&mut self.pace, gap);
         }
         let trip = TRIP * self.pace;
@@ -63,14 +64,16 @@ impl Clock {
             follow_median(&mut self.lone, (end - sent).clamp(MICROSECOND, LULL));
         }
         let usual = costs.expect(round, &mut self.families, trip, if was_idle { self.lone - trip } else { 0.0 });
-        let unseen_bytes: f32 = round.jobs.iter().map(|job| job.unseen_bytes).sum();
+        let unseen_bytes: f32 = round.jobs_if_any(Traits::UNSEEN_BYTES).iter().map(|job| job.unseen_bytes).sum();
         let copying = f64::from(unseen_bytes) * PER_BYTE;
         // What the round before had left to do went into this one's time.
         let seen =
             span.map(|span| ((end - span.start.max(self.busy_until)) as f64).max(trip.min((end - span.start) as f64)));
         let lately = self.pauses.lately(end);
         let pause = seen.and_then(|seen| costs.pause(round, &mut self.families, seen + copying, lately));
-        let slept = if round.jobs.len() > 1 { round.sleep() as f64 } else { 0.0 };
+        // It cannot have slept for longer than it was silent.
+        let may_have_slept = pause.is_some() || span.is_some_and(|span| span.start - round.before > MILLISECOND);
+        let slept = if round.jobs.len() > 1 && may_have_slept { round.sleep() as f64 } else { 0.0 };
         if pause.is_some() || slept > MILLISECOND as f64 {
             let lost = pause.and(seen).map_or(0.0, |seen| seen - usual);
             self.pauses.add(end, slept + lost, pause != Some(Pause::Likely));
@@ -101,7 +104,7 @@ impl Clock {
     fn add_turns(&self, round: &Round, costs: &mut Costs) -> f64 {
         let start = round.span().map_or(round.end(), |span| span.start);
         let mut turns = 0.0;
-        for (job, part) in round.jobs.iter().zip(&mut costs.parts) {
+        for (job, part) in round.jobs_if_any(Traits::OTHER_TURN).iter().zip(&mut costs.parts) {
             let turn = match job.wait {
                 Wait::Data if job.sent < start => SILENT_TURN * self.pace,
                 _ if job.had_a_turn => TURN * self.pace,
@@ -122,13 +125,14 @@ impl Clock {
         if self.last_reply - end > CLOCK_STEP {
             *self = Clock { families: std::mem::take(&mut self.families), pace: self.pace, ..Clock::default() };
         }
+        costs.survey(round);
         let usual = costs.expect(round, &mut self.families, trip, 0.0);
         let place = self.spare.partition_point(|spare| spare.end + LULL < end);
         if let Some((spare, waited)) = self.spare.get_mut(place).zip(round.span()) {
             let claim = Span { start: spare.start.max(waited.start), end: spare.end.min(end) };
             let time = (claim.end - claim.start) as f64;
             if time > usual
-                && round.jobs.iter().any(|job| job.class.is_some())
+                && round.traits.include(Traits::CLASS)
                 && costs.pause(round, &mut self.families, time, 0.0).is_none()
             {
                 costs.split(&mut self.families, time);

@@ -4,7 +4,7 @@
 //! to how uncertain its cost is. So a `GET` takes none of the time of a script beside it.
 
 use super::families::Families;
-use super::job::Job;
+use super::job::Traits;
 use super::members::{Member, Members};
 use super::round::Round;
 use crate::time::{Nanos, SECOND};
@@ -75,7 +75,9 @@ pub struct Costs {
     suspects: Vec<Suspect>,
     /// Runs of one small command in a pipeline, each with its family's place.
     runs: Vec<(Range<usize>, usize)>,
-    /// Of the round at hand.
+    /// Of the round at hand: the places of each connection's jobs, and the times from one's replies to the next one's.
+    pub trips: Vec<Range<usize>>,
+    pub gaps: Vec<Nanos>,
     pub parts: Vec<Part>,
     /// What its jobs cost if none has a class, and what their classes add.
     plain: f64,
@@ -84,31 +86,41 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// Takes up a round, on a server that needs `trip` to read and write a socket and `waking` to begin.
-    /// Returns what it usually costs.
+    /// Takes up a round.
+    #[inline(always)]
+    pub fn survey(&mut self, round: &Round) {
+        self.trips.clear();
+        self.gaps.clear();
+        let mut first = 0;
+        for (pair, next) in round.jobs.windows(2).zip(1..).filter(|(pair, _)| pair[0].link != pair[1].link) {
+            self.gaps.push(pair[1].answered - pair[0].answered);
+            self.trips.push(std::mem::replace(&mut first, next)..next);
+        }
+        self.trips.push(first..round.jobs.len());
+    }
+
+    /// What the round usually costs, on a server that needs `trip` to read and write a socket and `waking` to begin.
     #[inline(always)]
     pub fn expect(&mut self, round: &Round, families: &mut Families, trip: f64, waking: f64) -> f64 {
         self.parts.clear();
         self.suspects.clear();
         self.runs.clear();
         let mut has_pipeline = false;
-        let waking = if waking > 0.0 { waking / round.trips().count() as f64 } else { 0.0 };
-        for jobs in round.trips() {
-            let overhead = (trip + waking) / jobs.len() as f64;
-            let total = |job: &Job| overhead + trip * PER_COMMAND + f64::from(job.bytes) * PER_BYTE;
-            let first = self.parts.len();
-            self.parts.extend(jobs.iter().map(|job| Part {
-                total: total(job),
-                overhead,
-                unsure: 0.0,
-                opens_trip: false,
-            }));
-            self.parts[first].opens_trip = true;
+        let mut plain = 0.0;
+        let each_trip = trip + if waking > 0.0 { waking / self.trips.len() as f64 } else { 0.0 };
+        for places in &self.trips {
+            let jobs = &round.jobs[places.clone()];
+            let overhead = each_trip / f64::from(jobs.len() as u32);
+            let mut opens_trip = true;
+            for job in jobs {
+                let total = overhead + trip * PER_COMMAND + f64::from(job.bytes) * PER_BYTE;
+                plain += total;
+                self.parts.push(Part { total, overhead, unsure: 0.0, opens_trip: std::mem::take(&mut opens_trip) });
+            }
             has_pipeline |= jobs.len() >= PIPELINE;
         }
-        self.plain = self.parts.iter().map(|part| part.total).sum();
-        self.special = 0.0;
-        if has_pipeline || round.jobs.iter().any(|job| job.class.is_some()) {
+        (self.plain, self.special) = (plain, 0.0);
+        if has_pipeline || round.traits.include(Traits::CLASS) {
             families.begin_round();
             self.find_runs(round, families);
             self.find_suspects(round, families, trip);
@@ -117,13 +129,13 @@ impl Costs {
     }
 
     fn find_runs(&mut self, round: &Round, families: &mut Families) {
-        let mut first = 0;
-        for jobs in round.trips() {
+        for pipeline in self.trips.iter().filter(|places| places.len() >= PIPELINE) {
+            let mut first = pipeline.start;
+            let jobs = &round.jobs[pipeline.clone()];
             for run in jobs.chunk_by(|a, b| a.command == b.command && a.class.is_none() == b.class.is_none()) {
                 let places = first..first + run.len();
                 first = places.end;
-                if jobs.len() >= PIPELINE
-                    && run[0].class.is_none()
+                if run[0].class.is_none()
                     && let Some(family) = families.add(run[0].command.into(), run.len(), [0.0, PIPELINED_DEVIATION])
                 {
                     self.special += run.len() as f64 * families.all[family].mean;
@@ -134,7 +146,8 @@ impl Costs {
     }
 
     fn find_suspects(&mut self, round: &Round, families: &mut Families, trip: f64) {
-        for (index, class) in round.jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class?))) {
+        let jobs = round.jobs_if_any(Traits::CLASS);
+        for (index, class) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class?))) {
             let first = [trip, FIRST_DEVIATIONS[usize::from(class.is_usually_quick)]];
             let Some(family) = families.add(class.family, 1, first) else { continue };
             let member = self.members.get(class.member, &families.all[family]);
@@ -238,6 +251,7 @@ impl Costs {
     }
 
     /// The part of the round that its classes explain.
+    #[inline(always)]
     pub fn special_share(&self) -> f64 {
         self.special.max(0.0) / (self.plain + self.special.max(0.0))
     }

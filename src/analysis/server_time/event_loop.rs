@@ -53,15 +53,10 @@ impl EventLoop {
 
     /// Settles the rounds that end before `until`, and hands on each job's work.
     pub fn settle(&mut self, until: Nanos, costs: &mut Costs, mut out: impl FnMut(Place, Result<Work, Doubt>)) {
-        let mut hand_on = |round: &Round, span: Span, costs: &Costs, doubt: Option<Doubt>| {
-            for (job, work) in round.jobs.iter().zip(lay_out(costs, span)) {
-                out(job.place, doubt.map_or(Ok(work), Err));
-            }
-        };
         let late = std::mem::take(&mut self.late);
         for round in writes(&late).map(Round::late) {
             let span = self.clock.take_late(&round, costs);
-            hand_on(&round, span, costs, self.witness.doubt(round.end()));
+            hand_on(&round, span, costs, self.witness.doubt(round.end()), &mut out);
         }
         // A large reply is known only at its end, when later ones have passed.
         if !self.waiting.is_sorted_by_key(|job| job.answered) {
@@ -71,26 +66,35 @@ impl EventLoop {
         while let Some(round) = Round::first(&self.waiting[done..], self.clock.last_reply, until) {
             done += round.jobs.len();
             let span = self.clock.take(&round, costs);
-            self.witness.watch(&round, (span.end - span.start) as f64, costs.special_share(), self.clock.pace);
+            self.witness.watch(&round, (span.end - span.start) as f64, costs, self.clock.pace);
             let interrupted = self.clock.pauses.keep_coming(round.end()).then_some(Doubt::Interrupted);
-            hand_on(&round, span, costs, self.witness.doubt(round.end()).or(interrupted));
+            hand_on(&round, span, costs, self.witness.doubt(round.end()).or(interrupted), &mut out);
         }
         self.waiting.drain(..done);
-        self.waiting.shrink_to(if self.waiting.is_empty() { 4 } else { 2 * done + 16 });
+        // Memory that is given back has to be paged in again, so there is much slack.
+        self.waiting.shrink_to(if self.waiting.is_empty() { 4 } else { 8 * (done + self.waiting.len()) });
     }
 }
 
 /// Scales the parts of a round to fill its time.
 #[inline(always)]
-fn lay_out(costs: &Costs, span: Span) -> impl Iterator<Item = Work> {
+fn hand_on(
+    round: &Round,
+    span: Span,
+    costs: &Costs,
+    doubt: Option<Doubt>,
+    out: &mut impl FnMut(Place, Result<Work, Doubt>),
+) {
+    if let Some(doubt) = doubt {
+        return round.jobs.iter().for_each(|job| out(job.place, Err(doubt)));
+    }
     let scale = (span.end - span.start) as f64 / costs.parts.iter().map(|part| part.total).sum::<f64>();
     let mut start = span.start;
-    costs.parts.iter().map(move |part| {
+    for (job, part) in round.jobs.iter().zip(&costs.parts) {
         let length = part.total * scale;
         let overhead = (part.overhead * scale) as u16;
-        let unsure = (part.unsure / part.total * f64::from(u8::MAX)) as u8;
-        let work = Work { start, length: length as f32, overhead, unsure, opens_trip: part.opens_trip };
+        let unsure = if part.unsure > 0.0 { (part.unsure / part.total * f64::from(u8::MAX)) as u8 } else { 0 };
+        out(job.place, Ok(Work { start, length: length as f32, overhead, unsure, opens_trip: part.opens_trip }));
         start += length as Nanos;
-        work
-    })
+    }
 }

@@ -29,8 +29,35 @@ pub struct Job {
     pub had_a_turn: bool,
     pub wait: Wait,
     pub timed_out: bool,
+    pub traits: Traits,
     /// None for the small commands of constant complexity, which cost little beside their round trip.
     pub class: Option<Class>,
+}
+
+/// What is rare in a job. A round joins those of all its jobs, and skips the steps that none needs.
+#[derive(Clone, Copy, Default)]
+pub struct Traits(u8);
+
+impl Traits {
+    pub const CLASS: Traits = Traits(1);
+    pub const UNSEEN_BYTES: Traits = Traits(2);
+    /// It waited for data, or had a turn before.
+    pub const OTHER_TURN: Traits = Traits(4);
+
+    #[inline(always)]
+    pub fn with(self, other: Traits) -> Traits {
+        Traits(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    fn only_if(self, holds: bool) -> Traits {
+        Traits(self.0 * u8::from(holds))
+    }
+
+    #[inline(always)]
+    pub fn include(self, other: Traits) -> bool {
+        self.0 & other.0 != 0
+    }
 }
 
 /// The number of a batch, and of an event in it.
@@ -102,6 +129,7 @@ impl Jobs {
             _ => request.command.can_be_slow && !request.blocking,
         };
         let unseen_bytes = request.bytes.saturating_sub(READ_BYTES) + answer.bytes.saturating_sub(WRITE_BYTES);
+        let has_class = varies || bytes >= SIZABLE_BYTES;
         Job {
             place,
             sent,
@@ -113,10 +141,14 @@ impl Jobs {
             had_a_turn: was_queued_alone,
             wait,
             timed_out: request.blocking && exchange.vain().is_some(),
-            class: (varies || bytes >= SIZABLE_BYTES).then(|| self.class(exchange, bytes, server)),
+            traits: (Traits::CLASS.only_if(has_class))
+                .with(Traits::UNSEEN_BYTES.only_if(unseen_bytes > 0))
+                .with(Traits::OTHER_TURN.only_if(was_queued_alone || request.blocking)),
+            class: has_class.then(|| self.class(exchange, bytes, server)),
         }
     }
 
+    #[inline(never)]
     fn class(&mut self, exchange: &Exchange, bytes: u64, server: u64) -> Class {
         let request = &exchange.request;
         let size = (bytes / SIZABLE_BYTES).checked_ilog2().map_or(0, |power| 1 + power / 2);

@@ -2,9 +2,10 @@
 
 use super::costs::Costs;
 use super::event_loop::EventLoop;
+use super::job::Place;
 use crate::analysis::summary::MOST_SERVERS;
 use crate::decode::session::{Doubt, Event, Exchange};
-use crate::decode::{Batch, Endpoint};
+use crate::decode::{Batch, Endpoint, prefetch_all};
 use crate::memory::Budget;
 use crate::time::{MILLISECOND, Nanos, Span};
 use hashbrown::HashMap;
@@ -48,7 +49,12 @@ impl Meter {
     pub fn add(&mut self, mut batch: Batch) {
         self.is_sampled |= batch.quality.sample.is_some();
         let number = self.first.wrapping_add(self.held.len() as u32);
-        let waiting = (0..batch.events.len()).filter(|&index| self.admit(&mut batch.events, index, number)).count();
+        let mut waiting = 0;
+        for (event, index) in batch.events.iter_mut().zip(0..) {
+            // Another core may have written it.
+            prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
+            waiting += usize::from(self.admit(event, (number, index)));
+        }
         self.held_bytes += batch.bytes();
         let follows_on = |earlier: &Batch| earlier.span.zip(batch.span).is_none_or(|(it, next)| it.1 == next.0);
         let has_jumped = !self.held.back().is_none_or(|(earlier, _)| follows_on(earlier));
@@ -82,8 +88,8 @@ impl Meter {
 
     /// Says whether the event now waits for its round.
     #[inline(always)]
-    fn admit(&mut self, events: &mut [Event], index: usize, batch: u32) -> bool {
-        let exchange = match &mut events[index] {
+    fn admit(&mut self, event: &mut Event, place: Place) -> bool {
+        let exchange = match event {
             Event::Exchange(exchange) => exchange,
             &mut Event::Doubted { server, doubt, .. } => {
                 self.doubted.push((server, doubt));
@@ -109,7 +115,7 @@ impl Meter {
             self.active.push(id);
         }
         event_loop.witness.meet(&exchange.link);
-        let job = event_loop.jobs.make(exchange, answer, sent, *hash, (batch, index as u32));
+        let job = event_loop.jobs.make(exchange, answer, sent, *hash, place);
         event_loop.push(job);
         true
     }
@@ -147,15 +153,21 @@ impl Meter {
     }
 
     fn settle(&mut self, until: Nanos) {
+        let (held, first) = (self.held.make_contiguous(), self.first);
         self.active.retain(|&id| {
             let event_loop = &mut self.servers[id].event_loop;
-            event_loop.settle(until, &mut self.costs, |(number, index), work| {
-                let (batch, waiting) = &mut self.held[number.wrapping_sub(self.first) as usize];
-                *waiting -= 1;
-                if let Event::Exchange(exchange) = &mut batch.events[index as usize] {
-                    exchange.work = work;
-                }
-            });
+            event_loop.settle(
+                until,
+                &mut self.costs,
+                #[inline(always)]
+                |(number, index), work| {
+                    let (batch, waiting) = &mut held[number.wrapping_sub(first) as usize];
+                    *waiting -= 1;
+                    if let Event::Exchange(exchange) = &mut batch.events[index as usize] {
+                        exchange.work = work;
+                    }
+                },
+            );
             !event_loop.is_idle()
         });
     }

@@ -1,7 +1,7 @@
 //! A round is one turn of the event loop: the server reads the sockets that are ready, runs their commands, and then
 //! writes all the replies, a few microseconds apart and in any order.
 
-use super::job::{Job, SIZABLE_BYTES, Wait};
+use super::job::{Job, SIZABLE_BYTES, Traits, Wait};
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, Span};
 
 /// The longest that one write follows another, unless the writer was interrupted.
@@ -24,6 +24,7 @@ pub struct Round<'a> {
     pub before: Nanos,
     /// Unknown if all its jobs may have waited for something else.
     start: Option<Nanos>,
+    pub traits: Traits,
 }
 
 impl<'a> Round<'a> {
@@ -35,31 +36,44 @@ impl<'a> Round<'a> {
         let first = jobs.first()?;
         let mut start = start_by(first);
         let mut last = first.answered;
-        for (count, job) in jobs.iter().enumerate().skip(1).take_while(|(_, job)| job.answered <= until) {
+        let mut traits = first.traits;
+        let mut count = 1;
+        while let Some(job) = jobs.get(count).filter(|job| job.answered <= until) {
             let gap = job.answered - last;
-            let was_there = job.wait == Wait::Nothing && start.is_some_and(|start| job.sent <= start);
-            if job.sent > first.answered || gap > if was_there { LULL } else { NEXT_WRITE } || count == MOST_JOBS {
-                return Some(Round { jobs: &jobs[..count], next: Some(job), before, start });
+            let was_there = || job.wait == Wait::Nothing && start.is_some_and(|start| job.sent <= start);
+            if job.sent > first.answered || gap > NEXT_WRITE && (gap > LULL || !was_there()) || count == MOST_JOBS {
+                return Some(Round { jobs: &jobs[..count], next: Some(job), before, start, traits });
             }
-            start = start.or(start_by(job));
+            if start.is_none() {
+                start = start_by(job);
+            }
+            traits = traits.with(job.traits);
             last = job.answered;
+            count += 1;
         }
-        let count = jobs.partition_point(|job| job.answered <= last);
-        (last + LULL < until).then(|| Round { jobs: &jobs[..count], next: None, before, start })
+        (last + LULL < until).then(|| Round { jobs: &jobs[..count], next: None, before, start, traits })
     }
 
     /// The jobs of one write, which became known after its round was settled.
     pub fn late(jobs: &'a [Job]) -> Round<'a> {
         let start = Some(jobs[0].sent).filter(|_| jobs[0].wait == Wait::Nothing);
-        Round { jobs, next: None, before: 0, start }
+        let traits = jobs.iter().fold(Traits::default(), |all, job| all.with(job.traits));
+        Round { jobs, next: None, before: 0, start, traits }
     }
 
+    #[inline(always)]
     pub fn end(&self) -> Nanos {
         self.jobs[self.jobs.len() - 1].answered
     }
 
     /// The time that the server took, if the packets show it.
+    #[inline(always)]
     pub fn span(&self) -> Option<Span> {
+        self.start.or_else(|| self.start_of_blocked()).map(|start| Span { start, end: self.end() })
+    }
+
+    #[cold]
+    fn start_of_blocked(&self) -> Option<Nanos> {
         let end = self.end();
         let first = self.jobs[0];
         let start = first.sent.max(self.before);
@@ -71,22 +85,16 @@ impl<'a> Round<'a> {
             let next = self.next.filter(was_held).filter(|_| first.class.is_some())?;
             Some(if first.bytes < SIZABLE_BYTES as f32 { next.sent.max(start) } else { start })
         };
-        let at_once = || match first.wait {
+        match first.wait {
             Wait::Data if !first.timed_out => is_quick().then_some(start).or_else(held_others),
             _ => None,
-        };
-        self.start.or_else(at_once).map(|start| Span { start, end })
+        }
     }
 
-    /// Each connection's jobs.
-    pub fn trips(&self) -> impl Iterator<Item = &'a [Job]> + use<'a> {
-        self.jobs.chunk_by(|a, b| a.link == b.link)
-    }
-
-    /// The time from one connection's replies to the next one's.
-    pub fn gaps(&self) -> impl Iterator<Item = Nanos> + use<'a> {
-        let pairs = self.jobs.windows(2).filter(|pair| pair[0].link != pair[1].link);
-        pairs.map(|pair| pair[1].answered - pair[0].answered)
+    /// All its jobs, or none if none has the trait.
+    #[inline(always)]
+    pub fn jobs_if_any(&self, wanted: Traits) -> &'a [Job] {
+        if self.traits.include(wanted) { self.jobs } else { &[] }
     }
 
     /// How long the server had left requests unread while it had nothing else to do.

@@ -1,10 +1,13 @@
 //! Watches for signs that a server's replies do not come from one thread on the capturing host.
 
+use super::costs::Costs;
 use super::job::{Job, Wait};
 use super::round::Round;
 use crate::decode::Host;
 use crate::decode::session::{Doubt, Link};
 use crate::time::{MICROSECOND, Nanos, SECOND};
+use std::cell::LazyCell;
+use std::ops::Range;
 
 /// A reply this quick has crossed no network worth the name.
 const PROMPT: Nanos = 100 * MICROSECOND;
@@ -24,7 +27,7 @@ const THREADED: u32 = 3;
 const WRITES_TO_FORGET: u32 = 2000;
 /// A request that comes within these times of the last reply finds the server awake. One thread then answers it in
 /// about the time of two writes. Handing it to another and back takes over three, and over 30 µs.
-const AWAKE: std::ops::Range<Nanos> = -15 * MICROSECOND..5 * MICROSECOND;
+const AWAKE: Range<Nanos> = -15 * MICROSECOND..5 * MICROSECOND;
 const HANDED_OVER_WRITES: f64 = 3.0;
 const HANDED_OVER: f64 = 30e3;
 /// With threads, the estimate still holds where this much of it is the running time of commands.
@@ -60,10 +63,9 @@ impl Witness {
         }
     }
 
-    /// `time` is what the round is taken to have cost, of which `running_share` is the running time of classes.
-    /// `pace` is the server's time from one write to the next.
+    /// `time` is what the round is taken to have cost, and `pace` is the server's time from one write to the next.
     #[inline(always)]
-    pub fn watch(&mut self, round: &Round, time: f64, running_share: f64, pace: f64) {
+    pub fn watch(&mut self, round: &Round, time: f64, costs: &Costs, pace: f64) {
         if round.jobs.iter().any(|job| job.answered - job.sent <= PROMPT) {
             self.last_prompt = Some(round.end());
             self.is_near = true;
@@ -73,12 +75,12 @@ impl Witness {
         }
         let mut stray_time = 0.0;
         if round.jobs.len() > 1 {
-            stray_time = self.watch_gaps(round);
+            stray_time = self.watch_gaps(round, costs);
         }
         let kept = (1.0 - time / MEMORY).max(0.5);
         self.time = kept * self.time + time;
         self.stray_time = kept * self.stray_time + stray_time;
-        self.running_time = kept * self.running_time + running_share * time;
+        self.running_time = kept * self.running_time + costs.special_share() * time;
     }
 
     /// For a small command with a round of its own, which came so long after the last reply.
@@ -94,12 +96,15 @@ impl Witness {
         }
     }
 
-    fn watch_gaps(&mut self, round: &Round) -> f64 {
-        let may_have_queued = round.trips().any(|jobs| jobs.iter().map(|job| job.bytes).sum::<f32>() >= QUEUED_BYTES);
+    #[inline(always)]
+    fn watch_gaps(&mut self, round: &Round, costs: &Costs) -> f64 {
+        let is_large =
+            |trip: &Range<usize>| round.jobs[trip.clone()].iter().map(|job| job.bytes).sum::<f32>() >= QUEUED_BYTES;
+        let may_have_queued = LazyCell::new(|| costs.trips.iter().any(is_large));
         let mut stray_time = 0;
-        for gap in round.gaps() {
+        for &gap in &costs.gaps {
             stray_time += if gap > STRAY { gap } else { 0 };
-            self.threading = match gap <= AT_ONCE && !may_have_queued {
+            self.threading = match gap <= AT_ONCE && !*may_have_queued {
                 true => (self.threading + WRITES_TO_FORGET).min(10 * THREADED * WRITES_TO_FORGET),
                 false => self.threading.saturating_sub(1),
             };
