@@ -2,20 +2,21 @@
 
 use super::vocabulary::look_up;
 
-const DIGIT: u8 = 1;
-const HEX_LETTER: u8 = 2;
-const LETTER: u8 = 4;
-const CAPITAL: u8 = 8;
-const JOINER: u8 = 16;
-const SEPARATOR: u8 = 32;
-const AT: u8 = 64;
-const CONTROL: u8 = 128;
+const DIGIT: u16 = 1;
+const HEX_LETTER: u16 = 2;
+const LETTER: u16 = 4;
+const CAPITAL: u16 = 8;
+const JOINER: u16 = 16;
+const SEPARATOR: u16 = 32;
+const AT: u16 = 64;
+const CONTROL: u16 = 128;
+const NOT_ASCII: u16 = 256;
 
 /// From this length on, small letters and digits are an id.
 const LONGEST_WORD: usize = 26;
 
-const CLASSES: [u8; 256] = {
-    let mut classes = [LETTER; 256];
+const CLASSES: [u16; 256] = {
+    let mut classes = [LETTER | NOT_ASCII; 256];
     let mut byte = 0;
     while byte < 128 {
         classes[byte] = match byte as u8 {
@@ -48,39 +49,51 @@ pub fn is_joiner(byte: u8) -> bool {
 pub fn shape<'a>(key: &[u8], shape: &'a mut Vec<u8>) -> &'a [u8] {
     shape.clear();
     // Django starts every key with a version.
-    let (version, key) = key.split_at(if let [b':', b'0'..=b'9', b':', ..] = key { 3 } else { 0 });
-    shape.extend_from_slice(version);
-    let mut start = 0;
-    let mut classes = 0;
-    for (at, &byte) in key.iter().enumerate() {
-        if is_separator(byte) {
-            push_part(&key[start..at], classes, shape);
-            shape.push(byte);
-            start = at + 1;
-            classes = 0;
-        } else {
-            classes |= CLASSES[usize::from(byte)];
+    let mut at = if let [b':', b'0'..=b'9', b':', ..] = key { 3 } else { 0 };
+    // Plain words and separators are copied together.
+    let mut copied = 0;
+    while at < key.len() {
+        let (start, mut classes) = (at, 0);
+        while let Some(class) = key.get(at).map(|&byte| CLASSES[usize::from(byte)]).filter(|&it| it != SEPARATOR) {
+            classes |= class;
+            at += 1;
         }
+        if !is_plain_word(at - start, classes) {
+            shape.extend_from_slice(&key[copied..start]);
+            push_part(&key[start..at], classes, shape);
+            copied = at;
+        }
+        at += 1;
     }
-    push_part(&key[start..], classes, shape);
+    if copied < key.len() {
+        shape.extend_from_slice(&key[copied..]);
+    }
     shape
 }
 
-#[inline]
-fn push_part(part: &[u8], classes: u8, shape: &mut Vec<u8>) {
-    if classes == DIGIT {
+#[inline(always)]
+fn is_plain_word(length: usize, classes: u16) -> bool {
+    classes & !(LETTER | HEX_LETTER) == 0 && length < if classes == HEX_LETTER { 8 } else { LONGEST_WORD }
+}
+
+#[inline(always)]
+fn push_part(part: &[u8], classes: u16, shape: &mut Vec<u8>) {
+    if classes == DIGIT || classes & !(DIGIT | HEX_LETTER | CAPITAL) == 0 && part.len() >= 8 {
         shape.push(b'*');
-    } else if classes & !(LETTER | HEX_LETTER) == 0
-        && part.len() < if classes == HEX_LETTER { 8 } else { LONGEST_WORD }
-        && part.is_ascii()
-    {
+    } else {
+        push_other_part(part, classes, shape);
+    }
+}
+
+fn push_other_part(part: &[u8], classes: u16, shape: &mut Vec<u8>) {
+    if is_plain_word(part.len(), classes) {
         shape.extend_from_slice(part);
     } else if classes & CONTROL != 0 {
         push_binary(part, shape);
     } else if classes & AT != 0 && part.contains(&b'.') {
         shape.push(b'*');
         shape.extend_from_slice(known_end(part));
-    } else if is_token(part) || str::from_utf8(part).is_err() {
+    } else if is_token(part) || classes & NOT_ASCII != 0 && str::from_utf8(part).is_err() {
         shape.push(b'*');
     } else {
         push_words(part, shape);
@@ -135,6 +148,9 @@ pub fn starts_with_uuid(part: &[u8]) -> bool {
 
 /// How much of a word is fixed, if its end varies.
 fn fixed_start(word: &[u8]) -> Option<usize> {
+    if word.len() < 4 && !word.first()?.is_ascii_digit() {
+        return None;
+    }
     let classes = classes(word);
     let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
     let stem = word.len() - word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
@@ -152,6 +168,6 @@ fn is_token(part: &[u8]) -> bool {
     part.len() >= 20 && is_mixed() && 5 * part.chunk_by(|a, b| kind(a) == kind(b)).count() >= 2 * part.len()
 }
 
-fn classes(bytes: &[u8]) -> u8 {
+fn classes(bytes: &[u8]) -> u16 {
     bytes.iter().fold(0, |classes, &byte| classes | CLASSES[usize::from(byte)])
 }
