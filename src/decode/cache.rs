@@ -6,6 +6,13 @@ pub fn prefetch<T>(value: &T) {
     prefetch_at(std::ptr::from_ref(value).cast());
 }
 
+/// The same for the two ends of a short text.
+#[inline(always)]
+pub fn prefetch_bytes(start: *const u8, length: usize) {
+    prefetch_at(start.cast());
+    prefetch_at(start.wrapping_add(length).wrapping_sub(1).cast());
+}
+
 #[inline(always)]
 fn prefetch_at(address: *const i8) {
     #[cfg(target_arch = "x86_64")]

@@ -58,17 +58,27 @@ pub fn shorten(key: &[u8]) -> Cow<'_, [u8]> {
 
 /// The slot of a key that has been through [`shorten`].
 pub fn slot(key: &[u8]) -> u16 {
+    slot_with(key, tag(key))
+}
+
+/// The same if its [`tag`] is at hand.
+#[inline]
+pub fn slot_with(key: &[u8], tag: Option<&[u8]>) -> u16 {
     if key.len() <= WHOLE {
-        return slot_of_whole(key);
+        return checksum(tag.unwrap_or(key));
     }
     key[key.len() - 6..key.len() - 1].iter().fold(0, |slot, digit| slot * 10 + u16::from(digit - b'0'))
 }
 
 /// The slot of a name of any length.
-#[inline]
 pub fn slot_of_whole(name: &[u8]) -> u16 {
+    checksum(tag(name).unwrap_or(name))
+}
+
+#[inline]
+fn checksum(bytes: &[u8]) -> u16 {
     static CRC: Crc<u16, Table<16>> = Crc::<u16, Table<16>>::new(&crc::CRC_16_XMODEM);
-    CRC.checksum(tag(name).unwrap_or(name)) % SLOTS as u16
+    CRC.checksum(bytes) % SLOTS as u16
 }
 
 /// What stands between the first `{` and the next `}`, unless that is empty.

@@ -35,15 +35,17 @@ impl Default for Diagnosis {
 impl Diagnosis {
     /// Events that are late for their own window count in the open one.
     pub fn observe(&mut self, chunk: &Chunk) {
-        if let (Some(span), []) = (self.span, chunk.events) {
-            self.show(chunk, span);
+        if let Some(span) = self.span.filter(|span| chunk.latest < span.end) {
+            self.latest = self.latest.max(chunk.latest);
+            return self.show(chunk, span);
         }
         let mut rest = *chunk;
-        while let Some(first) = rest.events.first() {
-            let span = self.advance(first.known_at());
+        while let Some(first) = rest.items.first() {
+            let span = self.advance(first.event.known_at());
+            let times = rest.items.iter().map(|item| item.event.known_at()).take_while(|&time| time < span.end);
+            self.latest = times.clone().fold(self.latest, Nanos::max);
             let current;
-            (current, rest) = rest.split_at(rest.events.iter().take_while(|event| event.known_at() < span.end).count());
-            self.latest = current.events.last().map_or(self.latest, |event| event.known_at().max(self.latest));
+            (current, rest) = rest.split_at(times.count());
             self.show(&current, span);
         }
     }

@@ -15,8 +15,6 @@ pub struct Access<'a> {
     pub is_first: bool,
     /// One that does lies in the same slot.
     pub repeats_slot: bool,
-    /// The place of its exchange in the chunk.
-    pub(super) event: u16,
     pub(super) mark: Mark,
     pub(super) facts: KeyFacts,
     pub(super) route: RouteId,
@@ -37,10 +35,14 @@ pub struct KeyFacts {
 impl<'a> Access<'a> {
     /// Of a command's first key. The key table fills in the facts.
     #[inline(always)]
-    pub(super) fn new(exchange: &'a Exchange, name: &'a [u8], mark: Mark, place: (u16, ServerId, RouteId)) -> Self {
-        let (event, server, route) = place;
+    pub(super) fn new(
+        exchange: &'a Exchange,
+        name: &'a [u8],
+        mark: Mark,
+        (route, server): (RouteId, ServerId),
+    ) -> Self {
         let facts = KeyFacts::default();
-        Access { exchange, name, server, is_first: true, repeats_slot: false, event, mark, facts, route }
+        Access { exchange, name, server, is_first: true, repeats_slot: false, mark, facts, route }
     }
 
     #[inline(always)]

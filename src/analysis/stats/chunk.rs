@@ -2,20 +2,37 @@
 
 use super::access::Access;
 use super::patterns::{PatternName, Patterns};
-use super::peers::{Peers, ServerId};
+use super::peers::{Peers, RouteId, ServerId};
 use crate::decode::session::Event;
+use crate::time::Nanos;
 
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
-    pub events: &'a [Event],
-    /// The server of each event.
-    pub servers: &'a [ServerId],
-    /// The keys of all events, in order. Those of a very long command go on in chunks with no events.
+    pub items: &'a [Item<'a>],
+    /// The keys of all items, in order. Those of a very long command go on in chunks with no items.
     pub accesses: &'a [Access<'a>],
-    /// The place of the first event, as accesses give it.
-    pub(super) first: usize,
+    /// No event became known later.
+    pub latest: Nanos,
+    /// No item is unusual.
+    pub is_usual: bool,
+    /// The place of the first access, as items give it.
+    pub(super) first_key: usize,
     pub(super) peers: &'a Peers,
     pub(super) patterns: &'a Patterns,
+}
+
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub event: &'a Event,
+    pub server: ServerId,
+    /// It is an exchange that did not fail, of a command that is usual.
+    pub is_usual: bool,
+    /// These are zero for any other event than an exchange.
+    pub route: RouteId,
+    pub bytes: u64,
+    pub server_ns: u64,
+    /// Where its accesses start and end.
+    pub(super) keys: [u16; 2],
 }
 
 impl<'a> Chunk<'a> {
@@ -23,31 +40,35 @@ impl<'a> Chunk<'a> {
         self.peers.server_name(id)
     }
 
+    /// All that have been seen so far.
+    pub fn server_count(&self) -> usize {
+        self.peers.server_count()
+    }
+
     #[inline(always)]
     pub fn pattern(&self, access: &Access) -> &'a PatternName {
         self.patterns.name(access.facts.pattern)
     }
 
-    /// Each event with its server and its keys.
     #[inline(always)]
-    pub fn each(&self) -> impl Iterator<Item = (&'a Event, ServerId, &'a [Access<'a>])> + use<'a> {
-        let mut rest = self.accesses;
-        self.events.iter().zip(self.servers).zip(self.first..).map(move |((event, &server), place)| {
-            let own;
-            (own, rest) = rest.split_at(rest.iter().take_while(|access| usize::from(access.event) == place).count());
-            (event, server, own)
-        })
+    pub fn keys(&self, item: &Item) -> &'a [Access<'a>] {
+        let [start, end] = item.keys.map(|place| usize::from(place) - self.first_key);
+        &self.accesses[start..end]
+    }
+
+    /// Most chunks have none, and then cost those who look for them nothing.
+    #[inline(always)]
+    pub fn unusual(&self) -> impl Iterator<Item = &'a Item<'a>> + use<'a> {
+        (if self.is_usual { &[] } else { self.items }).iter().filter(|item| !item.is_usual)
     }
 
     pub fn split_at(self, count: usize) -> (Self, Self) {
-        let first = self.first + count;
-        let keys = self.accesses.partition_point(|access| usize::from(access.event) < first);
-        let (events, later_events) = self.events.split_at(count);
-        let (servers, later_servers) = self.servers.split_at(count);
+        let (items, later_items) = self.items.split_at(count);
+        let keys = later_items.first().map_or(self.accesses.len(), |item| usize::from(item.keys[0]) - self.first_key);
         let (accesses, later_accesses) = self.accesses.split_at(keys);
         (
-            Chunk { events, servers, accesses, ..self },
-            Chunk { events: later_events, servers: later_servers, accesses: later_accesses, first, ..self },
+            Chunk { items, accesses, ..self },
+            Chunk { items: later_items, accesses: later_accesses, first_key: self.first_key + keys, ..self },
         )
     }
 }

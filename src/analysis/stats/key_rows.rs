@@ -33,6 +33,15 @@ impl KeyTable {
         if count >= self.entries.len() {
             return (0..self.entries.len() as u32).collect();
         }
+        let by_outcome = || [Class::is_miss, Class::is_error].map(|is_it| self.leaders_by(count, is_it)).concat();
+        let (mut numbers, by_outcome) = side_by_side(|| self.leaders_by_weight(count), by_outcome);
+        numbers.extend(by_outcome);
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers
+    }
+
+    fn leaders_by_weight(&self, count: usize) -> Vec<u32> {
         let mut rankings = [(); RANKINGS].map(|()| BinaryHeap::new());
         let mut least = [0; RANKINGS];
         for (entry, number) in self.entries.iter().zip(0..) {
@@ -53,26 +62,33 @@ impl KeyTable {
                 }
             }
         }
-        let mut numbers: Vec<u32> = rankings.into_iter().flatten().map(|(.., number)| number).collect();
-        numbers.extend(self.leaders_by(count, Class::is_miss));
-        numbers.extend(self.leaders_by(count, Class::is_error));
-        numbers.sort_unstable();
-        numbers.dedup();
-        numbers
+        rankings.into_iter().flatten().map(|(.., number)| number).collect()
     }
 
     /// The same by an outcome, for which no weight is kept.
     fn leaders_by(&self, count: usize, is_it: fn(Class) -> bool) -> Vec<u32> {
+        let classes: [bool; 32] = std::array::from_fn(|number| is_it(Class::numbered(number as u8)));
+        let is_wanted = |class: Class| classes[usize::from(class.number()) % 32];
+        if !(0..32).any(|number| self.classes_seen >> number & 1 == 1 && classes[number]) {
+            return Vec::new();
+        }
         let mut sampled = vec![0_u32; self.entries.len()];
-        self.log.iter().filter(|sample| is_it(sample.class)).for_each(|sample| sampled[sample.entry as usize] += 1);
+        self.log.iter().filter(|it| is_wanted(it.class())).for_each(|sample| sampled[sample.entry as usize] += 1);
         let mut leaders = BinaryHeap::new();
+        let mut least = 1;
         for ((entry, sampled), number) in self.entries.iter().zip(sampled).zip(0..) {
             let earlier = self.details.get(entry.detail as usize).map_or(0, |detail| detail.tally.count_of(is_it));
-            let rank = Reverse([earlier + u64::from(sampled), self.weights(entry)[0]]);
-            let candidate = (rank, self.name(entry), number);
-            if rank.0[0] > 0 && (leaders.len() < count || leaders.peek().is_some_and(|last| candidate < *last)) {
+            if earlier + u64::from(sampled) < least {
+                continue;
+            }
+            let candidate = (Reverse([earlier + u64::from(sampled), self.weights(entry)[0]]), self.name(entry), number);
+            if leaders.len() < count {
                 leaders.push(candidate);
-                (leaders.len() > count).then(|| leaders.pop());
+            } else if let Some(mut last) = leaders.peek_mut() {
+                least = last.0.0[0];
+                if candidate < *last {
+                    *last = candidate;
+                }
             }
         }
         leaders.into_iter().map(|(.., number)| number).collect()
@@ -141,4 +157,9 @@ fn marks(numbers: &[u32], entries: usize) -> impl Fn(u32) -> bool + use<> {
     let mut bits = vec![0_u64; entries.div_ceil(64)];
     numbers.iter().for_each(|&number| bits[number as usize / 64] |= 1 << (number % 64));
     move |number| bits[number as usize / 64] >> (number % 64) & 1 == 1
+}
+
+/// On two threads if this one belongs to a pool. Those of a live capture do not, and stay frugal.
+pub fn side_by_side<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if rayon::current_thread_index().is_some() { rayon::join(a, b) } else { (a(), b()) }
 }

@@ -8,10 +8,11 @@ use super::access::{Access, KeyFacts, PatternId};
 use super::index::Index;
 use super::patterns::Patterns;
 use super::peers::RouteId;
-use super::tally::{Class, Latency, Mark, Tally};
+use super::sample::Sample;
+use super::tally::{Mark, Tally};
 use super::verbs::{Verb, Verbs};
 use crate::analysis::summary::{RANKINGS, Weights, add_to, heavier};
-use crate::decode::{key, prefetch, reserve};
+use crate::decode::{key, prefetch, prefetch_bytes, reserve};
 use hashbrown::HashMap;
 use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hasher};
@@ -34,19 +35,6 @@ pub struct Entry {
     pub facts: KeyFacts,
 }
 
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(2))]
-pub struct Sample {
-    pub entry: u32,
-    latency_us: u32,
-    request_bytes: u32,
-    reply_bytes: u32,
-    route: RouteId,
-    verb: Verb,
-    pub class: Class,
-    is_metered: bool,
-}
-
 #[derive(Clone, Default)]
 pub struct Detail {
     weights: Weights,
@@ -62,6 +50,8 @@ pub struct KeyTable {
     pub entries: Vec<Entry>,
     names: Vec<u8>,
     pub log: Vec<Sample>,
+    /// A bit for each class that any use has had.
+    pub classes_seen: u32,
     next_sweep: usize,
     pub details: Vec<Detail>,
     detail_bytes: usize,
@@ -70,6 +60,9 @@ pub struct KeyTable {
     evicted_by_slot: Vec<Weights>,
     /// The hash of each key at hand, and the entry that probably is its own.
     look_ups: Vec<(u32, u32)>,
+    /// Of so many of them the entry has been found, and the name has been fetched.
+    found: usize,
+    fetched: usize,
 }
 
 impl Default for KeyTable {
@@ -80,45 +73,59 @@ impl Default for KeyTable {
             entries: Vec::new(),
             names: Vec::new(),
             log: Vec::new(),
+            classes_seen: 0,
             next_sweep: LOG_SLACK,
             details: Vec::new(),
             detail_bytes: 0,
             floors: vec![[0; RANKINGS]],
             evicted_by_slot: Vec::new(),
             look_ups: Vec::new(),
+            found: 0,
+            fetched: 0,
         }
     }
 }
 
 impl KeyTable {
-    /// Counts the accesses and fills in their facts. Each loop loads what the next one needs.
+    /// A look-up misses the cache three times: in the index, the entry and the name. This takes each of the accesses
+    /// that will be added one step further, so that other work can be done while they load.
+    #[inline(never)]
+    pub fn look_ahead(&mut self, accesses: &[Access]) {
+        for &(_, likely) in &self.look_ups[self.fetched..self.found] {
+            if let Some(entry) = self.entries.get(likely as usize) {
+                prefetch_bytes(self.names.as_ptr().wrapping_add(entry.name_start as usize), entry.name_length.into());
+            }
+        }
+        for (hash, likely) in &mut self.look_ups[self.found..] {
+            *likely = self.index.find(*hash, |_| true).unwrap_or(NONE);
+            self.entries.get(*likely as usize).map(prefetch);
+        }
+        (self.fetched, self.found) = (self.found, self.look_ups.len());
+        for access in accesses.iter().skip(self.found) {
+            let hash = self.hash(access.name);
+            self.index.prefetch(hash);
+            self.look_ups.push((hash, NONE));
+        }
+    }
+
+    /// Counts the accesses and fills in their facts. They are the first of those that were looked ahead to, if any were.
     #[inline(never)]
     pub fn add(&mut self, accesses: &mut [Access], patterns: &mut Patterns) {
         self.index.make_room_for(self.entries.len() + accesses.len());
         reserve(&mut self.entries, accesses.len());
         reserve(&mut self.log, accesses.len());
+        while self.fetched < accesses.len() {
+            self.look_ahead(accesses);
+        }
         let mut look_ups = std::mem::take(&mut self.look_ups);
-        look_ups.clear();
-        look_ups.extend(
-            accesses
-                .iter()
-                .map(|access| (self.hash(access.name), NONE))
-                .inspect(|&(hash, _)| self.index.prefetch(hash)),
-        );
-        for (hash, likely) in &mut look_ups {
-            *likely = self.index.find(*hash, |_| true).unwrap_or(NONE);
-            self.entries.get(*likely as usize).map(prefetch);
-        }
-        for entry in look_ups.iter().filter_map(|&(_, likely)| self.entries.get(likely as usize)) {
-            let name = self.name(entry);
-            name.first().into_iter().chain(name.last()).for_each(prefetch);
-        }
         for (access, &(hash, likely)) in accesses.iter_mut().zip(&look_ups) {
             let is_it = self.entries.get(likely as usize).is_some_and(|entry| is_same(self.name(entry), access.name));
             let number = if is_it { likely } else { self.find_or_insert(access.name, hash, patterns) };
             self.record(number, access);
         }
-        self.look_ups = look_ups;
+        look_ups.drain(..accesses.len());
+        (self.look_ups, self.found, self.fetched) =
+            (look_ups, self.found - accesses.len(), self.fetched - accesses.len());
     }
 
     #[inline]
@@ -140,11 +147,12 @@ impl KeyTable {
         }
         let number = self.entries.len() as u32;
         let stable_hash = xxhash_rust::xxh3::xxh3_64(name);
+        let tag = key::tag(name);
         let facts = KeyFacts {
-            slot: key::slot(name),
+            slot: key::slot_with(name, tag),
             pattern: patterns.admit(name, stable_hash),
             fingerprint: (stable_hash >> 16) as u16,
-            has_tag: key::tag(name).is_some(),
+            has_tag: tag.is_some(),
         };
         let name_start = self.names.len() as u32;
         let name_length = name.len() as u16;
@@ -161,32 +169,27 @@ impl KeyTable {
         let entry = &mut self.entries[number as usize];
         let mark = &access.mark;
         access.facts = entry.facts;
+        self.classes_seen |= 1 << (mark.class.number() % 32);
         let [count, bytes, time_us, server_ns] = entry.weights.map(u64::from);
         let sums = [count + 1, bytes + mark.bytes(), time_us + mark.time_us, server_ns + mark.server_ns];
-        let latency_us = mark.latency.micros();
-        if (sums[0] | sums[1] | sums[2] | sums[3] | latency_us.unwrap_or(0)) >> 31 != 0 {
-            return self.record_large(number, sums, access);
+        match Sample::new(number, access).filter(|_| (sums[0] | sums[1] | sums[2] | sums[3]) >> 31 == 0) {
+            Some(sample) => {
+                entry.weights = sums.map(|sum| sum as u32);
+                self.log.push(sample);
+            }
+            None => self.record_large(number, sums, access),
         }
-        entry.weights = sums.map(|sum| sum as u32);
-        self.log.push(Sample {
-            entry: number,
-            latency_us: latency_us.map_or(NONE, |latency| latency as u32),
-            request_bytes: mark.request_bytes as u32,
-            reply_bytes: mark.reply_bytes as u32,
-            route: access.route,
-            verb: Verb::of(&access.exchange.request),
-            class: mark.class,
-            is_metered: mark.server_ns > 0,
-        });
     }
 
-    /// For sums that do not fit an entry.
+    /// For a use that does not fit a sample, or sums that do not fit an entry.
     #[cold]
     fn record_large(&mut self, number: u32, sums: Weights, access: &Access) {
         self.entries[number as usize].weights = [0; RANKINGS];
+        let held = self.details.get(self.entries[number as usize].detail as usize).map_or(0, Detail::footprint);
         let detail = self.promote(number);
         detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
         detail.add(&access.mark, access.route, Verb::of(&access.exchange.request));
+        self.detail_bytes += detail.footprint() - held;
     }
 
     fn promote(&mut self, number: u32) -> &mut Detail {
@@ -371,15 +374,7 @@ impl Detail {
 
     #[inline]
     pub fn take(&mut self, sample: &Sample) {
-        let Sample { latency_us, request_bytes, reply_bytes, route, verb, class, is_metered, .. } = *sample;
-        let latency = Latency::new((latency_us != NONE).then_some(latency_us.into()));
-        let [request_bytes, reply_bytes] = [request_bytes, reply_bytes].map(u64::from);
-        // The two times are in the weights.
-        self.add(
-            &Mark { request_bytes, reply_bytes, time_us: 0, server_ns: is_metered.into(), latency, class },
-            route,
-            verb,
-        );
+        self.add(&sample.mark(), sample.route, sample.verb);
     }
 
     fn footprint(&self) -> usize {

@@ -10,6 +10,7 @@ mod patterns;
 mod peers;
 mod rarities;
 mod route_names;
+mod sample;
 mod slots;
 mod tables;
 mod tally;
@@ -20,7 +21,7 @@ mod verbs;
 mod workload;
 
 pub(crate) use access::Access;
-pub(crate) use chunk::Chunk;
+pub(crate) use chunk::{Chunk, Item};
 pub(crate) use patterns::PatternName;
 pub(crate) use peers::ServerId;
 pub(crate) use tables::Stats;

@@ -144,6 +144,10 @@ impl Peers {
         self.servers.len() * (40 << 10) + self.clients.len() * (3 << 10) + self.routes.len() * 150
     }
 
+    pub fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
     pub fn server_name(&self, id: ServerId) -> &str {
         &self.servers[usize::from(id)].name
     }

@@ -1,8 +1,9 @@
 //! All tables, fed batch by batch.
 
 use super::access::Access;
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Item};
 use super::flows::FlowTable;
+use super::key_rows::side_by_side;
 use super::keys::KeyTable;
 use super::patterns::Patterns;
 use super::peers::{Peers, RouteId, ServerId};
@@ -17,11 +18,12 @@ use crate::decode::session::{Event, Exchange, KeyUse};
 use crate::decode::{Batch, fast_paths};
 use crate::memory::Budget;
 use crate::printable;
-use crate::time::Span;
+use crate::time::{Nanos, Span};
 use std::collections::BTreeMap;
 
-/// Keys are looked up this many at a time, so that their cache misses overlap.
-const LOOK_UPS: usize = 64;
+/// The events of a chunk, and those between two steps of loading their keys into the cache.
+const CHUNK: usize = 64;
+const LOOK_AHEAD: usize = 4;
 /// A command with more keys is counted in several turns.
 const MOST_ACCESSES: usize = 4096;
 
@@ -73,26 +75,49 @@ impl Stats {
         batch.span.into_iter().for_each(|(start, end)| self.summary.spans.add(Span { start, end }));
         let key_budget = self.budget.keys(batch.footprint, fixed_bytes);
         self.keys.keep_within(key_budget);
-        let mut accesses = Vec::with_capacity(4 * LOOK_UPS);
-        let mut servers = [0; LOOK_UPS];
+        let mut accesses = Vec::with_capacity(4 * CHUNK);
+        let mut items = Vec::with_capacity(CHUNK);
         let mut rest = &batch.events[..];
         while !rest.is_empty() {
             accesses.clear();
-            let mut count = 0;
-            while count < rest.len().min(LOOK_UPS) && accesses.len() < MOST_ACCESSES {
-                // The decoder's core wrote it.
-                crate::decode::prefetch_all(rest.as_ptr().wrapping_add(count + 8));
-                servers[count] = self.add_event(&rest[count], count as u16, &mut accesses);
-                count += 1;
-            }
-            let events;
-            (events, rest) = rest.split_at(count);
+            items.clear();
+            let (latest, is_usual) = self.add_events(&rest[..rest.len().min(CHUNK)], &mut items, &mut accesses);
+            rest = &rest[items.len()..];
             self.add_accesses(&mut accesses, key_budget);
-            observe(&self.chunk(events, &servers[..count], &accesses));
-            if accesses.len() == MOST_ACCESSES {
-                self.add_remaining_keys(&mut accesses, key_budget, &mut observe);
+            observe(&Chunk { items: &items, latest, is_usual, ..self.chunk(&accesses) });
+            if let (MOST_ACCESSES, Some(Item { keys: [start, end], .. })) = (accesses.len(), items.last()) {
+                self.add_remaining_keys(usize::from(end - start), &mut accesses, key_budget, &mut observe);
             }
         }
+    }
+
+    /// Stops early if their keys are too many. Returns when the last became known, and whether all are usual.
+    #[inline(never)]
+    fn add_events<'a>(
+        &mut self,
+        events: &'a [Event],
+        items: &mut Vec<Item<'a>>,
+        accesses: &mut Vec<Access<'a>>,
+    ) -> (Nanos, bool) {
+        let (mut latest, mut are_usual) = (Nanos::MIN, true);
+        for events in events.chunks(LOOK_AHEAD) {
+            for event in events {
+                // Another core may have written it.
+                crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
+                let item = match event {
+                    Event::Exchange(exchange) => self.add_exchange(event, exchange, accesses),
+                    _ => self.add_other(event, accesses.len() as u16),
+                };
+                latest = latest.max(event.known_at());
+                are_usual &= item.is_usual;
+                items.push(item);
+                if accesses.len() == MOST_ACCESSES {
+                    return (latest, are_usual);
+                }
+            }
+            self.keys.look_ahead(accesses);
+        }
+        (latest, are_usual)
     }
 
     fn add_accesses(&mut self, accesses: &mut [Access], key_budget: usize) {
@@ -100,7 +125,7 @@ impl Stats {
             self.keys.renumber_patterns(&renumbering);
             self.flows.renumber_patterns(&renumbering);
         }
-        for accesses in accesses.chunks_mut(4 * LOOK_UPS) {
+        for accesses in accesses.chunks_mut(8 * CHUNK) {
             self.keys.keep_within(key_budget);
             self.keys.add(accesses, &mut self.patterns);
             for access in accesses {
@@ -111,11 +136,16 @@ impl Stats {
         }
     }
 
-    /// Goes on with the command that the last of `accesses` belongs to.
+    /// Goes on with the command that the last `done` of `accesses` belong to.
     #[cold]
-    fn add_remaining_keys(&mut self, accesses: &mut Vec<Access>, key_budget: usize, observe: &mut dyn FnMut(&Chunk)) {
+    fn add_remaining_keys(
+        &mut self,
+        done: usize,
+        accesses: &mut Vec<Access>,
+        key_budget: usize,
+        observe: &mut dyn FnMut(&Chunk),
+    ) {
         let last = accesses[accesses.len() - 1];
-        let done = accesses.iter().filter(|access| access.event == last.event).count();
         let mut keys = last.exchange.keys().skip(done).peekable();
         while keys.peek().is_some() {
             accesses.clear();
@@ -126,12 +156,13 @@ impl Stats {
                 ..last
             }));
             self.add_accesses(accesses, key_budget);
-            observe(&self.chunk(&[], &[], accesses));
+            observe(&self.chunk(accesses));
         }
     }
 
-    fn chunk<'a>(&'a self, events: &'a [Event], servers: &'a [ServerId], accesses: &'a [Access<'a>]) -> Chunk<'a> {
-        Chunk { events, servers, accesses, first: 0, peers: &self.peers, patterns: &self.patterns }
+    fn chunk<'a>(&'a self, accesses: &'a [Access<'a>]) -> Chunk<'a> {
+        let Stats { peers, patterns, .. } = self;
+        Chunk { items: &[], accesses, latest: Nanos::MIN, is_usual: true, first_key: 0, peers, patterns }
     }
 
     pub fn rules(&self) -> &Rules {
@@ -142,17 +173,21 @@ impl Stats {
     pub fn summary(&self, keys: usize) -> Summary {
         let [exact, inferred, unpaired] = self.grades;
         let names: Vec<_> = self.commands.iter().map(|row| row.as_ref().map_or("", |row| &row.0.name)).collect();
+        let (keys, (top_keys, by_slot)) = side_by_side(
+            || self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
+            || (self.keys.top_by_pattern(self.patterns.len()), self.keys.by_slot()),
+        );
         let mut summary = Summary {
             grades: crate::analysis::summary::Grades { exact, inferred, unpaired },
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
             servers: self.peers.servers(&self.summary.spans, |id| names[id]),
             proxies: self.proxies.iter().map(|(&id, row)| (self.peers.server_name(id).into(), row.clone())).collect(),
             clients: self.peers.clients(),
-            keys: self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
-            patterns: self.patterns.rows(&self.keys.top_by_pattern(self.patterns.len()), self.keys.has_evicted()),
+            keys,
+            patterns: self.patterns.rows(&top_keys, self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
             flows: self.flows.by_name(&self.peers, &self.patterns, &names),
-            slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
+            slots: self.slots.by_server(by_slot, &self.peers),
             cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| printable::text(name).into_owned()),
             ..self.summary.clone()
@@ -162,10 +197,10 @@ impl Stats {
         summary
     }
 
-    #[inline(always)]
-    fn add_event<'a>(&mut self, event: &'a Event, place: u16, accesses: &mut Vec<Access<'a>>) -> ServerId {
-        match *event {
-            Event::Exchange(ref exchange) => self.add_exchange(exchange, place, accesses),
+    /// For any event but an exchange, after so many `keys`.
+    #[inline(never)]
+    fn add_other<'a>(&mut self, event: &'a Event, keys: u16) -> Item<'a> {
+        let server = match *event {
             Event::Relayed { ref outer, added } => {
                 let id = self.peers.server(outer.link.server);
                 self.proxies.entry(id).or_default().add(added);
@@ -177,7 +212,8 @@ impl Stats {
                 self.rarities.add_delivery(channel, bytes);
                 self.peers.server(link.server)
             }
-            Event::Closed { ref link, .. }
+            Event::Exchange(Exchange { ref link, .. })
+            | Event::Closed { ref link, .. }
             | Event::GaveUp { ref link, .. }
             | Event::Stuck { ref link, .. }
             | Event::CutOff { ref link, .. } => self.peers.server(link.server),
@@ -187,11 +223,18 @@ impl Stats {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0
             }
-        }
+        };
+        Item { event, server, is_usual: false, route: 0, bytes: 0, server_ns: 0, keys: [keys; 2] }
     }
 
     #[inline(always)]
-    fn add_exchange<'a>(&mut self, exchange: &'a Exchange, event: u16, accesses: &mut Vec<Access<'a>>) -> ServerId {
+    fn add_exchange<'a>(
+        &mut self,
+        event: &'a Event,
+        exchange: &'a Exchange,
+        accesses: &mut Vec<Access<'a>>,
+    ) -> Item<'a> {
+        let first_key = accesses.len() as u16;
         let request = &exchange.request;
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
@@ -199,11 +242,11 @@ impl Stats {
             // The command's mark is its key's.
             Some((name, writes)) if command.role != Role::MultiGet && fast_paths::are_on() => {
                 let mark = Mark::of(exchange, Some(writes));
-                accesses.push(Access::new(exchange, name, mark, (event, server, route)));
+                accesses.push(Access::new(exchange, name, mark, (route, server)));
                 (mark, None)
             }
             _ => {
-                let (mark, lookups) = add_keys(exchange, (event, server, route), accesses);
+                let (mark, lookups) = add_keys(exchange, (route, server), accesses);
                 if request.names.key_count() == 0 {
                     self.flows.add_keyless(exchange, route, &mark);
                 }
@@ -225,7 +268,9 @@ impl Stats {
         self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
-        server
+        let is_usual = command.is_usual && !request.is_claim && !mark.class.is_error();
+        let keys = [first_key, accesses.len() as u16];
+        Item { event, server, is_usual, route, bytes: mark.bytes(), server_ns: mark.server_ns, keys }
     }
 }
 
@@ -247,7 +292,7 @@ fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool>
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
 fn add_keys<'a>(
     exchange: &'a Exchange,
-    place: (u16, ServerId, RouteId),
+    place: (RouteId, ServerId),
     accesses: &mut Vec<Access<'a>>,
 ) -> (Mark, Option<[u64; 2]>) {
     let whole = Mark::of(exchange, None);

@@ -40,6 +40,17 @@ impl Class {
         Class(outcome + writes.map_or(0, |writes| if writes { WRITE } else { READ }))
     }
 
+    /// Below 32.
+    #[inline(always)]
+    pub fn number(self) -> u8 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn numbered(number: u8) -> Class {
+        Class(number)
+    }
+
     #[inline(always)]
     pub fn writes(self) -> bool {
         self.0 >= WRITE
@@ -144,6 +155,14 @@ impl Mark {
     }
 }
 
+/// A maximum seldom rises, and a branch is half the work of storing it each time.
+#[inline(always)]
+fn raise(most: &mut u64, value: u64) {
+    if value > *most {
+        *most = value;
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Buckets<const DIGITS: u8> {
     counts: Vec<u64>,
@@ -154,7 +173,7 @@ impl<const DIGITS: u8> Buckets<DIGITS> {
     #[inline(always)]
     pub fn add(&mut self, latency: Latency) {
         let bucket = usize::from(latency.buckets[usize::from(DIGITS) - 1]);
-        self.max = self.max.max(latency.micros);
+        raise(&mut self.max, latency.micros);
         match self.counts.get_mut(bucket) {
             Some(count) => *count += 1,
             None => self.grow_to(bucket + 1)[bucket] += 1,
@@ -208,7 +227,7 @@ impl<const DIGITS: u8> Tally<DIGITS> {
         self.time_us += mark.time_us;
         self.metered += u64::from(mark.server_ns > 0);
         self.server_ns += mark.server_ns;
-        self.largest_reply = self.largest_reply.max(mark.reply_bytes);
+        raise(&mut self.largest_reply, mark.reply_bytes);
         self.latency.add(mark.latency);
     }
 

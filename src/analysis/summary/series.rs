@@ -65,8 +65,10 @@ impl<T: Merge + Default> Series<T> {
 
     #[inline(always)]
     pub fn at(&mut self, time: Nanos) -> &mut T {
-        let index = match self.buckets.last() {
-            Some(&(start, _)) if (start..start + self.width).contains(&time) => self.buckets.len() - 1,
+        let holds = |start: Nanos| time.wrapping_sub(start).cast_unsigned() < self.width.cast_unsigned();
+        let index = match self.buckets[..] {
+            [.., (start, _)] if holds(start) => self.buckets.len() - 1,
+            [.., (start, _), _] if holds(start) => self.buckets.len() - 2,
             _ => self.find(time),
         };
         &mut self.buckets[index].1

@@ -54,17 +54,23 @@ pub struct Attempts {
     watchers: HashMap<u32, Vec<(u32, Named)>>,
     /// By connection, the key that it has just failed to get.
     last_failed: [u32; LINKS],
+    /// None of those holds anything, so a usual command changes nothing.
+    is_idle: bool,
 }
 
 impl Default for Attempts {
     fn default() -> Self {
-        Attempts { keys: Top::new(MOST_KEYS), watchers: HashMap::new(), last_failed: [0; LINKS] }
+        Attempts { keys: Top::new(MOST_KEYS), watchers: HashMap::new(), last_failed: [0; LINKS], is_idle: true }
     }
 }
 
 impl Attempts {
     pub fn add(&mut self, chunk: &Chunk) {
-        for (event, _, accesses) in chunk.each() {
+        if chunk.is_usual && self.is_idle {
+            return;
+        }
+        for item in chunk.items {
+            let (event, accesses) = (item.event, chunk.keys(item));
             let Event::Exchange(exchange @ Exchange { answer: Some(_), link, request, .. }) = event else { continue };
             let Some(first) = accesses.first() else {
                 self.check_for_end_of_watch(exchange);
@@ -92,10 +98,12 @@ impl Attempts {
     }
 
     pub fn take(&mut self) -> Top<u32, Tried> {
+        self.is_idle = self.watchers.is_empty() && self.last_failed == [0; LINKS];
         std::mem::replace(&mut self.keys, Top::new(MOST_KEYS))
     }
 
     fn attempt(&mut self, access: &Access, last_failed: u32, chunk: &Chunk) {
+        self.is_idle = false;
         let exchange = access.exchange;
         let tried = self.keys.row(&access.identity());
         if tried.key.name != access.name {
@@ -108,6 +116,7 @@ impl Attempts {
     }
 
     fn watch(&mut self, accesses: &[Access], chunk: &Chunk) {
+        self.is_idle = false;
         if self.watchers.len() >= MOST_WATCHERS {
             self.watchers.clear();
         }

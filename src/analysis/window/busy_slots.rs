@@ -3,7 +3,7 @@
 use super::senders::Senders;
 use super::traffic::ServerTraffic;
 use crate::analysis::pattern::narrowed_slot;
-use crate::analysis::stats::{Access, Chunk, ServerId};
+use crate::analysis::stats::{Access, Chunk, Item, ServerId};
 use crate::analysis::summary::{Distinct, Top};
 use crate::decode::command::Purpose;
 use crate::decode::key::SLOTS;
@@ -76,7 +76,7 @@ impl BusySlots {
             let busy = self.count(access.server, access.slot(), !access.repeats_slot, access.server_ns());
             busy.into_iter().for_each(|slot| slot.add(access, chunk));
         }
-        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+        for &Item { event, server, .. } in chunk.unusual() {
             if let Event::Exchange(exchange) = event
                 && let Some(slot) = exchange.channel_slot().filter(|_| exchange.error().is_none())
             {

@@ -1,7 +1,7 @@
 //! What was published to each channel, and what that made the server send.
 
 use super::senders::Senders;
-use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::stats::{Chunk, Item, ServerId};
 use crate::analysis::summary::{Counted, Distinct, Top};
 use crate::decode::command::Role;
 use crate::decode::session::{Event, Label};
@@ -41,7 +41,7 @@ impl Default for Channels {
 
 impl Channels {
     pub fn add(&mut self, chunk: &Chunk) {
-        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+        for &Item { event, server, .. } in chunk.unusual() {
             match event {
                 Event::Exchange(exchange) if exchange.request.command.role == Role::Publish => {
                     let Some(channel) = exchange.request.names.labels(Label::Channel).next() else { continue };

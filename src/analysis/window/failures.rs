@@ -1,7 +1,7 @@
 //! The commands that failed, and those that flush or reconfigure a server and so may make others fail.
 
 use super::senders::Senders;
-use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::stats::{Chunk, Item, ServerId};
 use crate::analysis::summary::{Counted, Spans, Top, is_routine_error};
 use crate::decode::command::Purpose;
 use crate::decode::resp::ErrorCode;
@@ -65,11 +65,11 @@ impl Default for Failures {
 
 impl Failures {
     pub fn add(&mut self, chunk: &Chunk) {
-        for (event, server, accesses) in chunk.each() {
+        for item @ &Item { event, server, .. } in chunk.unusual() {
             let Event::Exchange(exchange) = event else { continue };
             match (exchange.error(), exchange.request.command.purpose) {
                 (Some(code), _) => {
-                    self.fail(exchange, code, server, accesses.first().map(|it| &chunk.pattern(it).text))
+                    self.fail(exchange, code, server, chunk.keys(item).first().map(|it| &chunk.pattern(it).text))
                 }
                 (None, Purpose::Flush | Purpose::Reconfigure) if exchange.vain().is_none() => {
                     self.intervene(exchange, server)

@@ -1,6 +1,6 @@
 //! The client hosts that connect briefly, are refused, are sent elsewhere, or do not read.
 
-use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::stats::{Chunk, Item, ServerId};
 use crate::analysis::summary::{Counted, Top};
 use crate::decode::Host;
 use crate::decode::resp::ErrorCode;
@@ -87,7 +87,7 @@ impl Default for Hosts {
 
 impl Hosts {
     pub fn add(&mut self, chunk: &Chunk, before: Span) {
-        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+        for &Item { event, server, .. } in chunk.unusual() {
             match *event {
                 Event::Exchange(ref exchange) if exchange.error().is_some_and(ErrorCode::is_redirect) => {
                     self.redirect(exchange)

@@ -1,6 +1,6 @@
 //! What each server's time went into.
 
-use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::stats::{Access, Chunk, Item, ServerId};
 use crate::analysis::summary::{Counted, Top};
 use crate::decode::Host;
 use crate::decode::command::Command;
@@ -36,7 +36,9 @@ pub struct ServerSpending {
     pub overhead_ns: u64,
     /// The round trips if each host sent all that waits in one.
     pub shared_trips: u64,
-    places: [usize; 2],
+    /// Where the rows were last, by command and by route.
+    command_places: [usize; MOST_NAMES],
+    host_places: [usize; MOST_NAMES],
 }
 
 #[derive(Default)]
@@ -97,17 +99,18 @@ impl Default for ServerSpending {
             trips: 0,
             overhead_ns: 0,
             shared_trips: 0,
-            places: [0; 2],
+            command_places: [0; MOST_NAMES],
+            host_places: [0; MOST_NAMES],
         }
     }
 }
 
 impl Spending {
     pub fn add(&mut self, chunk: &Chunk) {
-        if chunk.events.is_empty() {
-            self.unfinished.into_iter().for_each(|spender| self.spenders[spender].add_keys(chunk));
+        if chunk.items.is_empty() {
+            self.unfinished.into_iter().for_each(|spender| self.spenders[spender].add_keys(chunk.accesses, chunk));
         }
-        for (place, (event, &server)) in chunk.events.iter().zip(chunk.servers).enumerate() {
+        for item @ &Item { event, server, .. } in chunk.items {
             let Event::Exchange(exchange @ Exchange { work: Ok(work), answer: Some(answer), .. }) = event else {
                 continue;
             };
@@ -115,9 +118,9 @@ impl Spending {
                 self.servers.resize_with(usize::from(server) + 1, ServerSpending::default);
             }
             let sent = exchange.request.sent.unwrap_or(answer.time);
-            self.servers[usize::from(server)].add(exchange, *work, Span { start: sent, end: answer.time });
-            let is_costly = work.nanos() >= COSTLY_NS + u64::from(work.overhead);
-            self.unfinished = is_costly.then(|| self.add_costly(exchange, *work, server, chunk, place)).flatten();
+            self.servers[usize::from(server)].add(item, exchange, *work, Span { start: sent, end: answer.time });
+            let is_costly = item.server_ns >= COSTLY_NS + u64::from(work.overhead);
+            self.unfinished = is_costly.then(|| self.add_costly(item, exchange, *work, chunk)).flatten();
             if self.requests.len() < MOST_REQUESTS {
                 // What waits on purpose comes to the server when it is served.
                 let sent = if exchange.request.blocking { work.start } else { sent };
@@ -128,14 +131,9 @@ impl Spending {
         }
     }
 
-    fn add_costly(
-        &mut self,
-        exchange: &Exchange,
-        work: Work,
-        server: ServerId,
-        chunk: &Chunk,
-        place: usize,
-    ) -> Option<usize> {
+    #[inline(never)]
+    fn add_costly(&mut self, item: &Item, exchange: &Exchange, work: Work, chunk: &Chunk) -> Option<usize> {
+        let server = item.server;
         let command = exchange.request.command;
         let script = exchange.request.script();
         let identity = (server, command.id, script.map_or(0, xxhash_rust::xxh3::xxh3_64));
@@ -150,20 +148,21 @@ impl Spending {
         spender.nanos += work.nanos();
         spender.unsure_ns += work.unsure_nanos();
         *spender.hosts.row(&exchange.link.client.host) += work.nanos();
-        spender.add_keys(&chunk.split_at(place).1.split_at(1).0);
+        spender.add_keys(chunk.keys(item), chunk);
         Some(index)
     }
 }
 
 impl ServerSpending {
     #[inline(always)]
-    fn add(&mut self, exchange: &Exchange, work: Work, waiting: Span) {
+    fn add(&mut self, item: &Item, exchange: &Exchange, work: Work, waiting: Span) {
         let command = exchange.request.command;
-        self.span.join(work.span());
-        let row = self.commands.row_near(&mut self.places[0], &command.id);
-        *row = Named { name: &command.name, nanos: row.nanos + work.nanos() };
-        let host = self.hosts.row_near(&mut self.places[1], &exchange.link.client.host);
-        host.nanos += work.nanos();
+        self.span.join(Span { start: work.start, end: work.start + item.server_ns as Nanos });
+        let row = self.commands.row_near(&mut self.command_places[command.id % MOST_NAMES], &command.id);
+        *row = Named { name: &command.name, nanos: row.nanos + item.server_ns };
+        let place = &mut self.host_places[usize::from(item.route) % MOST_NAMES];
+        let host = self.hosts.row_near(place, &exchange.link.client.host);
+        host.nanos += item.server_ns;
         self.overhead_ns += u64::from(work.overhead);
         self.trips += u64::from(work.opens_trip);
         if work.opens_trip && waiting.start >= host.waits_until {
@@ -200,8 +199,8 @@ impl Spender {
         self.calls[median.count().saturating_sub(3)..].iter().map(|&calls| u64::from(calls)).sum()
     }
 
-    fn add_keys(&mut self, chunk: &Chunk) {
-        for access in chunk.accesses {
+    fn add_keys(&mut self, accesses: &[Access], chunk: &Chunk) {
+        for access in accesses {
             *self.keys.row(access.name) += access.server_ns();
             *self.patterns.row(&chunk.pattern(access).text) += access.server_ns();
         }

@@ -30,18 +30,17 @@ pub struct ServerTraffic(Vec<Traffic>);
 
 impl ServerTraffic {
     pub fn add(&mut self, chunk: &Chunk) {
-        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
-            if event.link().is_some() && self.0.len() <= server.into() {
-                let new = self.0.len() as ServerId..=server;
-                self.0.extend(new.map(|id| Traffic { name: chunk.server_name(id).into(), ..Traffic::default() }));
-            }
-            if let Event::Exchange(exchange) = event {
-                let traffic = &mut self.0[usize::from(server)];
-                traffic.commands += 1;
-                traffic.bytes += exchange.request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
-                traffic.metered += u64::from(exchange.work.is_ok());
-                traffic.server_ns += exchange.server_ns();
-            }
+        if self.0.len() < chunk.server_count() {
+            let linked = chunk.items.iter().filter(|item| item.event.link().is_some());
+            let new = self.0.len() as ServerId..linked.map(|item| item.server + 1).max().unwrap_or(0);
+            self.0.extend(new.map(|id| Traffic { name: chunk.server_name(id).into(), ..Traffic::default() }));
+        }
+        for item in chunk.items.iter().filter(|item| item.is_usual || matches!(item.event, Event::Exchange(_))) {
+            let traffic = &mut self.0[usize::from(item.server)];
+            traffic.commands += 1;
+            traffic.bytes += item.bytes;
+            traffic.metered += u64::from(item.server_ns > 0);
+            traffic.server_ns += item.server_ns;
         }
     }
 

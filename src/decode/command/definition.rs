@@ -24,6 +24,8 @@ pub struct Command {
     /// Its running time can dwarf its request and reply.
     pub can_be_slow: bool,
     pub is_usually_quick: bool,
+    /// It is none of the few that the analysis follows one by one: locks, queues, channels and changes to the server.
+    pub is_usual: bool,
     /// The exact number of arguments or, negated, the least.
     pub(super) arity: i64,
     pub(super) blocking: bool,
@@ -34,10 +36,16 @@ pub struct Command {
 impl Command {
     pub(super) fn new(name: String) -> Self {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
+        let (role, purpose) = (Role::of(&name), Purpose::of(&name));
         Command {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            role: Role::of(&name),
-            purpose: Purpose::of(&name),
+            role,
+            purpose,
+            is_usual: !matches!(role, Role::Publish | Role::Subscribe(_))
+                && !matches!(
+                    purpose,
+                    Purpose::Claim | Purpose::Pop | Purpose::Watch | Purpose::Flush | Purpose::Reconfigure
+                ),
             if_nothing: Vain::of(&name),
             replies: Replies::of(&name),
             can_miss: roles::can_miss(&name),

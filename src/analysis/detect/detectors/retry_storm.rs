@@ -9,7 +9,7 @@ use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
 use crate::analysis::detect::subject::Subject;
 use crate::analysis::detect::thresholds::Levels;
-use crate::analysis::stats::{Chunk, ServerId};
+use crate::analysis::stats::{Chunk, Item, ServerId};
 use crate::analysis::window::{Senders, Window};
 use crate::decode::Host;
 use crate::decode::session::{Event, Exchange};
@@ -58,7 +58,10 @@ impl Detector for RetryStorms {
     }
 
     fn observe(&mut self, chunk: &Chunk) {
-        for (event, &server) in chunk.events.iter().zip(chunk.servers) {
+        if chunk.is_usual && self.abandoned.is_empty() {
+            return;
+        }
+        for &Item { event, server, .. } in chunk.items {
             match *event {
                 Event::Exchange(ref exchange) if !self.abandoned.is_empty() => self.check_for_retry(exchange, server),
                 Event::GaveUp { link, time, waited: waited @ TIMEOUT.., request }

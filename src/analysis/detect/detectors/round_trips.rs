@@ -59,7 +59,7 @@ struct Chain {
     repeats: u32,
     span: Span,
     /// The sum of their logarithms, on which a pause weighs little.
-    gaps: f64,
+    gaps: f32,
     shortest_gap: Nanos,
     server_ns: u64,
 }
@@ -158,12 +158,16 @@ impl RoundTrips {
         let place = link as usize % LINKS;
         let is_plain_read =
             !access.writes() && access.is_alone() && command.purpose == Purpose::Other && !command.can_be_slow;
-        let answered = exchange.answer.filter(|_| is_plain_read).map(|answer| answer.time);
+        let Some(answered) = exchange.answer.filter(|_| is_plain_read).map(|answer| answer.time) else {
+            self.end_if_long(place);
+            (self.chains[place].length, self.chains[place].span) = (0, Span::default());
+            return;
+        };
         let sort = chunk.pattern(access).hash ^ command.id as u64;
         let chain = &mut self.chains[place];
         let gap = access.time().saturating_sub(chain.span.end);
         let goes_on = (chain.link, chain.sort) == (link, sort) && gap > 0 && chain.reaches(access.time());
-        if let Some(answered) = answered.filter(|_| goes_on) {
+        if goes_on {
             chain.add(access, gap, answered);
             if chain.length == *RUN_LENGTHS.start() {
                 let pattern = chunk.pattern(access).text.clone();
@@ -171,18 +175,23 @@ impl RoundTrips {
             }
             return;
         }
-        if chain.length >= *RUN_LENGTHS.start() {
-            self.end(place);
-        }
-        let span = answered.map_or(Span::default(), |end| Span { start: access.time(), end });
+        self.end_if_long(place);
+        let span = Span { start: access.time(), end: answered };
         let key = access.identity();
         self.chains[place] = Chain { link, length: 1, sort, key, span, shortest_gap: LEAST_PAUSE, ..Chain::default() };
+    }
+
+    #[inline(always)]
+    fn end_if_long(&mut self, place: usize) {
+        if self.chains[place].length >= *RUN_LENGTHS.start() {
+            self.end(place);
+        }
     }
 
     #[cold]
     fn end(&mut self, place: usize) {
         let chain = std::mem::take(&mut self.chains[place]);
-        let usual_gap = (chain.gaps / f64::from(chain.length - 1)).exp();
+        let usual_gap = (f64::from(chain.gaps) / f64::from(chain.length - 1)).exp();
         let is_regular = usual_gap <= USUAL_GAP.min(SHORTEST_GAP_FRACTION * chain.shortest_gap as f64);
         let is_run = RUN_LENGTHS.contains(&chain.length)
             && is_regular
@@ -205,7 +214,9 @@ impl Chain {
         self.repeats = self.repeats.saturating_add((self.key == access.identity()).into());
         self.key = access.identity();
         self.span.end = answered;
-        self.gaps += (gap as f64).ln();
+        if self.length <= *RUN_LENGTHS.end() {
+            self.gaps += (gap as f32).ln();
+        }
         self.shortest_gap = self.shortest_gap.min(gap);
         self.server_ns += access.server_ns();
     }

@@ -34,11 +34,12 @@ impl Detector for Stalls {
     }
 
     fn observe(&mut self, chunk: &Chunk) {
-        for (event, server, keys) in chunk.each() {
-            if self.0.len() <= server.into() {
-                self.0.resize_with(usize::from(server) + 1, Watch::default);
+        for item in chunk.items {
+            let server = usize::from(item.server);
+            if self.0.len() <= server {
+                self.0.resize_with(server + 1, Watch::default);
             }
-            self.0[usize::from(server)].observe(event, keys.first().map_or(0, |key| chunk.pattern(key).hash));
+            self.0[server].observe(item.event, chunk.keys(item).first().map_or(0, |key| chunk.pattern(key).hash));
         }
     }
 
