@@ -149,11 +149,26 @@ impl Files {
             if !reader.secrets.is_empty() {
                 receiver.secrets(&std::mem::take(&mut reader.secrets));
             }
-            let Some(packet) = reader.packet().filter(|packet| (packet.time, index) < next) else { break };
-            latest = packet.time;
-            receiver.packet(packet);
+            let run = reader.offer_buffered(
+                #[inline(always)]
+                |packet| {
+                    let is_due = packet.time < next.0 && receiver.wants_more();
+                    if is_due {
+                        receiver.packet(packet);
+                    }
+                    is_due
+                },
+            );
+            latest = match (run, reader.packet()) {
+                (Some(time), _) => time,
+                (_, Some(packet)) if (packet.time, index) < next => {
+                    receiver.packet(packet);
+                    packet.time
+                }
+                _ => break,
+            };
             if reports_idle && reader.is_drained() {
-                receiver.idle(packet.time);
+                receiver.idle(latest);
             }
             if !receiver.wants_more() {
                 return Ok(latest);

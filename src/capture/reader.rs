@@ -38,11 +38,32 @@ struct PcapLayout {
     link: LinkType,
 }
 
+impl PcapLayout {
+    /// The record at the start of `bytes`, if all of it is there.
+    #[inline(always)]
+    fn record(self, bytes: &[u8], big_endian: bool) -> Option<Record> {
+        let words = bytes.first_chunk::<16>()?.as_chunks().0;
+        let word = |at: usize| if big_endian { u32::from_be_bytes(words[at]) } else { u32::from_le_bytes(words[at]) };
+        let time = Nanos::from(word(0)) * SECOND + Nanos::from(word(1)) * self.tick;
+        let data = self.header..self.header + word(2) as usize;
+        let is_whole = data.end <= bytes.len() && word(2) | word(3) != 0;
+        is_whole.then_some(Record { time, link: self.link, data, length: word(3) as usize })
+    }
+}
+
 struct Record {
     time: Nanos,
     link: LinkType,
     data: Range<usize>,
     length: usize,
+}
+
+impl Record {
+    #[inline(always)]
+    fn packet<'a>(&self, bytes: &'a [u8]) -> Packet<'a> {
+        let data = &bytes[self.data.clone()];
+        Packet { time: self.time, link: self.link, data, length: self.length.max(data.len()) }
+    }
 }
 
 pub struct Reader {
@@ -93,8 +114,26 @@ impl Reader {
 
     #[inline(always)]
     pub fn packet(&self) -> Option<Packet<'_>> {
-        let Record { time, link, ref data, length } = *self.current.as_ref()?;
-        Some(Packet { time, link, data: &self.buffer.unread()[data.clone()], length: length.max(data.len()) })
+        Some(self.current.as_ref()?.packet(self.buffer.unread()))
+    }
+
+    /// Offers the current packet and those after it in the buffer, for as long as they are taken. Returns the time of
+    /// the last that was, after which the reader must advance. Only the usual kind of pcap file offers any.
+    #[inline(always)]
+    pub fn offer_buffered(&mut self, mut take: impl FnMut(Packet) -> bool) -> Option<Nanos> {
+        let layout = self.pcap.filter(|_| !self.big_endian && self.current.is_some())?;
+        let mut rest = self.buffer.unread();
+        let mut latest = self.latest;
+        while let Some(record) = layout.record(rest, false)
+            && take(record.packet(rest))
+        {
+            (latest, rest) = (record.time, &rest[record.data.end..]);
+        }
+        let taken = self.buffer.unread().len() - rest.len();
+        (taken > 0).then(|| {
+            (self.lent, self.latest) = (taken, latest);
+            latest
+        })
     }
 
     #[inline(always)]
@@ -204,20 +243,7 @@ impl Reader {
 
     #[inline(always)]
     fn buffered_pcap_record(&self) -> Option<Record> {
-        let PcapLayout { header, tick, link } = self.pcap?;
-        let unread = self.buffer.unread();
-        let words = unread.first_chunk::<16>()?.as_chunks().0;
-        let word =
-            |at: usize| if self.big_endian { u32::from_be_bytes(words[at]) } else { u32::from_le_bytes(words[at]) };
-        let time = Nanos::from(word(0)) * SECOND + Nanos::from(word(1)) * tick;
-        let end = header + word(2) as usize;
-        let length = word(3);
-        (end <= unread.len() && word(2) | length != 0).then_some(Record {
-            time,
-            link,
-            data: header..end,
-            length: length as usize,
-        })
+        self.pcap?.record(self.buffer.unread(), self.big_endian)
     }
 
     fn read_block(&mut self) -> Result<Option<Record>> {

@@ -56,6 +56,14 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    #[inline(never)]
+    fn any_packet(&mut self, packet: Packet) {
+        let quality = &mut self.connections.streams.protocol.output.quality;
+        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
+            self.connections.add(&segment);
+        }
+    }
+
     /// Ends the connections that are still open.
     pub fn finish(mut self) {
         self.batcher.close_all(&mut self.connections.streams);
@@ -67,9 +75,12 @@ impl Receiver for Decoder<'_> {
     #[inline(always)]
     fn packet(&mut self, packet: Packet) {
         self.batcher.advance(&mut self.connections.streams, packet.time);
-        let quality = &mut self.connections.streams.protocol.output.quality;
-        if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
-            self.connections.add(&segment);
+        if let Some(segment) = Wire::plain(packet)
+            && self.connections.add_in_order(&segment)
+        {
+            self.quality().counters.packets += 1;
+        } else {
+            self.any_packet(packet);
         }
         self.batcher.hand_over_if_full(&mut self.connections.streams);
     }

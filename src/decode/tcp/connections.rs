@@ -71,20 +71,27 @@ impl<P: Protocol> Connections<P> {
         self.ports = ports;
     }
 
-    #[inline(always)]
     pub fn add(&mut self, segment: &Segment) {
-        let is_done = fast_paths::are_on()
-            && self.streams.deliver_next(&Flow::of(segment), |tcp, side| {
-                if tcp.packets == YOUNG { tcp.connection.add_in_order(side, segment) } else { None }
-            });
-        if !is_done {
-            self.add_any(*segment);
+        if !self.add_in_order(segment) {
+            self.add_any(segment);
         }
     }
 
+    /// Takes a segment only if it simply continues its connection.
+    #[inline(always)]
+    pub fn add_in_order(&mut self, segment: &Segment) -> bool {
+        fast_paths::are_on()
+            && self.streams.deliver_next(
+                &Flow::of(segment),
+                #[inline(always)]
+                |tcp, side| {
+                    if tcp.packets == YOUNG { tcp.connection.add_in_order(side, segment) } else { None }
+                },
+            )
+    }
+
     #[inline(never)]
-    fn add_any(&mut self, segment: Segment) {
-        let segment = &segment;
+    fn add_any(&mut self, segment: &Segment) {
         let Some((id, side)) = self.find(segment).or_else(|| self.open(segment)) else { return };
         let arrival = self.streams.deliver(id, |tcp, mut out| {
             if tcp.packets < YOUNG {

@@ -5,6 +5,8 @@ use crate::capture::LinkType;
 
 const ARPHRD_LOOPBACK: u16 = 772;
 const PACKET_OUTGOING: u8 = 4;
+const IPV4: u16 = 0x0800;
+const IPV6: u16 = 0x86dd;
 pub const MPLS: u16 = 0x8847;
 const BRIDGED_ETHERNET: u16 = 0x6558;
 
@@ -35,21 +37,23 @@ pub fn strip(link: LinkType, frame: &[u8]) -> Result<(&[u8], bool), Skipped> {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn ethernet(frame: &[u8]) -> Result<&[u8], Skipped> {
     by_ether_type(word(frame, 12)?, after(frame, 14)?)
 }
 
 /// Linux uses the small numbers for protocols of its own.
-#[inline]
+#[inline(always)]
 fn cooked(protocol: u16, payload: &[u8]) -> Result<&[u8], Skipped> {
     if protocol <= 1500 { Err(Skipped::Foreign) } else { by_ether_type(protocol, payload) }
 }
 
-#[inline]
-pub fn by_ether_type(mut ether_type: u16, mut payload: &[u8]) -> Result<&[u8], Skipped> {
-    const IPV4: u16 = 0x0800;
-    const IPV6: u16 = 0x86dd;
+#[inline(always)]
+pub fn by_ether_type(ether_type: u16, payload: &[u8]) -> Result<&[u8], Skipped> {
+    if ether_type == IPV4 { Ok(payload) } else { behind_labels(ether_type, payload) }
+}
+
+fn behind_labels(mut ether_type: u16, mut payload: &[u8]) -> Result<&[u8], Skipped> {
     loop {
         (ether_type, payload) = match ether_type {
             IPV4 | IPV6 => return Ok(payload),
@@ -80,6 +84,7 @@ fn is_wifi(frame: &[u8]) -> bool {
 }
 
 /// NFLOG's attributes are in the capturing host's byte order. Their types are small, which shows it.
+#[inline(never)]
 fn netfilter(frame: &[u8]) -> Result<&[u8], Skipped> {
     const PAYLOAD: u16 = 9;
     let mut attributes = after(frame, 4)?;
@@ -92,6 +97,7 @@ fn netfilter(frame: &[u8]) -> Result<&[u8], Skipped> {
 }
 
 /// macOS puts a header before each frame, with its own length and the frame's link type.
+#[inline(never)]
 fn packet_tap(frame: &[u8]) -> Result<(&[u8], bool), Skipped> {
     const PACKET: u32 = 1;
     const OUTGOING: u32 = 2;

@@ -6,7 +6,6 @@ use super::segment::Segment;
 use super::skipped::Skipped;
 use super::{link, tunnel};
 use crate::capture::{Limit, Packet, Quality};
-use crate::decode::fast_paths;
 use crate::time::Nanos;
 use etherparse::IpNumber;
 
@@ -20,6 +19,19 @@ pub struct Wire {
 }
 
 impl Wire {
+    /// The segment of a packet that is whole and has TCP directly in IPv4, as nearly all do.
+    #[inline(always)]
+    pub fn plain(packet: Packet) -> Option<Segment> {
+        let (ip, outgoing) =
+            link::strip(packet.link, packet.data).ok().filter(|_| packet.length <= packet.data.len())?;
+        match Datagram::parse_v4(ip, 0)? {
+            plain @ Datagram { protocol: IpNumber::TCP, fragment: None, cut: 0, .. } => {
+                plain.segment(packet.time, outgoing).ok()
+            }
+            _ => None,
+        }
+    }
+
     /// The TCP segment that this packet holds or completes. `whole` gives reassembled fragments a place to live.
     #[inline(always)]
     pub fn segment<'a>(
@@ -46,12 +58,7 @@ impl Wire {
     ) -> Result<Segment<'a>, Skipped> {
         let cut = packet.length.saturating_sub(packet.data.len());
         let (ip, outgoing) = link::strip(packet.link, packet.data)?;
-        match Datagram::parse_v4(ip, cut) {
-            Some(plain @ Datagram { protocol: IpNumber::TCP, fragment: None, .. }) if fast_paths::are_on() => {
-                plain.segment(packet.time, outgoing)
-            }
-            _ => self.unwrap(ip, cut, packet.time, whole, quality)?.segment(packet.time, outgoing),
-        }
+        self.unwrap(ip, cut, packet.time, whole, quality)?.segment(packet.time, outgoing)
     }
 
     #[cold]
@@ -66,7 +73,7 @@ impl Wire {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn unwrap<'a>(
         &mut self,
         ip: &'a [u8],
