@@ -30,6 +30,7 @@ pub struct Command {
     pub(super) arity: i64,
     pub(super) blocking: bool,
     pub(super) keys: Vec<KeySpec>,
+    pub(super) only_key_writes: Option<bool>,
     pub(super) subcommands: Vec<&'static Command>,
 }
 
@@ -55,6 +56,7 @@ impl Command {
             arity: -1,
             blocking: false,
             keys: Vec::new(),
+            only_key_writes: None,
             subcommands: Vec::new(),
             name,
         }
@@ -90,7 +92,13 @@ impl Command {
     /// Whether its first argument is its only key, and if so whether it is written.
     #[inline(always)]
     pub fn only_key_writes(&self) -> Option<bool> {
-        if let [only] = &self.keys[..] { only.first_argument_writes() } else { None }
+        self.only_key_writes
+    }
+
+    /// Once its keys are known.
+    pub(super) fn leak(mut self) -> &'static Command {
+        self.only_key_writes = if let [only] = &self.keys[..] { only.first_argument_writes() } else { None };
+        Box::leak(Box::new(self))
     }
 
     /// Visits the position of each key, and whether it is written. Returns none if a deciding argument was lost.

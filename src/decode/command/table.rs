@@ -17,7 +17,7 @@ static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
         short: HashMap::new(),
         long: HashMap::new(),
         digests: Vec::new(),
-        unknown: leak(Command::new("UNKNOWN".into())),
+        unknown: Command::leak(Command::new("UNKNOWN".into())),
     };
     table.add(parts.into_iter().flat_map(|json| describe::parse(json).expect("the built-in table is valid")).collect());
     table
@@ -101,13 +101,13 @@ impl CommandTable {
         let (subcommands, commands): (Vec<_>, Vec<_>) =
             commands.into_iter().partition(|command| command.name.contains(' '));
         let mut by_parent: HashMap<&str, Vec<&'static Command>> = HashMap::new();
-        for subcommand in subcommands.into_iter().map(leak) {
+        for subcommand in subcommands.into_iter().map(Command::leak) {
             by_parent.entry(subcommand.name.split(' ').next().unwrap_or_default()).or_default().push(subcommand);
         }
         for command in commands {
             if self.known(command.name.as_bytes()).is_none() {
                 let subcommands = by_parent.remove(command.name.as_str()).unwrap_or_default();
-                let command = leak(Command { subcommands, ..command });
+                let command = Command::leak(Command { subcommands, ..command });
                 self.insert(&command.name, command);
             }
         }
@@ -141,10 +141,6 @@ pub fn digest(name: &[u8]) -> String {
     }
 }
 
-fn leak(command: Command) -> &'static Command {
-    Box::leak(Box::new(command))
-}
-
 /// Whether a command's name is surely not a stray value such as `JO.SMITH`.
 pub fn is_public(name: &str) -> bool {
     const MODULES: &str = "AI BF CF CL CMS FT GRAPH JSON RG SEARCH TDIGEST TOPK TS";
@@ -164,7 +160,7 @@ fn module_command(name: &[u8]) -> Option<&'static Command> {
     let name = str::from_utf8(name).ok().filter(|_| is_like_module_command(name))?.to_ascii_uppercase();
     let mut seen = SEEN.lock().ok()?;
     if seen.len() < MOST_MODULE_COMMANDS {
-        seen.entry(name.clone()).or_insert_with(|| leak(Command::new(name.clone())));
+        seen.entry(name.clone()).or_insert_with(|| Command::leak(Command::new(name.clone())));
     }
     seen.get(&name).copied()
 }

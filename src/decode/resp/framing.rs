@@ -13,12 +13,14 @@ pub const MALFORMED: Malformed = Malformed(None);
 /// Reads a sign, a length and a CRLF, and returns the length with the position after them.
 #[inline(always)]
 pub fn header(bytes: &[u8], sign: u8) -> Option<(usize, usize)> {
-    let digit = |byte: u8| usize::from(byte - b'0');
-    match *bytes {
-        [first, ..] if first != sign => None,
-        [_, ones @ b'0'..=b'9', b'\r', b'\n', ..] => Some((digit(ones), 4)),
-        [_, tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => Some((10 * digit(tens) + digit(ones), 5)),
-        _ => length_at(bytes, 1),
+    match bytes.first_chunk() {
+        Some(&[first, a @ b'0'..=b'9', b, c, d]) if first == sign => match (usize::from(a - b'0'), b) {
+            (ones, _) if [b, c] == *b"\r\n" => Some((ones, 4)),
+            (tens, b'0'..=b'9') if [c, d] == *b"\r\n" => Some((10 * tens + usize::from(b - b'0'), 5)),
+            _ => length_at(bytes, 1),
+        },
+        _ if bytes.first() == Some(&sign) => length_at(bytes, 1),
+        _ => None,
     }
 }
 

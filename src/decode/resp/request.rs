@@ -1,6 +1,6 @@
 //! Requests: arrays of bulk strings, or inline lines.
 
-use super::framing::{MALFORMED, Malformed, header, integer, is_crlf, take_bulk, take_line};
+use super::framing::{MALFORMED, Malformed, header, integer, take_bulk, take_line};
 use super::inline;
 use crate::capture::Limit;
 use crate::decode::command::{Arg, Args, Command, CommandTable};
@@ -168,17 +168,15 @@ pub fn whole_request<'a>(input: &'a [u8], scratch: &'a mut Scratch, table: &Comm
 #[inline(always)]
 fn whole(input: &[u8], args: &mut Vec<Arg>) -> Option<usize> {
     args.clear();
-    let (count, mut at) = header(input, b'*')?;
+    let (count, at) = header(input, b'*')?;
+    let mut rest = input.get(at..)?;
     for _ in 0..count {
-        let rest = input.get(at..)?;
-        let (length, start) = header(rest, b'$')?;
-        if !is_crlf(rest, start + length) || length as u64 > LONGEST_ARGUMENT {
-            return None;
-        }
+        let at = input.len() - rest.len();
+        let (length, start) = header(rest, b'$').filter(|&(length, _)| length as u64 <= LONGEST_ARGUMENT)?;
+        rest = rest.get(start + length..)?.strip_prefix(b"\r\n")?;
         args.push(Arg { start: (at + start) as u32, length: length as u32, wire_offset: at as u32 });
-        at += start + length + 2;
     }
-    Some(at)
+    Some(input.len() - rest.len())
 }
 
 impl Partial {

@@ -107,11 +107,26 @@ impl Modes {
     /// The same, where neither the request nor the reply changes anything.
     #[inline(always)]
     pub fn emit_answered(&mut self, request: Request, value: &Value, parts: &[Value], time: Nanos, out: &mut Output) {
-        let answer = Some(answer(&request, value, time));
-        self.emit(self.exchange(request, answer), out);
+        self.emit_with(answer(&request, value, time), || request, out);
         if let ([_, ..], Some(Event::Exchange(exchange))) = (parts, out.events.last_mut()) {
             exchange.request.share_out(parts);
         }
+    }
+
+    /// Takes the request only when there is room for it, so that it is copied once.
+    #[inline(always)]
+    pub fn emit_with(&mut self, answer: Answer, request: impl FnOnce() -> Request, out: &mut Output) {
+        // The counting core had this memory last.
+        crate::decode::cache::prefetch_for_writing(out.events.as_ptr_range().end.wrapping_add(4));
+        out.events.extend(std::iter::once_with(
+            #[inline(always)]
+            || {
+                let request = request();
+                out.heap_bytes += request.names.heap_bytes();
+                Event::Exchange(self.exchange(request, Some(answer)))
+            },
+        ));
+        self.commands += 1;
     }
 
     fn follow(&mut self, request: Request, reply: &Reply, time: Nanos, out: &mut Output) -> bool {
@@ -201,8 +216,6 @@ impl Modes {
     #[inline(always)]
     fn emit(&mut self, exchange: Exchange, out: &mut Output) {
         self.commands += 1;
-        // The counting core had this memory last.
-        crate::decode::cache::prefetch_for_writing(out.events.as_ptr_range().end.wrapping_add(4));
         out.heap_bytes += exchange.request.names.heap_bytes();
         out.events.push(Event::Exchange(exchange));
     }
@@ -283,7 +296,7 @@ impl Modes {
 }
 
 #[inline(always)]
-fn answer(request: &Request, value: &Value, time: Nanos) -> Answer {
+pub fn answer(request: &Request, value: &Value, time: Nanos) -> Answer {
     // In RESP2 each member is followed by its score.
     let each = if request.has_scores && !value.is_nested { 2 } else { 1 };
     let elements = value.elements().map(|count| (count / each).try_into().unwrap_or(u32::MAX));

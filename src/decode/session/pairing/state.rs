@@ -9,7 +9,7 @@ use crate::decode::endpoint::Endpoint;
 use crate::decode::fast_paths;
 use crate::decode::resp::{Detail, Kind, Reply, Value};
 use crate::decode::session::event::{Event, Grade, Link, Output};
-use crate::decode::session::modes::Modes;
+use crate::decode::session::modes::{Modes, answer};
 use crate::decode::session::request::{Request, Setting};
 use crate::time::{MILLISECOND, Nanos};
 
@@ -186,12 +186,18 @@ impl Pairing {
     /// A status, an integer or a string.
     #[inline(always)]
     pub fn simple_reply(&mut self, value: Value, arrival: Arrival, out: &mut Output) {
-        if self.plainly_answered(&value, arrival).is_none_or(|front| Modes::may_change(&front.request, &value)) {
+        let front = self.plainly_answered(&value, arrival).filter(|front| !Modes::may_change(&front.request, &value));
+        let Some(Pending { request, .. }) = front else {
             return self.reply(&Reply { value, ..Reply::default() }, arrival, out);
-        }
-        if let Some(request) = self.take_answered(arrival) {
-            self.modes.emit_answered(request, &value, &[], arrival.stamp.time, out);
-        }
+        };
+        let answer = answer(request, &value, arrival.stamp.time);
+        self.note_answered(arrival);
+        self.modes.emit_with(
+            answer,
+            #[inline(always)]
+            || self.pending.pop().expect("it was just seen"),
+            out,
+        );
     }
 
     pub fn reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
@@ -216,7 +222,8 @@ impl Pairing {
     }
 
     pub(super) fn pair(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
-        if let Some(request) = self.take_answered(arrival)
+        self.note_answered(arrival);
+        if let Some(request) = self.pending.pop()
             && !self.modes.answered(request, reply, arrival.stamp.time, out)
         {
             self.restart(true, out);
@@ -224,8 +231,8 @@ impl Pairing {
     }
 
     #[inline(always)]
-    fn take_answered(&mut self, arrival: Arrival) -> Option<Request> {
-        let position = self.pending.front()?.position;
+    fn note_answered(&mut self, arrival: Arrival) {
+        let Some(&Pending { position, .. }) = self.pending.front() else { return };
         if position.turn != Turn::Goes {
             self.history.note_turn(position.acked == arrival.start);
         }
@@ -235,7 +242,6 @@ impl Pairing {
                 self.pending.shrink_to(256);
             }
         }
-        self.pending.pop()
     }
 
     #[inline(never)]
