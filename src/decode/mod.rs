@@ -22,6 +22,6 @@ pub(crate) mod tls;
 mod wire;
 
 pub use batcher::{Batch, Sink};
-pub(crate) use cache::{prefetch, prefetch_all, prefetch_bytes, reserve};
+pub(crate) use cache::{prefetch, prefetch_all, prefetch_bytes, push_with, reserve};
 pub use decoder::{Decoder, Settings};
 pub(crate) use endpoint::{Endpoint, Host, UNIX};
