@@ -64,8 +64,8 @@ mod tests {
         let commands = "GET SET SORT SORT_RO MGET MSET DEL EXPIRE SETEX GETEX BLPOP HGETALL EVAL BITFIELD GEORADIUS OBJECT \
                         MULTI EXEC SELECT PUBLISH XREAD COPY PING get NOSUCH";
         let commands: Vec<_> = commands.split(' ').collect();
-        let [key_of_64, key_of_65] = [64, 65].map(|length| "k".repeat(length));
-        let words = ["a", "{t}b", "0", "1", "10", "EX", "STORE", "GET", "STREAMS", "", &key_of_64, &key_of_65];
+        let [fitting_key, longer_key] = [71, 72].map(|length| "k".repeat(length));
+        let words = ["a", "{t}b", "0", "1", "10", "EX", "STORE", "GET", "STREAMS", "", &fitting_key, &longer_key];
         let replies =
             ["+OK", "+QUEUED", ":1", "$-1", "_", "$1\r\nv", "-ERR x", "-MOVED 1 10.0.0.2:1", "*1\r\n:1", "*0"];
         for seed in 0..30 {
@@ -89,7 +89,7 @@ mod tests {
     #[test]
     fn sort_counts_alike_whatever_its_key_s_length_and_transactions_in_one_packet_stay_apart() {
         let mut script = Script::redis();
-        for length in [64, 65] {
+        for length in [71, 72] {
             script.call(&format!("SORT {}", "k".repeat(length)), "*0\r\n");
         }
         script.send(CLIENT, ["MULTI", "GET a", "EXEC", "MULTI", "GET b", "EXEC"].map(request).concat());

@@ -282,20 +282,26 @@ impl Exchange {
                 own_reply += key.reply_bytes;
             });
         }
-        let request_rest = self.request.bytes.saturating_sub(own_request);
-        let reply_rest = self.answer.map(|answer| answer.bytes.saturating_sub(own_reply));
-        let time = self.prompt_latency_us().unwrap_or(0);
+        let reply_rest = self.answer.map_or(0, |answer| answer.bytes.saturating_sub(own_reply));
         let server_ns = self.server_ns();
+        let totals = [
+            self.request.bytes.saturating_sub(own_request),
+            reply_rest,
+            self.prompt_latency_us().unwrap_or(0),
+            server_ns,
+        ];
+        let parts = totals.map(|total| if count <= 1 { (total, 0) } else { (total / count, total % count) });
         names.keys().zip(0..).filter(|(key, _)| !key.hidden).map(move |(key, index)| {
-            let share = |total: u64| if count == 1 { total } else { total / count + u64::from(index < total % count) };
+            let share = |figure: usize| parts[figure].0 + u64::from(index < parts[figure].1);
+            let [request_share, reply_share, time_us, server_share] = [share(0), share(1), share(2), share(3)];
             KeyUse {
                 name: key.name,
                 writes: key.writes,
-                request_bytes: key.request_bytes + share(request_rest),
-                reply_bytes: reply_rest.map(|rest| key.reply_bytes + share(rest)),
+                request_bytes: key.request_bytes + request_share,
+                reply_bytes: self.answer.map(|_| key.reply_bytes + reply_share),
                 outcome: self.answer.map(|answer| key.outcome.unwrap_or(answer.outcome)),
-                time_us: share(time),
-                server_ns: share(server_ns).max(server_ns.min(1)),
+                time_us,
+                server_ns: server_share.max(server_ns.min(1)),
             }
         })
     }

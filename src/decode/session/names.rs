@@ -3,9 +3,12 @@
 use super::outcome::Outcome;
 use crate::decode::resp::{Kind, Value};
 
-/// A record is its kind, the name's length (2 bytes), a key's own request and reply bytes (4 each), and the name.
-const HEADER: usize = 11;
-const INLINE: usize = 75;
+/// A record is its kind, the name's length (2 bytes) and the name. With [`SIZED`], a key's own request and reply bytes
+/// (4 each) follow.
+const HEADER: usize = 3;
+const SIZES: usize = 8;
+const INLINE: usize = 74;
+const SIZED: u8 = 128;
 const WRITES: u8 = 1;
 const HIT: u8 = 2;
 const MISS: u8 = 4;
@@ -24,18 +27,28 @@ pub enum Label {
 
 /// Keys first, then labels.
 #[derive(Clone, Debug)]
-pub struct Names {
-    inline: [u8; INLINE],
-    inline_length: u8,
-    key_count: u32,
-    /// Takes over when the records outgrow `inline`.
-    heap: Vec<u8>,
+pub struct Names(Records);
+
+#[derive(Clone, Debug)]
+#[repr(u8)]
+enum Records {
+    Inline {
+        length: u8,
+        bytes: [u8; INLINE],
+        keys: u32,
+    },
+    /// No label starts before `labels`.
+    Heap {
+        keys: u32,
+        bytes: Vec<u8>,
+        labels: usize,
+    },
 }
 
 impl Default for Names {
     #[inline(always)]
     fn default() -> Self {
-        Names { inline: [0; INLINE], inline_length: 0, key_count: 0, heap: Vec::new() }
+        Names(Records::Inline { length: 0, bytes: [0; INLINE], keys: 0 })
     }
 }
 
@@ -50,126 +63,179 @@ pub struct Key<'a> {
 
 impl Names {
     #[inline(always)]
-    pub(super) fn push_key(&mut self, name: &[u8], writes: bool, own_request_bytes: u32) {
-        self.key_count += 1;
-        self.push(u8::from(writes), name, own_request_bytes);
+    pub(super) fn push_key(&mut self, name: &[u8], writes: bool) {
+        *self.keys_mut() += 1;
+        self.push(u8::from(writes), name, &[]);
+    }
+
+    /// For a key that has its own part of the request or the reply.
+    pub(super) fn push_sized_key(&mut self, name: &[u8], writes: bool, request_bytes: u32) {
+        *self.keys_mut() += 1;
+        self.push(u8::from(writes) | SIZED, name, &u64::from(request_bytes).to_le_bytes());
     }
 
     pub(super) fn push_label(&mut self, label: Label, name: &[u8]) {
-        self.push(label as u8, name, 0);
+        self.push(label as u8, name, &[]);
     }
 
     #[inline(always)]
-    fn push(&mut self, kind: u8, name: &[u8], own_request_bytes: u32) {
-        let start = usize::from(self.inline_length);
-        match self.inline.get_mut(start..start + HEADER + name.len()).and_then(|room| room.split_first_chunk_mut()) {
-            Some((head, tail)) if self.heap.is_empty() => {
-                *head = header(kind, name, own_request_bytes);
-                tail.copy_from_slice(name);
-                self.inline_length += (HEADER + name.len()) as u8;
+    fn push(&mut self, kind: u8, name: &[u8], sizes: &[u8]) {
+        if let Records::Inline { length, bytes, .. } = &mut self.0
+            && let Some(room) =
+                bytes.get_mut(usize::from(*length)..usize::from(*length) + HEADER + name.len() + sizes.len())
+        {
+            *length += room.len() as u8;
+            room[..HEADER].copy_from_slice(&header(kind, name));
+            room[HEADER + name.len()..].copy_from_slice(sizes);
+            room[HEADER..HEADER + name.len()].copy_from_slice(name);
+        } else {
+            self.push_on_heap(kind, name, sizes);
+        }
+    }
+
+    #[inline(never)]
+    fn push_on_heap(&mut self, kind: u8, name: &[u8], sizes: &[u8]) {
+        if let Records::Inline { keys, .. } = self.0 {
+            let mut bytes = Vec::with_capacity(4 * INLINE);
+            bytes.extend_from_slice(self.bytes());
+            self.0 = Records::Heap { keys, bytes, labels: 0 };
+        }
+        if let Records::Heap { bytes, labels, .. } = &mut self.0 {
+            let name = crate::decode::key::shorten(name);
+            bytes.extend_from_slice(&header(kind, &name));
+            bytes.extend_from_slice(&name);
+            bytes.extend_from_slice(sizes);
+            if kind & !SIZED <= WRITES {
+                *labels = bytes.len();
             }
-            _ => self.push_on_heap(kind, &crate::decode::key::shorten(name), own_request_bytes),
         }
     }
 
-    fn push_on_heap(&mut self, kind: u8, name: &[u8], own_request_bytes: u32) {
-        if self.heap.is_empty() {
-            self.heap.reserve(4 * INLINE);
-            self.heap.extend_from_slice(&self.inline[..self.inline_length.into()]);
-        }
-        self.heap.extend_from_slice(&header(kind, name, own_request_bytes));
-        self.heap.extend_from_slice(name);
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn key_count(&self) -> u32 {
-        self.key_count
+        let (Records::Inline { keys, .. } | Records::Heap { keys, .. }) = self.0;
+        keys
     }
 
-    #[inline]
+    #[inline(always)]
+    fn keys_mut(&mut self) -> &mut u32 {
+        let (Records::Inline { keys, .. } | Records::Heap { keys, .. }) = &mut self.0;
+        keys
+    }
+
+    #[inline(always)]
     pub(super) fn heap_bytes(&self) -> usize {
-        self.heap.capacity()
+        if let Records::Heap { bytes, .. } = &self.0 { bytes.capacity() } else { 0 }
     }
 
+    #[inline(always)]
+    fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Records::Inline { length, bytes, .. } => &bytes[..usize::from(*length)],
+            Records::Heap { bytes, .. } => bytes,
+        }
+    }
+
+    /// Each with its kind, its name and any sizes.
     #[inline]
-    fn records(&self) -> impl Iterator<Item = (&[u8; HEADER], &[u8])> {
-        let mut rest = if self.heap.is_empty() { &self.inline[..self.inline_length.into()] } else { &self.heap[..] };
+    fn records(&self, start: usize) -> impl Iterator<Item = (u8, &[u8], &[u8])> {
+        let mut rest = &self.bytes()[start..];
         std::iter::from_fn(move || {
             let (header, tail) = rest.split_first_chunk::<HEADER>()?;
-            let name;
-            (name, rest) = tail.split_at(usize::from(u16::from_le_bytes([header[1], header[2]])));
-            Some((header, name))
+            let (name, tail) = tail.split_at(name_length(header));
+            let sizes;
+            (sizes, rest) = tail.split_at(sizes_length(header));
+            Some((header[0], name, sizes))
         })
     }
 
     #[inline]
     pub fn keys(&self) -> impl Iterator<Item = Key<'_>> {
-        self.records().take(self.key_count as usize).map(|(&[kind, _, _, a, b, c, d, e, f, g, h], name)| Key {
-            name,
-            writes: kind & WRITES != 0,
-            hidden: kind & HIDDEN != 0,
-            request_bytes: u32::from_le_bytes([a, b, c, d]).into(),
-            reply_bytes: u32::from_le_bytes([e, f, g, h]).into(),
-            outcome: match kind & (HIT | MISS) {
-                HIT => Some(Outcome::Hit),
-                MISS => Some(Outcome::Miss),
-                _ => None,
-            },
+        self.records(0).take(self.key_count() as usize).map(|(kind, name, sizes)| {
+            let sizes = sizes.first_chunk().map_or(0, |&sizes| u64::from_le_bytes(sizes));
+            Key {
+                name,
+                writes: kind & WRITES != 0,
+                hidden: kind & HIDDEN != 0,
+                request_bytes: sizes & u64::from(u32::MAX),
+                reply_bytes: sizes >> 32,
+                outcome: match kind & (HIT | MISS) {
+                    HIT => Some(Outcome::Hit),
+                    MISS => Some(Outcome::Miss),
+                    _ => None,
+                },
+            }
         })
     }
 
-    /// The name of a request's only key, and whether it is written.
+    /// The name of a request's only key, and whether it is written. None if it has sizes of its own.
     #[inline(always)]
     pub fn only_key(&self) -> Option<(&[u8], bool)> {
-        let [kind, length, ..] = self.inline;
-        let is_only = self.key_count == 1 && self.inline_length > 0 && kind & HIDDEN == 0 && self.heap.is_empty();
-        self.inline.get(HEADER..HEADER + usize::from(length)).filter(|_| is_only).map(|name| (name, kind & WRITES != 0))
+        let Records::Inline { bytes: bytes @ [kind @ (0 | WRITES), length, ..], keys: 1, .. } = &self.0 else {
+            return None;
+        };
+        Some((bytes.get(HEADER..HEADER + usize::from(*length))?, *kind == WRITES))
     }
 
     pub fn labels(&self, label: Label) -> impl Iterator<Item = &[u8]> {
-        self.records().filter(move |(header, _)| header[0] == label as u8).map(|(_, name)| name)
+        let start = if let Records::Heap { labels, .. } = self.0 { labels } else { 0 };
+        self.records(start).filter(move |&(kind, ..)| kind == label as u8).map(|(_, name, _)| name)
     }
 
+    /// The keys must be sized.
     pub(super) fn set_replies(&mut self, elements: &[Value]) {
         let mut elements = elements.iter();
-        self.edit_keys(|header, _| {
+        self.edit_keys(|kind, _, sizes| {
             let Some(element) = elements.next() else { return };
-            header[0] |= if element.kind == Kind::Null { MISS } else { HIT };
-            header[7..].copy_from_slice(&u32::try_from(element.bytes).unwrap_or(0).to_le_bytes());
+            *kind |= if element.kind == Kind::Null { MISS } else { HIT };
+            sizes[SIZES / 2..].copy_from_slice(&u32::try_from(element.bytes).unwrap_or(0).to_le_bytes());
         });
     }
 
     pub(super) fn forget_replies(&mut self) {
-        self.edit_keys(|header, _| {
-            header[0] &= !(HIT | MISS);
-            header[7..].fill(0);
+        self.edit_keys(|kind, _, sizes| {
+            *kind &= !(HIT | MISS);
+            sizes.iter_mut().skip(SIZES / 2).for_each(|byte| *byte = 0);
         });
     }
 
     /// Leaves the other keys out of [`Exchange::keys`](super::Exchange::keys), and says whether any key is left.
     pub fn show_only(&mut self, mut wanted: impl FnMut(&[u8]) -> bool) -> bool {
         let mut any = false;
-        self.edit_keys(|header, name| match wanted(name) {
+        self.edit_keys(|kind, name, _| match wanted(name) {
             true => any = true,
-            false => header[0] |= HIDDEN,
+            false => *kind |= HIDDEN,
         });
         any
     }
 
-    fn edit_keys(&mut self, mut edit: impl FnMut(&mut [u8; HEADER], &[u8])) {
-        let mut rest = if self.heap.is_empty() { &mut self.inline[..] } else { &mut self.heap[..] };
-        for _ in 0..self.key_count {
+    fn edit_keys(&mut self, mut edit: impl FnMut(&mut u8, &[u8], &mut [u8])) {
+        let (keys, mut rest) = match &mut self.0 {
+            Records::Inline { keys, bytes, .. } => (*keys, &mut bytes[..]),
+            Records::Heap { keys, bytes, .. } => (*keys, &mut bytes[..]),
+        };
+        for _ in 0..keys {
             let Some((header, tail)) = rest.split_first_chunk_mut::<HEADER>() else { return };
-            let name;
-            (name, rest) = tail.split_at_mut(usize::from(u16::from_le_bytes([header[1], header[2]])));
-            edit(header, name);
+            let (name, tail) = tail.split_at_mut(name_length(header));
+            let sizes;
+            (sizes, rest) = tail.split_at_mut(sizes_length(header));
+            edit(&mut header[0], name, sizes);
         }
     }
 }
 
 #[inline(always)]
-fn header(kind: u8, name: &[u8], own_request_bytes: u32) -> [u8; HEADER] {
+fn header(kind: u8, name: &[u8]) -> [u8; HEADER] {
     let [low, high] = (name.len() as u16).to_le_bytes();
-    let [a, b, c, d] = own_request_bytes.to_le_bytes();
-    [kind, low, high, a, b, c, d, 0, 0, 0, 0]
+    [kind, low, high]
+}
+
+#[inline(always)]
+fn name_length(&[_, low, high]: &[u8; HEADER]) -> usize {
+    u16::from_le_bytes([low, high]).into()
+}
+
+#[inline(always)]
+fn sizes_length(&[kind, ..]: &[u8; HEADER]) -> usize {
+    if kind & SIZED == 0 { 0 } else { SIZES }
 }

@@ -115,7 +115,7 @@ impl Request {
             return;
         }
         match (command.only_key_writes().filter(|_| fast_paths::are_on()), args.get(1)) {
-            (Some(writes), Some(key)) => self.names.push_key(key, writes, 0),
+            (Some(writes), Some(key)) => self.names.push_key(key, writes),
             _ => self.read_keys(args),
         }
         self.blocking = command.blocks(args);
@@ -129,8 +129,11 @@ impl Request {
     fn read_keys(&mut self, args: &Args) {
         let keys = self.command.visit_keys(args, |index, writes| {
             let name = args.get(index)?;
-            let own_bytes = if self.command.role == Role::MultiSet { pair_bytes(args, index, self.bytes) } else { 0 };
-            self.names.push_key(name, writes, own_bytes);
+            match self.command.role {
+                Role::MultiGet => self.names.push_sized_key(name, writes, 0),
+                Role::MultiSet => self.names.push_sized_key(name, writes, pair_bytes(args, index, self.bytes)),
+                _ => self.names.push_key(name, writes),
+            }
             Some(())
         });
         if keys.is_none() {
@@ -187,7 +190,7 @@ impl Request {
     }
 
     /// The hash of the script, or the name of the function, that it calls.
-    #[inline]
+    #[inline(always)]
     pub fn script(&self) -> Option<&[u8]> {
         match self.command.role {
             Role::Eval | Role::EvalSha => self.names.labels(Label::Script).next(),

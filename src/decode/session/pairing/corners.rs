@@ -44,7 +44,7 @@ fn reply(kind: Kind) -> Reply {
 }
 
 fn long_key(request: &mut Request) {
-    request.names.push_key(&[b'k'; 1000], false, 0);
+    request.names.push_key(&[b'k'; 1000], false);
 }
 
 #[test]
