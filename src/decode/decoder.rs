@@ -76,7 +76,7 @@ impl Receiver for Decoder<'_> {
     fn packet(&mut self, packet: Packet) {
         self.batcher.advance(&mut self.connections.streams, packet.time);
         if let Some(segment) = Wire::plain(packet)
-            && self.connections.add_in_order(&segment)
+            && self.connections.add_to_recent(&segment)
         {
             self.quality().counters.packets += 1;
         } else {

@@ -108,13 +108,17 @@ impl Command {
     }
 
     /// Whether this request waits on purpose.
-    #[inline]
+    #[inline(always)]
     pub fn blocks(&self, args: &Args) -> bool {
-        match self.role {
-            Role::ReadStream { options } => {
-                (options.into()..args.count).take_while(|&at| !args.is(at, "STREAMS")).any(|at| args.is(at, "BLOCK"))
-            }
-            _ => self.blocking,
+        if let Role::ReadStream { options } = self.role {
+            has_block_option(args, options.into())
+        } else {
+            self.blocking
         }
     }
+}
+
+#[inline(never)]
+fn has_block_option(args: &Args, first: usize) -> bool {
+    (first..args.count).take_while(|&at| !args.is(at, "STREAMS")).any(|at| args.is(at, "BLOCK"))
 }

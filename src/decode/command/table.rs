@@ -9,12 +9,14 @@ use std::sync::{LazyLock, Mutex};
 
 const LONGEST_NAME: usize = 128;
 const MOST_MODULE_COMMANDS: usize = 256;
+const PLACES: usize = 1024;
 const DIGEST: &str = "blake3:";
 
 static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
     let parts = [include_str!("servers.json"), include_str!("modules.json")];
     let mut table = CommandTable {
         short: HashMap::new(),
+        direct: Box::new([[None; 2]; PLACES]),
         long: HashMap::new(),
         digests: Vec::new(),
         unknown: Command::leak(Command::new("UNKNOWN".into())),
@@ -27,6 +29,8 @@ static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
 pub struct CommandTable {
     /// Names of up to seven bytes, packed into a number: nearly all traffic.
     short: HashMap<u64, &'static Command>,
+    /// The same by [`place`], up to two in each.
+    direct: Box<[[Option<(u64, &'static Command)>; 2]; PLACES]>,
     long: HashMap<Vec<u8>, &'static Command>,
     /// New names of which only the digest was given.
     digests: Vec<(String, &'static Command)>,
@@ -60,6 +64,18 @@ impl CommandTable {
 
     #[inline(always)]
     pub fn known(&self, name: &[u8]) -> Option<&'static Command> {
+        if name.len() < 8 && self.digests.is_empty() {
+            let packed = pack(name);
+            match self.direct[place(packed)] {
+                [Some((there, command)), _] | [_, Some((there, command))] if there == packed => return Some(command),
+                _ => {}
+            }
+        }
+        self.search(name)
+    }
+
+    #[inline(never)]
+    fn search(&self, name: &[u8]) -> Option<&'static Command> {
         let command = if name.len() < 8 { self.short.get(&pack(name)).copied() } else { self.known_long(name) };
         if self.digests.is_empty() { command } else { self.known_by_digest(name).or(command) }
     }
@@ -115,10 +131,20 @@ impl CommandTable {
 
     fn insert(&mut self, name: &str, command: &'static Command) {
         match name.len() {
-            ..8 => self.short.insert(pack(name.as_bytes()), command),
+            ..8 => {
+                let packed = pack(name.as_bytes());
+                let pair = &mut self.direct[place(packed)];
+                *pair = [Some((packed, command)), pair[0]];
+                self.short.insert(packed, command)
+            }
             _ => self.long.insert(name.to_ascii_uppercase().into_bytes(), command),
         };
     }
+}
+
+#[inline(always)]
+fn place(packed: u64) -> usize {
+    (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize
 }
 
 /// Clearing one bit makes letters capitals. It turns other printable characters into ones that no name has.

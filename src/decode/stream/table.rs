@@ -179,18 +179,17 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
     #[inline(always)]
     pub fn deliver_next<'a>(
         &mut self,
-        key: &T::Key,
-        take: impl FnOnce(&mut T, Side) -> Option<Piece<&'a [u8]>>,
+        id: StreamId,
+        take: impl FnOnce(&mut T) -> Option<(Side, Piece<&'a [u8]>)>,
     ) -> bool {
-        let Some(&(id, side)) = self.ids.get(key) else { return false };
-        let Some(entry) = self.entries[id as usize].as_deref_mut() else { return false };
+        let Some(Some(entry)) = self.entries.get_mut(id as usize) else { return false };
         let Some(session) = &mut entry.session else { return false };
-        let Some(piece) = take(&mut entry.transport, side.into()) else { return false };
+        let Some((side, piece)) = take(&mut entry.transport) else { return false };
         entry.last_seen = self.now;
         if piece.length() > 0 {
             entry.unreviewed += piece.length() as usize;
             entry.has_carried_data = true;
-            self.protocol.piece(session, side.into(), piece);
+            self.protocol.piece(session, side, piece);
             if entry.unreviewed >= REVIEW_BYTES || !entry.has_timer && P::is_waiting(session) {
                 self.review(id);
                 self.keep_within_budget();

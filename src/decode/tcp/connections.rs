@@ -6,20 +6,31 @@ use super::halves::{self, Halves};
 use super::twins::Twins;
 use crate::capture::Ports;
 use crate::decode::fast_paths;
-use crate::decode::stream::{Deliver, Opening, Path, Protocol, Side, StreamId, Streams, Transport};
+use crate::decode::stream::{Deliver, Opening, Path, Piece, Protocol, Side, StreamId, Streams, Transport};
 use crate::decode::wire::Segment;
 use crate::time::Nanos;
 
 /// A connection's first packets are shown to [`Twins`].
 const YOUNG: u8 = 3;
+const RECENT: usize = 1 << 14;
 const MOST_ALIASES: usize = 4;
 
 pub struct Tcp {
     connection: Connection,
+    /// Of its first packet, and who sent that.
     flow: Flow,
+    side: Side,
     /// The same connection's addresses after translation.
     aliases: Vec<Flow>,
     packets: u8,
+}
+
+impl Tcp {
+    #[inline(always)]
+    fn add_in_order<'a>(&mut self, side: Side, segment: &Segment<'a>) -> Option<(Side, Piece<&'a [u8]>)> {
+        let is_settled = self.packets == YOUNG && fast_paths::are_on();
+        if is_settled { Some((side, self.connection.add_in_order(side, segment)?)) } else { None }
+    }
 }
 
 impl Transport for Tcp {
@@ -52,6 +63,8 @@ impl Transport for Tcp {
 
 pub struct Connections<P: Protocol> {
     pub streams: Streams<Tcp, P>,
+    /// By [`Flow::place`], the connection that was there last. It saves most packets the way through a hash table.
+    recent: Box<[StreamId; RECENT]>,
     ports: Ports,
     twins: Twins,
     halves: Halves,
@@ -61,6 +74,7 @@ impl<P: Protocol> Connections<P> {
     pub fn new(protocol: P, ports: Ports, budget: usize) -> Self {
         Connections {
             streams: Streams::new(protocol, budget),
+            recent: Box::new([0; RECENT]),
             ports,
             twins: Twins::default(),
             halves: Halves::default(),
@@ -72,22 +86,29 @@ impl<P: Protocol> Connections<P> {
     }
 
     pub fn add(&mut self, segment: &Segment) {
-        if !self.add_in_order(segment) {
+        let flow = Flow::of(segment);
+        let is_done = self.streams.find(&flow).is_some_and(|(id, side)| {
+            self.recent[flow.place() % RECENT] = id;
+            self.streams.deliver_next(id, |tcp| tcp.add_in_order(side, segment))
+        });
+        if !is_done {
             self.add_any(segment);
         }
     }
 
-    /// Takes a segment only if it simply continues its connection.
+    /// Takes a segment only if it simply continues a connection that was used lately.
     #[inline(always)]
-    pub fn add_in_order(&mut self, segment: &Segment) -> bool {
-        fast_paths::are_on()
-            && self.streams.deliver_next(
-                &Flow::of(segment),
-                #[inline(always)]
-                |tcp, side| {
-                    if tcp.packets == YOUNG { tcp.connection.add_in_order(side, segment) } else { None }
-                },
-            )
+    pub fn add_to_recent(&mut self, segment: &Segment) -> bool {
+        let flow = Flow::of(segment);
+        self.streams.deliver_next(
+            self.recent[flow.place() % RECENT],
+            #[inline(always)]
+            |tcp| {
+                let side =
+                    if tcp.flow == flow { tcp.side } else { (tcp.flow == flow.reversed()).then_some(1 - tcp.side)? };
+                tcp.add_in_order(side, segment)
+            },
+        )
     }
 
     #[inline(never)]
@@ -129,7 +150,7 @@ impl<P: Protocol> Connections<P> {
             let side = Side::from(segment.syn && segment.ack.is_some());
             ends.swap(0, side);
             let opening = Opening { ends, time: segment.time, saw_handshake: segment.syn, is_tls: false };
-            let tcp = Tcp { connection: Connection::default(), flow, aliases: Vec::new(), packets: 0 };
+            let tcp = Tcp { connection: Connection::default(), flow, side, aliases: Vec::new(), packets: 0 };
             let id = self.streams.open(opening, tcp);
             self.halves.remember(id, side, segment);
             (id, side)

@@ -29,6 +29,14 @@ impl Flow {
         }
     }
 
+    /// A quick hash that both directions share.
+    #[inline(always)]
+    pub fn place(self) -> usize {
+        let hosts = (self.source.bits() ^ self.destination.bits()) as u32;
+        ((self.ports ^ self.ports >> 16) & 0xffff ^ hosts.wrapping_mul(0x9e37_79b9) >> 16) as usize
+    }
+
+    #[inline(always)]
     pub fn reversed(self) -> Flow {
         Flow { source: self.destination, destination: self.source, ports: self.ports.rotate_left(16) }
     }
