@@ -13,15 +13,18 @@ pub const MALFORMED: Malformed = Malformed(None);
 /// Reads a sign, a length and a CRLF, and returns the length with the position after them.
 #[inline(always)]
 pub fn header(bytes: &[u8], sign: u8) -> Option<(usize, usize)> {
-    match bytes.first_chunk() {
-        Some(&[first, a @ b'0'..=b'9', b, c, d]) if first == sign => match (usize::from(a - b'0'), b) {
-            (ones, _) if [b, c] == *b"\r\n" => Some((ones, 4)),
-            (tens, b'0'..=b'9') if [c, d] == *b"\r\n" => Some((10 * tens + usize::from(b - b'0'), 5)),
-            _ => length_at(bytes, 1),
-        },
-        _ if bytes.first() == Some(&sign) => length_at(bytes, 1),
-        _ => None,
+    const CRLF: u64 = u16::from_le_bytes(*b"\r\n") as u64;
+    if let Some(&start) = bytes.first_chunk::<8>() {
+        let word = u64::from_le_bytes(start);
+        let [first, second] = [start[1], start[2]].map(|byte| usize::from(byte.wrapping_sub(b'0')));
+        if word & 0xffff_00ff == CRLF << 16 | u64::from(sign) && first < 10 {
+            return Some((first, 4));
+        }
+        if word & 0xff_ff00_00ff == CRLF << 24 | u64::from(sign) && first < 10 && second < 10 {
+            return Some((10 * first + second, 5));
+        }
     }
+    if bytes.first() == Some(&sign) { length_at(bytes, 1) } else { None }
 }
 
 /// Reads a length of up to ten digits and its CRLF at `at`, and returns it with the position after them.

@@ -175,6 +175,13 @@ impl Partial {
             {
                 self.bytes += value.bytes;
                 self.end_value(value.kind, value.number);
+            } else if let sign @ (b'$' | b'*') = input[0]
+                && let Some((length, end)) =
+                    header(input, sign).filter(|_| self.line.is_empty() && fast_paths::are_on())
+            {
+                *input = &input[end..];
+                self.bytes += end as u64;
+                self.take_length(sign, length as u64)?;
             } else {
                 self.read_line(input)?;
             }
@@ -230,25 +237,30 @@ impl Partial {
             }
             _ => {
                 let length = integer(text).and_then(|length| u64::try_from(length).ok()).ok_or(MALFORMED)?;
-                match sign {
-                    b'$' | b'=' => {
-                        let keep = match (self.reply.notice, &self.open[..]) {
-                            (None, _) if length <= Notice::LONGEST && self.awaits_notice() => Keep::Line,
-                            (Some(Notice::Message), [Aggregate { remaining: 2, .. }]) if length <= LONGEST_CHANNEL => {
-                                Keep::Channel
-                            }
-                            _ => Keep::Nothing,
-                        };
-                        self.bulk = Some(Bulk { kind: Kind::String, remaining: length + 2, keep });
-                    }
-                    b'!' => self.bulk = Some(Bulk { kind: Kind::Error, remaining: length + 2, keep: Keep::Line }),
-                    b'*' | b'~' => self.begin_aggregate(Some(Kind::Aggregate), length)?,
-                    b'%' => self.begin_aggregate(Some(Kind::Aggregate), length * 2)?,
-                    b'>' => self.begin_aggregate(Some(Kind::Push), length)?,
-                    b'|' => self.begin_aggregate(None, length * 2)?,
-                    _ => return Err(MALFORMED),
-                }
+                self.take_length(sign, length)?;
             }
+        }
+        Ok(())
+    }
+
+    fn take_length(&mut self, sign: u8, length: u64) -> Result<(), Malformed> {
+        match sign {
+            b'$' | b'=' => {
+                let keep = match (self.reply.notice, &self.open[..]) {
+                    (None, _) if length <= Notice::LONGEST && self.awaits_notice() => Keep::Line,
+                    (Some(Notice::Message), [Aggregate { remaining: 2, .. }]) if length <= LONGEST_CHANNEL => {
+                        Keep::Channel
+                    }
+                    _ => Keep::Nothing,
+                };
+                self.bulk = Some(Bulk { kind: Kind::String, remaining: length + 2, keep });
+            }
+            b'!' => self.bulk = Some(Bulk { kind: Kind::Error, remaining: length + 2, keep: Keep::Line }),
+            b'*' | b'~' => self.begin_aggregate(Some(Kind::Aggregate), length)?,
+            b'%' => self.begin_aggregate(Some(Kind::Aggregate), length * 2)?,
+            b'>' => self.begin_aggregate(Some(Kind::Push), length)?,
+            b'|' => self.begin_aggregate(None, length * 2)?,
+            _ => return Err(MALFORMED),
         }
         Ok(())
     }

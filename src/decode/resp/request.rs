@@ -150,10 +150,11 @@ impl<'a> Frame<'a> {
     #[inline(always)]
     fn new(bytes: &'a [u8], list: &'a [Arg], wire_bytes: u64, table: &CommandTable) -> Self {
         let args = Args { count: list.len(), list, bytes };
-        let command = args.get(0).map(
-            #[inline(always)]
-            |name| table.find(name).resolve(&args),
-        );
+        #[allow(clippy::manual_map, reason = "`map` would not be inlined")]
+        let command = match args.get(0) {
+            Some(name) => Some(table.find(name).resolve(&args)),
+            None => None,
+        };
         Frame { command, args, bytes: wire_bytes, inline: false, limit: None }
     }
 }
@@ -224,6 +225,12 @@ impl Partial {
     }
 
     fn read_line(&mut self, input: &mut &[u8]) -> Result<(), Malformed> {
+        let sign = if self.state == State::Header { b'$' } else { b'*' };
+        if let Some((number, length)) = header(input, sign).filter(|_| self.line.is_empty() && fast_paths::are_on()) {
+            *input = &input[length..];
+            self.bytes += length as u64;
+            return self.take_header(sign, number as i64, length);
+        }
         let (piece, complete) = take_line(input);
         let first = *self.line.first().unwrap_or(&piece[0]);
         let longest = match (self.state, first) {
@@ -240,18 +247,25 @@ impl Partial {
             self.state = State::Inline;
         } else if complete {
             let number = self.line[1..].strip_suffix(b"\r\n").and_then(integer).ok_or(MALFORMED)?;
-            match (first, number) {
-                (b'*', ..=0) => self.state = State::Complete,
-                (b'*', ..=0x7fff_ffff) => (self.state, self.count) = (State::Header, number as usize),
-                (b'$', 0..) => self.begin_bulk(number as u64),
-                _ => return Err(MALFORMED),
-            }
+            self.take_header(first, number, self.line.len())?;
             self.line.clear();
         }
         Ok(())
     }
 
-    fn begin_bulk(&mut self, length: u64) {
+    /// Its line was of this `length`.
+    #[inline]
+    fn take_header(&mut self, sign: u8, number: i64, length: usize) -> Result<(), Malformed> {
+        match (sign, number) {
+            (b'*', ..=0) => self.state = State::Complete,
+            (b'*', ..=0x7fff_ffff) => (self.state, self.count) = (State::Header, number as usize),
+            (b'$', 0..) => self.begin_bulk(number as u64, self.bytes - length as u64),
+            _ => return Err(MALFORMED),
+        }
+        Ok(())
+    }
+
+    fn begin_bulk(&mut self, length: u64, wire_offset: u64) {
         let mut keep = self.command.is_none_or(|command| command.needs_next(&self.seen(), self.index));
         if keep && length > LONGEST_ARGUMENT {
             keep = false;
@@ -261,7 +275,7 @@ impl Partial {
             self.limit = Some(Limit::KeysPerCommand);
         }
         if keep {
-            let wire_offset = (self.bytes - self.line.len() as u64) as u32;
+            let wire_offset = wire_offset as u32;
             self.args.resize(self.index, Arg::UNSEEN);
             self.args.push(Arg { start: self.kept.len() as u32, length: length as u32, wire_offset });
         }

@@ -146,7 +146,7 @@ impl Conversation {
         self.replicated_bytes
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn request_data(&mut self, offset: u64, bytes: &[u8], stamp: Stamp, tools: &mut Tools, out: &mut Output) {
         let last = self.request_stamp.replace(stamp);
         self.request_end = offset + bytes.len() as u64;
@@ -161,10 +161,15 @@ impl Conversation {
         if self.turn == Turn::Opens && stamp.ack < self.reply_end && self.requests.is_idle() {
             self.pairing.note_impatience();
         }
-        let mut input = bytes;
+        self.requests_in(bytes, last.is_none(), tools, out);
+    }
+
+    #[inline(never)]
+    fn requests_in(&mut self, mut input: &[u8], follows_gap: bool, tools: &mut Tools, out: &mut Output) {
         if self.request_framing == Framing::Sure && self.requests.is_idle() && fast_paths::are_on() {
-            while let Some(frame @ Frame { command: Some(command), .. }) =
-                resp::whole_request(input, &mut tools.request_scratch, &tools.table)
+            while !input.is_empty()
+                && let Some(frame @ Frame { command: Some(command), .. }) =
+                    resp::whole_request(input, &mut tools.request_scratch, &tools.table)
             {
                 if command.role == Role::Replication {
                     break;
@@ -173,7 +178,7 @@ impl Conversation {
                 self.push(
                     command,
                     &frame,
-                    Some(stamp.time),
+                    Some(self.request_time),
                     self.request_end - input.len() as u64,
                     &mut tools.scripts,
                     out,
@@ -181,7 +186,7 @@ impl Conversation {
             }
         }
         if !input.is_empty() {
-            self.any_requests(input, self.turn != Turn::Goes || last.is_none(), tools, out);
+            self.any_requests(input, self.turn != Turn::Goes || follows_gap, tools, out);
         }
     }
 
@@ -324,12 +329,20 @@ impl Conversation {
         self.pairing.note_place(stamp.is_near);
         self.replies_framed = self.replies_framed || resp::may_start_reply(input);
         while self.replies_framed && !input.is_empty() {
-            if self.replies.is_idle() {
-                self.reply_start = (end - input.len() as u64, stamp);
-            }
-            if let Some(value) = self.replies.next_simple(&mut input) {
-                self.pairing.simple_reply(value, self.arrival(input.is_empty() && !stamp.goes_on), out);
+            let start = end - input.len() as u64;
+            let mut rest = input;
+            if let Some(value) = self.replies.next_simple(&mut rest)
+                && self.pairing.simple_reply(
+                    value,
+                    Arrival { start, stamp, ends_write: rest.is_empty() && !stamp.goes_on },
+                    out,
+                )
+            {
+                input = rest;
                 continue;
+            }
+            if self.replies.is_idle() {
+                self.reply_start = (start, stamp);
             }
             match self.replies.next(&mut input, self.pairing.detail(), &mut tools.spare_reply) {
                 Ok(Some(reply)) => {

@@ -5,6 +5,7 @@ use super::outcome::Outcome;
 use super::request::{Request, Setting};
 use super::work::Doubt;
 use crate::capture::Limit;
+use crate::decode::cache::{prefetch_for_writing, push_with};
 use crate::decode::command::{Role, Topic, Vain};
 use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::{Detail, Kind, Notice, Owner, Reply, Value};
@@ -117,15 +118,15 @@ impl Modes {
     #[inline(always)]
     pub fn emit_with(&mut self, answer: Answer, request: impl FnOnce() -> Request, out: &mut Output) {
         // The counting core had this memory last.
-        crate::decode::cache::prefetch_for_writing(out.events.as_ptr_range().end.wrapping_add(4));
-        out.events.extend(std::iter::once_with(
+        prefetch_for_writing(out.events.as_ptr_range().end.wrapping_add(4));
+        push_with(
+            &mut out.events,
             #[inline(always)]
-            || {
-                let request = request();
-                out.heap_bytes += request.names.heap_bytes();
-                Event::Exchange(self.exchange(request, Some(answer)))
-            },
-        ));
+            || Event::Exchange(self.exchange(request(), Some(answer))),
+        );
+        if let Some(Event::Exchange(exchange)) = out.events.last() {
+            out.heap_bytes += exchange.request.names.heap_bytes();
+        }
         self.commands += 1;
     }
 

@@ -179,16 +179,17 @@ impl Pairing {
     /// The oldest request, if a reply that is no push and no error is its only one.
     #[inline(always)]
     fn plainly_answered(&self, value: &Value, arrival: Arrival) -> Option<&Pending> {
-        let is_sure = |front: &&Pending| self.is_locked() && self.is_plain(front) && self.agrees(front, value, arrival);
-        self.pending.front().filter(is_sure).filter(|_| fast_paths::are_on())
+        let front = self.pending.front()?;
+        (self.is_locked() && self.is_plain(front) && self.agrees(front, value, arrival) && fast_paths::are_on())
+            .then_some(front)
     }
 
-    /// A status, an integer or a string.
+    /// Takes a status, an integer or a string only if it plainly answers the oldest request, and changes no mode.
     #[inline(always)]
-    pub fn simple_reply(&mut self, value: Value, arrival: Arrival, out: &mut Output) {
+    pub fn simple_reply(&mut self, value: Value, arrival: Arrival, out: &mut Output) -> bool {
         let front = self.plainly_answered(&value, arrival).filter(|front| !Modes::may_change(&front.request, &value));
         let Some(Pending { request, .. }) = front else {
-            return self.reply(&Reply { value, ..Reply::default() }, arrival, out);
+            return false;
         };
         let answer = answer(request, &value, arrival.stamp.time);
         self.note_answered(arrival);
@@ -198,6 +199,7 @@ impl Pairing {
             || self.pending.pop().expect("it was just seen"),
             out,
         );
+        true
     }
 
     pub fn reply(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
