@@ -60,7 +60,7 @@ impl Clock {
         let end = round.end();
         let span = round.span();
         let was_idle = span.is_none_or(|span| span.start > self.busy_until);
-        if let ([Job { class: None, wait: Wait::Nothing, sent, .. }], true) = (round.jobs, was_idle) {
+        if let Some(Job { sent, .. }) = round.lone_small_job().filter(|_| was_idle) {
             follow_median(&mut self.lone, (end - sent).clamp(MICROSECOND, LULL));
         }
         let usual = costs.expect(round, &mut self.families, trip, if was_idle { self.lone - trip } else { 0.0 });

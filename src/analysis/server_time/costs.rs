@@ -132,10 +132,10 @@ impl Costs {
         for pipeline in self.trips.iter().filter(|places| places.len() >= PIPELINE) {
             let mut first = pipeline.start;
             let jobs = &round.jobs[pipeline.clone()];
-            for run in jobs.chunk_by(|a, b| a.command == b.command && a.class.is_none() == b.class.is_none()) {
+            for run in jobs.chunk_by(|a, b| a.command == b.command && a.class().is_none() == b.class().is_none()) {
                 let places = first..first + run.len();
                 first = places.end;
-                if run[0].class.is_none()
+                if run[0].class().is_none()
                     && let Some(family) = families.add(run[0].command.into(), run.len(), [0.0, PIPELINED_DEVIATION])
                 {
                     self.special += run.len() as f64 * families.all[family].mean;
@@ -147,7 +147,7 @@ impl Costs {
 
     fn find_suspects(&mut self, round: &Round, families: &mut Families, trip: f64) {
         let jobs = round.jobs_if_any(Traits::CLASS);
-        for (index, class) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class?))) {
+        for (index, class) in jobs.iter().enumerate().filter_map(|(index, job)| Some((index, job.class()?))) {
             let first = [trip, FIRST_DEVIATIONS[usize::from(class.is_usually_quick)]];
             let Some(family) = families.add(class.family, 1, first) else { continue };
             let member = self.members.get(class.member, &families.all[family]);

@@ -5,16 +5,19 @@ use super::costs::{Costs, LONGEST};
 use super::job::{Job, Jobs, Place};
 use super::round::{LULL, Round, writes};
 use super::witness::Witness;
+use crate::decode::push_with;
 use crate::decode::resp::ErrorCode;
-use crate::decode::session::{Doubt, Exchange, Work};
+use crate::decode::session::{Answer, Doubt, Exchange, Work};
 use crate::time::{Nanos, Span};
 
 #[derive(Default)]
 pub struct EventLoop {
-    pub jobs: Jobs,
-    pub witness: Witness,
-    /// In the order of their replies.
+    jobs: Jobs,
+    witness: Witness,
+    /// In the order of their replies, unless they are mixed. So many of the first are settled.
     waiting: Vec<Job>,
+    are_mixed: bool,
+    settled: usize,
     /// Those whose rounds had been settled when they became known.
     late: Vec<Job>,
     clock: Clock,
@@ -27,12 +30,19 @@ impl EventLoop {
         self.waiting.is_empty() && self.late.is_empty()
     }
 
+    /// `server` is a hash of its address.
     #[inline(always)]
-    pub fn push(&mut self, job: Job) {
-        if job.answered < self.clock.last_reply {
-            self.late.push(job);
-        } else {
-            self.waiting.push(job);
+    pub fn push(&mut self, exchange: &Exchange, answer: Answer, sent: Nanos, server: u64, place: Place) {
+        self.witness.meet(&exchange.link);
+        self.are_mixed |= self.waiting.last().is_some_and(|last| answer.time < last.answered);
+        let jobs = if answer.time < self.clock.last_reply { &mut self.late } else { &mut self.waiting };
+        push_with(
+            jobs,
+            #[inline(always)]
+            || self.jobs.make(exchange, answer, sent, place),
+        );
+        if let Some(job) = jobs.last_mut().filter(|job| job.class().is_some()) {
+            self.jobs.classify(job, exchange, server);
         }
     }
 
@@ -59,20 +69,22 @@ impl EventLoop {
             hand_on(&round, span, costs, self.witness.doubt(round.end()), &mut out);
         }
         // A large reply is known only at its end, when later ones have passed.
-        if !self.waiting.is_sorted_by_key(|job| job.answered) {
-            self.waiting.sort_by_key(|job| job.answered);
+        if std::mem::take(&mut self.are_mixed) {
+            self.waiting[self.settled..].sort_by_key(|job| job.answered);
         }
-        let mut done = 0;
-        while let Some(round) = Round::first(&self.waiting[done..], self.clock.last_reply, until) {
-            done += round.jobs.len();
+        while let Some(round) = Round::first(&self.waiting[self.settled..], self.clock.last_reply, until) {
+            self.settled += round.jobs.len();
             let span = self.clock.take(&round, costs);
             self.witness.watch(&round, (span.end - span.start) as f64, costs, self.clock.pace);
             let interrupted = self.clock.pauses.keep_coming(round.end()).then_some(Doubt::Interrupted);
             hand_on(&round, span, costs, self.witness.doubt(round.end()).or(interrupted), &mut out);
         }
-        self.waiting.drain(..done);
-        // Memory that is given back has to be paged in again, so there is much slack.
-        self.waiting.shrink_to(if self.waiting.is_empty() { 4 } else { 8 * (done + self.waiting.len()) });
+        let all = self.waiting.len();
+        if 3 * self.settled >= 2 * all {
+            self.waiting.drain(..std::mem::take(&mut self.settled));
+            // Memory that is given back has to be paged in again, so there is much slack.
+            self.waiting.shrink_to(if self.waiting.is_empty() { 4 } else { 4 * all });
+        }
     }
 }
 

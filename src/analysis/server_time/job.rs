@@ -30,8 +30,16 @@ pub struct Job {
     pub wait: Wait,
     pub timed_out: bool,
     pub traits: Traits,
+    /// It means nothing without that trait.
+    class: Class,
+}
+
+impl Job {
     /// None for the small commands of constant complexity, which cost little beside their round trip.
-    pub class: Option<Class>,
+    #[inline(always)]
+    pub fn class(&self) -> Option<Class> {
+        self.traits.include(Traits::CLASS).then_some(self.class)
+    }
 }
 
 /// What is rare in a job. A round joins those of all its jobs, and skips the steps that none needs.
@@ -72,7 +80,7 @@ pub enum Wait {
 }
 
 /// Hashes of what is likely to cost alike.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Class {
     /// The server, command, script, size and the shape of the first key.
     pub family: u64,
@@ -100,9 +108,9 @@ struct RecentLink {
 }
 
 impl Jobs {
-    /// `server` is a hash of its address.
+    /// If it has a class, that is left to be filled in.
     #[inline(always)]
-    pub fn make(&mut self, exchange: &Exchange, answer: Answer, sent: Nanos, server: u64, place: Place) -> Job {
+    pub fn make(&mut self, exchange: &Exchange, answer: Answer, sent: Nanos, place: Place) -> Job {
         let request = &exchange.request;
         let link = &mut self.links[exchange.link.last_hop as usize % LINKS];
         if link.id != exchange.link.last_hop {
@@ -144,13 +152,15 @@ impl Jobs {
             traits: (Traits::CLASS.only_if(has_class))
                 .with(Traits::UNSEEN_BYTES.only_if(unseen_bytes > 0))
                 .with(Traits::OTHER_TURN.only_if(was_queued_alone || request.blocking)),
-            class: has_class.then(|| self.class(exchange, bytes, server)),
+            class: Class::default(),
         }
     }
 
+    /// `server` is a hash of its address.
     #[inline(never)]
-    fn class(&mut self, exchange: &Exchange, bytes: u64, server: u64) -> Class {
+    pub fn classify(&mut self, job: &mut Job, exchange: &Exchange, server: u64) {
         let request = &exchange.request;
+        let bytes = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
         let size = (bytes / SIZABLE_BYTES).checked_ilog2().map_or(0, |power| 1 + power / 2);
         let key = request.names.keys().next().map(|key| key.name);
         let parts = [request.command.name.as_bytes(), request.script().unwrap_or_default()];
@@ -158,6 +168,6 @@ impl Jobs {
         let family = xxh3_64_with_seed(shape(key.unwrap_or_default(), &mut self.shape), command);
         let host = exchange.link.client.host.octets();
         let is_usually_quick = request.command.is_usually_quick || !request.command.can_be_slow && size <= 1;
-        Class { family, member: xxh3_64_with_seed(key.unwrap_or(&host), family), is_usually_quick }
+        job.class = Class { family, member: xxh3_64_with_seed(key.unwrap_or(&host), family), is_usually_quick };
     }
 }

@@ -114,9 +114,7 @@ impl Meter {
         if event_loop.is_idle() {
             self.active.push(id);
         }
-        event_loop.witness.meet(&exchange.link);
-        let job = event_loop.jobs.make(exchange, answer, sent, *hash, place);
-        event_loop.push(job);
+        event_loop.push(exchange, answer, sent, *hash, place);
         true
     }
 

@@ -82,13 +82,19 @@ impl<'a> Round<'a> {
         let was_held = |next: &&Job| next.wait == Wait::Nothing && next.sent < first.answered - ASLEEP;
         // A small reply was woken by the request that waited for it.
         let held_others = || {
-            let next = self.next.filter(was_held).filter(|_| first.class.is_some())?;
+            let next = self.next.filter(was_held).filter(|_| first.class().is_some())?;
             Some(if first.bytes < SIZABLE_BYTES as f32 { next.sent.max(start) } else { start })
         };
         match first.wait {
             Wait::Data if !first.timed_out => is_quick().then_some(start).or_else(held_others),
             _ => None,
         }
+    }
+
+    /// Its only job, if that is small and waited for nothing else.
+    #[inline(always)]
+    pub fn lone_small_job(&self) -> Option<&'a Job> {
+        self.jobs.first().filter(|job| self.jobs.len() == 1 && job.class().is_none() && job.wait == Wait::Nothing)
     }
 
     /// All its jobs, or none if none has the trait.
@@ -107,14 +113,14 @@ impl<'a> Round<'a> {
     pub fn follows_sleep(&self) -> bool {
         let Some(start) = self.start else { return false };
         // What one write answers was read together, so none of it ran before the last had come.
-        let is_suspect = |jobs: &&[Job]| jobs.iter().any(|job| job.class.is_some());
+        let is_suspect = |jobs: &&[Job]| jobs.iter().any(|job| job.class().is_some());
         let read = writes(self.jobs).filter(is_suspect).map(|jobs| jobs[jobs.len() - 1].sent).min();
         self.sleep() > ASLEEP || read.is_some_and(|read| read - start > ASLEEP)
     }
 
     /// Whether requests came during its silence, and were answered only after all that could have caused it.
     pub fn has_victims(&self) -> bool {
-        let suspects = self.jobs.iter().rposition(|job| job.class.is_some()).map_or(0, |last| last + 1);
+        let suspects = self.jobs.iter().rposition(|job| job.class().is_some()).map_or(0, |last| last + 1);
         let silence = self.start.unwrap_or(self.before) + ASLEEP..self.jobs[0].answered;
         self.jobs[suspects..].iter().chain(self.next).any(|job| job.wait != Wait::Data && silence.contains(&job.sent))
     }

@@ -1,7 +1,7 @@
 //! Watches for signs that a server's replies do not come from one thread on the capturing host.
 
 use super::costs::Costs;
-use super::job::{Job, Wait};
+use super::job::Job;
 use super::round::Round;
 use crate::decode::Host;
 use crate::decode::session::{Doubt, Link};
@@ -70,7 +70,7 @@ impl Witness {
             self.last_prompt = Some(round.end());
             self.is_near = true;
         }
-        if let [job @ Job { class: None, wait: Wait::Nothing, .. }] = round.jobs {
+        if let Some(job) = round.lone_small_job() {
             self.watch_lone(job, job.sent - round.before, time > HANDED_OVER.max(HANDED_OVER_WRITES * pace));
         }
         let mut stray_time = 0.0;
