@@ -61,11 +61,24 @@ impl<'a> Line<'a> {
         if is_urgent || state.bytes > self.most_bytes / 4 {
             self.wake(&state);
         }
-        if is_oversized || state.bytes > self.most_bytes {
-            state = self.help_until(state, if is_oversized { 0 } else { self.most_bytes / 2 });
+        if is_oversized {
+            state = self.help_until(state, 0);
+        }
+        // While the others are behind, the source does what it can for them. It sleeps only when they are far behind.
+        while state.bytes > self.most_bytes / 2
+            && let Some(place) = self.work_for_source(&state)
+        {
+            state = self.run(state, place);
+        }
+        if state.bytes > self.most_bytes {
+            state = self.help_until(state, self.low_bytes());
         }
         *batch = Batch { bytes_wanted: state.bytes_wanted, ..state.spare.pop().unwrap_or_default() };
-        !state.is_closed
+        let wants_more = !state.is_closed;
+        drop(state);
+        // Memory is cheapest to free on the thread that took it.
+        batch.events.clear();
+        wants_more
     }
 
     /// For the source: returns when all its batches have passed.
@@ -78,46 +91,57 @@ impl<'a> Line<'a> {
         let _closing = Closing(self);
         let mut state = self.lock();
         while !state.is_closed {
-            let ready = (0..state.stations.len()).rev().find(|&place| state.is_ready(place));
-            state = self.run_or_sleep(state, ready);
+            state = match (0..state.stations.len()).rev().find(|&place| state.is_ready(place)) {
+                Some(place) => self.run(state, place),
+                None => self.sleep(state),
+            };
         }
     }
 
+    /// A source that sleeps wakes at so many.
+    fn low_bytes(&self) -> usize {
+        self.most_bytes / 4 * 3
+    }
+
     /// The last stage has the most state, so it stays in another core's cache if there is one.
+    fn work_for_source(&self, state: &State) -> Option<usize> {
+        let stages = state.stations.len() - usize::from(self.most_bytes > 0);
+        (0..stages).find(|&place| state.is_ready(place) && !state.is_closed)
+    }
+
     fn help_until<'line>(&'line self, mut state: Held<'line, 'a>, bytes: usize) -> Held<'line, 'a> {
         while state.bytes > bytes && !state.is_closed {
-            let stages = state.stations.len() - usize::from(self.most_bytes > 0);
-            let ready = (0..stages).find(|&place| state.is_ready(place));
             self.wake(&state);
-            state = self.run_or_sleep(state, ready);
+            state = match self.work_for_source(&state) {
+                Some(place) => self.run(state, place),
+                None => self.sleep(state),
+            };
         }
         state
     }
 
-    fn run_or_sleep<'line>(&'line self, mut state: Held<'line, 'a>, place: Option<usize>) -> Held<'line, 'a> {
-        let Some(place) = place else {
-            state.sleepers += 1;
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-            state.sleepers -= 1;
-            return state;
-        };
+    fn sleep<'line>(&'line self, mut state: Held<'line, 'a>) -> Held<'line, 'a> {
+        state.sleepers += 1;
+        state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        state.sleepers -= 1;
+        state
+    }
+
+    fn run<'line>(&'line self, mut state: Held<'line, 'a>, place: usize) -> Held<'line, 'a> {
         let (stage, waiting) = &mut state.stations[place];
         let (stage, batch) = stage.take().zip(waiting.pop_front()).expect("it is ready");
-        let is_last = place + 1 == state.stations.len();
         drop(state);
 
         let bytes = batch.bytes();
         let mut done = Vec::new();
         let wants_more = stage(batch, &mut done);
-        // Dropping reads every event, and they are in this core's cache.
-        done.iter_mut().filter(|_| is_last).for_each(|batch| batch.events.clear());
 
         let mut state = self.lock();
         state.stations[place].0 = Some(stage);
         state.is_closed |= !wants_more;
         state.bytes -= bytes;
         done.into_iter().for_each(|batch| state.pass_on(batch, place + 1));
-        if state.bytes <= self.most_bytes / 2 || !is_last || state.is_closed {
+        if state.bytes <= self.low_bytes() || place + 1 < state.stations.len() || state.is_closed {
             self.wake(&state);
         }
         state
