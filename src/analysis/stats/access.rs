@@ -45,11 +45,6 @@ impl<'a> Access<'a> {
         Access { exchange, name, server, is_first: true, repeats_slot: false, mark, facts, route }
     }
 
-    #[inline(always)]
-    pub fn shares_pattern_and_server(&self, other: &Access) -> bool {
-        self.facts.pattern == other.facts.pattern && self.server == other.server
-    }
-
     /// Whether its command names no other key.
     #[inline(always)]
     pub fn is_alone(&self) -> bool {

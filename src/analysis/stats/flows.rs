@@ -13,10 +13,11 @@ use hashbrown::HashMap;
 use indexmap::IndexSet;
 
 const MOST_SCRIPTS: usize = 1024;
+const RECENT: usize = 2048;
 const NONE: u16 = u16::MAX;
 const OTHERS: u16 = u16::MAX - 1;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Numbers {
     /// Or `OTHERS` without the host, and `NONE` without the application too.
     route: RouteId,
@@ -26,15 +27,13 @@ struct Numbers {
     pattern: PatternId,
 }
 
-impl std::hash::Hash for Numbers {
+impl Numbers {
+    /// The same in every run. A route tells its application.
     #[inline(always)]
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+    fn place(self) -> usize {
         let parts = [self.route, self.command, self.script, self.pattern];
-        hasher.write_u64(parts.into_iter().fold(0, |all, part| all << 16 | u64::from(part)));
-        // A route tells it.
-        if self.route == OTHERS {
-            self.application.hash(hasher);
-        }
+        let number = parts.into_iter().rfold(0, |all, part| all << 16 | u64::from(part));
+        (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize
     }
 }
 
@@ -54,31 +53,53 @@ impl Blur for Numbers {
 
 pub struct FlowTable {
     rows: HashMap<Numbers, Flow>,
+    /// By [`Numbers::place`], what is not in `rows` yet.
+    recent: Box<[(Numbers, Flow); RECENT]>,
     most: usize,
     /// It is condensed at so many rows.
     limit: usize,
     scripts: IndexSet<Vec<u8>, foldhash::fast::RandomState>,
+    /// That of the command whose keys are being added.
+    script: u16,
 }
 
 impl FlowTable {
     pub fn new(budget: Budget) -> Self {
         let most = budget.capacity(MOST_FLOWS);
-        FlowTable { rows: HashMap::new(), most, limit: 8 * most, scripts: IndexSet::default() }
+        let recent = Box::new([Default::default(); RECENT]);
+        FlowTable { rows: HashMap::new(), recent, most, limit: 8 * most, scripts: IndexSet::default(), script: NONE }
     }
 
+    /// A command's keys must come in their order.
     #[inline(always)]
     pub fn add(&mut self, access: &Access) {
-        self.add_to(access.exchange, access.route, access.facts.pattern, &access.mark, access.is_first);
+        if access.is_first {
+            self.script = self.script_of(access.exchange);
+        }
+        let what = (self.script, access.facts.pattern);
+        self.add_to(access.exchange, access.route, what, &access.mark, access.is_first);
     }
 
     pub fn add_keyless(&mut self, exchange: &Exchange, route: RouteId, mark: &Mark) {
-        self.add_to(exchange, route, NONE, mark, true);
+        let script = self.script_of(exchange);
+        self.add_to(exchange, route, (script, NONE), mark, true);
     }
 
     #[inline(always)]
-    fn add_to(&mut self, exchange: &Exchange, route: RouteId, pattern: PatternId, mark: &Mark, is_first: bool) {
+    fn script_of(&mut self, exchange: &Exchange) -> u16 {
+        exchange.request.script().map_or(NONE, |name| self.script_number(name))
+    }
+
+    #[inline(always)]
+    fn add_to(
+        &mut self,
+        exchange: &Exchange,
+        route: RouteId,
+        (script, pattern): (u16, PatternId),
+        mark: &Mark,
+        is_first: bool,
+    ) {
         let Exchange { request, link, .. } = exchange;
-        let script = request.script().map_or(NONE, |name| self.script_number(name));
         let numbers = Numbers {
             route: route.min(OTHERS),
             application: link.application,
@@ -87,15 +108,20 @@ impl FlowTable {
             pattern,
         };
         let flow = Flow { commands: is_first.into(), uses: 1, bytes: mark.bytes(), server_ns: mark.server_ns };
-        match self.rows.get_mut(&numbers) {
-            Some(row) => *row += flow,
-            None => self.insert(numbers, flow),
+        match &mut self.recent[numbers.place()] {
+            (there, sum) if *there == numbers => *sum += flow,
+            other => {
+                let (numbers, flow) = std::mem::replace(other, (numbers, flow));
+                self.insert(numbers, flow);
+            }
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn insert(&mut self, numbers: Numbers, flow: Flow) {
-        self.rows.insert(numbers, flow);
+        if flow.uses > 0 {
+            *self.rows.entry(numbers).or_default() += flow;
+        }
         if self.rows.len() >= self.limit {
             let rows = condensed(self.rows.drain().collect(), 2 * self.most);
             self.limit = self.limit.max(2 * rows.len());
@@ -112,13 +138,20 @@ impl FlowTable {
 
     pub fn renumber_patterns(&mut self, new_ids: &[PatternId]) {
         let new_id = |old: PatternId| new_ids.get(usize::from(old)).copied().unwrap_or(old);
-        let rows = gathered(self.rows.drain().map(|(it, flow)| (Numbers { pattern: new_id(it.pattern), ..it }, flow)));
+        let rows = gathered(self.all().map(|(it, flow)| (Numbers { pattern: new_id(it.pattern), ..it }, flow)));
+        self.recent.fill(Default::default());
+        self.rows.clear();
         self.rows.extend(rows);
+    }
+
+    fn all(&self) -> impl Iterator<Item = (Numbers, Flow)> {
+        let recent = self.recent.iter().copied().filter(|(_, flow)| flow.uses > 0);
+        self.rows.iter().map(|(&numbers, &flow)| (numbers, flow)).chain(recent)
     }
 
     /// With its rows in a summary.
     pub fn footprint(&self) -> usize {
-        2 * self.rows.allocation_size() + 500 * self.rows.len().min(2 * self.most)
+        2 * self.rows.allocation_size() + 500 * (self.rows.len() + RECENT).min(2 * self.most)
     }
 
     /// `commands` holds the name of each id.
@@ -128,7 +161,7 @@ impl FlowTable {
         let routes = peers.routes().iter().zip(0..);
         let firsts: Vec<_> = routes.map(|(it, id)| *firsts.entry((it.host, it.application)).or_insert(id)).collect();
         let first = |route: RouteId| firsts.get(usize::from(route)).copied().unwrap_or(route);
-        let rows = gathered(self.rows.iter().map(|(&it, &flow)| (Numbers { route: first(it.route), ..it }, flow)));
+        let rows = gathered(self.all().map(|(it, flow)| (Numbers { route: first(it.route), ..it }, flow)));
         let way = |Numbers { route, application, command, script, pattern }| {
             let (application, is_library) =
                 if route == NONE { Some((OTHER.into(), false)) } else { application.name() }.unzip();

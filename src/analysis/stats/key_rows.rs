@@ -8,6 +8,7 @@ use super::tally::Class;
 use crate::analysis::summary::{Key, Keys, RANKINGS, SharedNames, heavier};
 use crate::printable;
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -111,7 +112,7 @@ impl KeyTable {
             detail_bytes < DETAIL_BYTES
         };
         for numbers in leaders.chunk_by(fit_together) {
-            let details = self.details_of(numbers).into_iter();
+            let details = self.details_of(numbers).into_iter().flatten();
             keys.rows.extend(details.map(|(number, detail)| {
                 let (name, key) = self.row(number, &detail, &names, patterns);
                 let [commands, in_vain] = detail.verbs.by_name(commands, &mut command_names);
@@ -124,7 +125,17 @@ impl KeyTable {
         keys
     }
 
-    fn details_of(&self, numbers: &[u32]) -> HashMap<u32, Detail> {
+    /// Each thread of a pool reads the log for a part of the keys.
+    fn details_of(&self, numbers: &[u32]) -> Vec<HashMap<u32, Detail>> {
+        if rayon::current_thread_index().is_none() {
+            return vec![self.details_on_this_thread(numbers)];
+        }
+        let parts = rayon::current_num_threads().min(4);
+        let part = |first| numbers.iter().copied().skip(first).step_by(parts).collect::<Vec<_>>();
+        (0..parts).into_par_iter().map(|first| self.details_on_this_thread(&part(first))).collect()
+    }
+
+    fn details_on_this_thread(&self, numbers: &[u32]) -> HashMap<u32, Detail> {
         let earlier = |number: u32| self.details.get(self.entries[number as usize].detail as usize).cloned();
         let mut details: HashMap<_, _> =
             numbers.iter().map(|&number| (number, earlier(number).unwrap_or_default())).collect();

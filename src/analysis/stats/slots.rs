@@ -5,6 +5,7 @@ use super::peers::{Peers, ServerId};
 use super::tally::Mark;
 use crate::analysis::summary::{Load, Tag, Top, Weights};
 use crate::decode::key::SLOTS;
+use crate::decode::prefetch;
 use crate::decode::session::Together;
 use crate::memory::Budget;
 use hashbrown::HashMap;
@@ -45,6 +46,11 @@ impl Slots {
             command: 0,
             named_by: vec![0; SLOTS],
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, access: &Access) {
+        prefetch(&self.first_server[usize::from(access.facts.slot) % SLOTS]);
     }
 
     #[inline(always)]
@@ -103,21 +109,23 @@ impl Slots {
     }
 
     pub fn by_server(&self, mut totals: Vec<Weights>, peers: &Peers) -> BTreeMap<String, BTreeMap<u16, Load>> {
-        let mut servers: BTreeMap<ServerId, BTreeMap<u16, Load>> = BTreeMap::new();
-        for (&(server, slot), &load) in &self.shared {
+        let mut loads = Vec::new();
+        for (&place @ (_, slot), &load) in &self.shared {
             totals[usize::from(slot)].iter_mut().zip(load.counts().weights()).for_each(|(total, part)| *total -= part);
-            servers.entry(server).or_default().insert(slot, load);
+            loads.push((place, load));
         }
         for ((&server, slot), [count, bytes, time_us, server_ns]) in
             self.first_server.iter().zip(0..).zip(totals).filter(|(_, rest)| rest[0] > 0)
         {
-            *servers.entry(server).or_default().entry(slot).or_default() +=
-                Load { count, bytes, time_us, server_ns, ..Load::default() };
+            loads.push(((server, slot), Load { count, bytes, time_us, server_ns, ..Load::default() }));
         }
-        for (&(server, slot), &load) in &self.channels {
-            *servers.entry(server).or_default().entry(slot).or_default() += load;
-        }
-        servers.into_iter().map(|(server, slots)| (peers.server_name(server).to_owned(), slots)).collect()
+        loads.extend(self.channels.iter().map(|(&place, &load)| (place, load)));
+        loads.sort_by_key(|&(place, _)| place);
+        loads.dedup_by(|(later, more), (earlier, sum)| (later == earlier).then(|| *sum += *more).is_some());
+        let row = |loads: &[((ServerId, u16), Load)]| {
+            (peers.server_name(loads[0].0.0).to_owned(), loads.iter().map(|&((_, slot), load)| (slot, load)).collect())
+        };
+        loads.chunk_by(|a, b| a.0.0 == b.0.0).map(row).collect()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::analysis::pattern::Rules;
 use crate::analysis::summary::{LARGEST, LEAST_KEYS, Proxy, Summary};
 use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange, KeyUse};
-use crate::decode::{Batch, fast_paths};
+use crate::decode::{Batch, fast_paths, push_with};
 use crate::memory::Budget;
 use crate::printable;
 use crate::time::{Nanos, Span};
@@ -104,13 +104,17 @@ impl Stats {
             for event in events {
                 // Another core may have written it.
                 crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
-                let item = match event {
-                    Event::Exchange(exchange) => self.add_exchange(event, exchange, accesses),
-                    _ => self.add_other(event, accesses.len() as u16),
-                };
+                if let Event::Exchange(exchange) = event {
+                    push_with(
+                        items,
+                        #[inline(always)]
+                        || self.add_exchange(event, exchange, accesses),
+                    );
+                } else {
+                    items.push(self.add_other(event, accesses.len() as u16));
+                }
                 latest = latest.max(event.known_at());
-                are_usual &= item.is_usual;
-                items.push(item);
+                are_usual &= items.last().is_some_and(|item| item.is_usual);
                 if accesses.len() == MOST_ACCESSES {
                     return (latest, are_usual);
                 }
@@ -128,6 +132,7 @@ impl Stats {
         for accesses in accesses.chunks_mut(8 * CHUNK) {
             self.keys.keep_within(key_budget);
             self.keys.add(accesses, &mut self.patterns);
+            accesses.iter().for_each(|access| self.slots.prefetch(access));
             for access in accesses {
                 self.patterns.add(access);
                 self.flows.add(access);
@@ -240,9 +245,9 @@ impl Stats {
         let (route, server) = self.peers.route(exchange);
         let (mark, lookups) = match request.names.only_key() {
             // The command's mark is its key's.
-            Some((name, writes)) if command.role != Role::MultiGet && fast_paths::are_on() => {
+            Some((name, writes)) if fast_paths::are_on() => {
                 let mark = Mark::of(exchange, Some(writes));
-                accesses.push(Access::new(exchange, name, mark, (route, server)));
+                push_with(accesses, || Access::new(exchange, name, mark, (route, server)));
                 (mark, None)
             }
             _ => {
