@@ -3,10 +3,11 @@
 use super::traffic::ServerTraffic;
 use crate::analysis::stats::{Access, Chunk, ServerId};
 use crate::capture::counters;
-use crate::decode::Host;
 use crate::decode::command::Purpose;
+use crate::decode::{Host, prefetch};
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use hashbrown::HashMap;
+use indexmap::map::{Entry, IndexMap};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -75,7 +76,8 @@ struct Watched {
     span: Span,
     earlier: u64,
     uses: Uses,
-    hosts: HashMap<Host, Sender>,
+    hosts: IndexMap<Host, Sender, foldhash::fast::RandomState>,
+    latest_host: usize,
     commands: Vec<(&'static str, u64)>,
 }
 
@@ -94,6 +96,11 @@ impl Default for BusyKeys {
 }
 
 impl BusyKeys {
+    #[inline(always)]
+    pub fn prefetch(&self, access: &Access) {
+        prefetch(&self.votes[access.identity() as usize % VOTES]);
+    }
+
     pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
         servers.fit(&mut self.server_uses);
         for access in chunk.accesses {
@@ -157,7 +164,8 @@ impl BusyKeys {
             span: Span::default(),
             earlier: if access.is_redirect() { 0 } else { u64::from(vote.uses) - 1 },
             uses: Uses::default(),
-            hosts: HashMap::new(),
+            hosts: IndexMap::default(),
+            latest_host: 0,
             commands: Vec::new(),
         };
         key.add(access);
@@ -184,12 +192,17 @@ impl Watched {
             Some((_, count)) => *count += 1,
             None => self.commands.push((request.verb(), 1)),
         }
-        let most_hosts = if access.is_alone() { MOST_HOSTS } else { MOST_HOSTS_AMONG_OTHERS };
-        if self.hosts.len() >= most_hosts && !self.hosts.contains_key(&access.host()) {
-            return;
+        if self.hosts.get_index(self.latest_host).is_none_or(|(&host, _)| host != access.host()) {
+            let most_hosts = if access.is_alone() { MOST_HOSTS } else { MOST_HOSTS_AMONG_OTHERS };
+            let has_room = self.hosts.len() < most_hosts;
+            self.latest_host = match self.hosts.entry(access.host()) {
+                Entry::Vacant(_) if !has_room => return,
+                Entry::Vacant(entry) => entry.insert_entry(Sender::default()).index(),
+                Entry::Occupied(entry) => entry.index(),
+            };
         }
         self.uses.followed += 1;
-        let sender = self.hosts.entry(access.host()).or_default();
+        let sender = &mut self.hosts[self.latest_host];
         sender.uses += 1;
         let is_saved = |until: &mut Nanos, ttl: Nanos| {
             let is_fresh = time < *until;

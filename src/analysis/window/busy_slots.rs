@@ -7,6 +7,7 @@ use crate::analysis::stats::{Access, Chunk, Item, ServerId};
 use crate::analysis::summary::{Distinct, Top};
 use crate::decode::command::Purpose;
 use crate::decode::key::SLOTS;
+use crate::decode::prefetch;
 use crate::decode::session::{Event, Together};
 use crate::time::Span;
 use std::collections::BTreeMap;
@@ -69,6 +70,11 @@ impl Default for BusySlots {
 }
 
 impl BusySlots {
+    #[inline(always)]
+    pub fn prefetch(&self, access: &Access) {
+        prefetch(&self.counters[usize::from(access.slot()) % SLOTS].uses);
+    }
+
     pub fn add(&mut self, chunk: &Chunk, servers: &ServerTraffic) {
         servers.fit(&mut self.server_uses);
         servers.fit(&mut self.server_ns);

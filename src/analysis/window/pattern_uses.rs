@@ -1,9 +1,9 @@
 //! The reads and writes of each pattern, in steps fine enough to show a batch's own rate.
 
 use super::senders::Senders;
-use crate::analysis::stats::{Access, Chunk, ServerId};
+use crate::analysis::stats::{Access, Chunk, PatternName, ServerId};
 use crate::time::{MILLISECOND, Nanos, SECOND};
-use hashbrown::HashMap;
+use indexmap::IndexMap;
 use std::sync::Arc;
 
 pub const STEP: Nanos = 20 * MILLISECOND;
@@ -11,6 +11,7 @@ const STEPS: usize = (SECOND / STEP) as usize;
 /// Patterns that have been folded away pile up. Past this many, those with fewer uses than `FEW` go.
 const MOST_PATTERNS: usize = 2048;
 const FEW: u64 = 100;
+const PLACES: usize = 1024;
 
 pub struct PatternUses {
     pub pattern: Arc<str>,
@@ -36,28 +37,47 @@ impl Default for Flow {
     }
 }
 
-/// By the hash of the pattern, and the server.
-#[derive(Default)]
-pub struct Patterns(HashMap<(u64, ServerId), Box<PatternUses>>);
+pub struct Patterns {
+    /// By the hash of the pattern, and the server.
+    rows: IndexMap<(u64, ServerId), Box<PatternUses>, foldhash::fast::RandomState>,
+    /// By a part of that, where its row was last.
+    places: Box<[u16; PLACES]>,
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Patterns { rows: IndexMap::default(), places: Box::new([0; PLACES]) }
+    }
+}
 
 impl Patterns {
     pub fn add(&mut self, chunk: &Chunk, start: Nanos) {
-        if self.0.len() > MOST_PATTERNS {
-            self.0.retain(|_, uses| uses.reads.count + uses.writes.count >= FEW);
+        if self.rows.len() > MOST_PATTERNS {
+            self.rows.retain(|_, uses| uses.reads.count + uses.writes.count >= FEW);
         }
-        for alike in chunk.accesses.chunk_by(Access::shares_pattern_and_server) {
-            let (pattern, server) = (chunk.pattern(&alike[0]), alike[0].server);
-            let uses = self.0.entry((pattern.hash, server)).or_insert_with(|| {
-                let [reads, writes] = Default::default();
-                Box::new(PatternUses { pattern: pattern.text.clone(), server, reads, writes, hits: 0, misses: 0 })
-            });
-            alike.iter().for_each(|access| uses.add(access, start));
+        for access in chunk.accesses {
+            let (pattern, server) = (chunk.pattern(access), access.server);
+            let place = (pattern.hash as usize ^ usize::from(server)) % PLACES;
+            match self.rows.get_index_mut(self.places[place].into()) {
+                Some((&there, uses)) if there == (pattern.hash, server) => uses.add(access, start),
+                _ => self.find(pattern, server, place).add(access, start),
+            }
         }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, pattern: &PatternName, server: ServerId, place: usize) -> &mut PatternUses {
+        let entry = self.rows.entry((pattern.hash, server));
+        self.places[place] = entry.index() as u16;
+        entry.or_insert_with(|| {
+            let [reads, writes] = Default::default();
+            Box::new(PatternUses { pattern: pattern.text.clone(), server, reads, writes, hits: 0, misses: 0 })
+        })
     }
 
     /// In order of server and pattern.
     pub fn take(&mut self) -> Vec<PatternUses> {
-        let mut all: Vec<_> = self.0.drain().map(|(_, uses)| *uses).collect();
+        let mut all: Vec<_> = self.rows.drain(..).map(|(_, uses)| *uses).collect();
         all.sort_unstable_by(|a, b| (a.server, &a.pattern).cmp(&(b.server, &b.pattern)));
         all
     }

@@ -63,6 +63,10 @@ pub struct OpenWindow {
 
 impl OpenWindow {
     pub fn add(&mut self, chunk: &Chunk, span: Span) {
+        for access in chunk.accesses {
+            self.busy_keys.prefetch(access);
+            self.slots.prefetch(access);
+        }
         self.servers.add(chunk);
         self.busy_keys.add(chunk, &self.servers);
         self.large_keys.add(chunk);

@@ -13,6 +13,8 @@ use std::sync::Arc;
 const COSTLY_NS: u64 = 15_000;
 const MOST_SPENDERS: usize = 256;
 const MOST_NAMES: usize = 64;
+/// The keys of a call are looked at once this fraction of its spender's time has passed since the last.
+const KEY_SAMPLES: u64 = 128;
 /// The first so many requests of a second are kept for a replay.
 const MOST_REQUESTS: usize = 1 << 15;
 
@@ -23,7 +25,7 @@ pub struct Spending {
     /// By server, command id and a hash of the script.
     pub spenders: IndexMap<(ServerId, usize, u64), Spender, foldhash::fast::RandomState>,
     pub requests: Vec<Request>,
-    /// The spender of the exchange whose keys go on in the next chunk.
+    /// The spender of the latest exchange, whose keys may go on in the next chunk.
     unfinished: Option<usize>,
 }
 
@@ -66,6 +68,9 @@ pub struct Spender {
     pub hosts: Top<Host, u64>,
     pub keys: Top<Vec<u8>, u64>,
     pub patterns: Top<Arc<str>, u64>,
+    /// The time of the calls whose keys were passed over, and what the keys of the latest call are multiplied by.
+    passed_ns: u64,
+    weight: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -148,6 +153,7 @@ impl Spending {
         spender.nanos += work.nanos();
         spender.unsure_ns += work.unsure_nanos();
         *spender.hosts.row(&exchange.link.client.host) += work.nanos();
+        spender.weigh(work.nanos());
         spender.add_keys(chunk.keys(item), chunk);
         Some(index)
     }
@@ -185,6 +191,8 @@ impl Spender {
             hosts: Top::new(MOST_NAMES),
             keys: Top::new(MOST_NAMES / 4),
             patterns: Top::new(MOST_NAMES / 4),
+            passed_ns: 0,
+            weight: 0.0,
         }
     }
 
@@ -199,10 +207,18 @@ impl Spender {
         self.calls[median.count().saturating_sub(3)..].iter().map(|&calls| u64::from(calls)).sum()
     }
 
+    /// Of many calls, the keys of some stand for those of the calls before them.
+    fn weigh(&mut self, nanos: u64) {
+        self.passed_ns += nanos;
+        let is_due = self.passed_ns >= self.nanos / KEY_SAMPLES;
+        self.weight = if is_due { std::mem::take(&mut self.passed_ns) as f64 / nanos as f64 } else { 0.0 };
+    }
+
     fn add_keys(&mut self, accesses: &[Access], chunk: &Chunk) {
-        for access in accesses {
-            *self.keys.row(access.name) += access.server_ns();
-            *self.patterns.row(&chunk.pattern(access).text) += access.server_ns();
+        for access in accesses.iter().take_while(|_| self.weight > 0.0) {
+            let nanos = (self.weight * access.server_ns() as f64) as u64;
+            *self.keys.row(access.name) += nanos;
+            *self.patterns.row(&chunk.pattern(access).text) += nanos;
         }
     }
 }
