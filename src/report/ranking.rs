@@ -23,6 +23,10 @@ pub fn ranked<Name: Ord, Row>(
 ) -> impl Iterator<Item = Row> {
     let mut rows: Vec<((Reverse<Rank>, Name), Row)> =
         rows.map(|(name, counts, row)| ((Reverse(counts.rank(options.sort)), name), row)).collect();
+    if options.top < rows.len() {
+        rows.select_nth_unstable_by(options.top, |a, b| a.0.cmp(&b.0));
+        rows.truncate(options.top);
+    }
     rows.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    rows.into_iter().take(options.top).map(|(_, row)| row)
+    rows.into_iter().map(|(_, row)| row)
 }

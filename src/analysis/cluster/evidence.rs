@@ -35,10 +35,13 @@ pub fn claims(summary: &Summary) -> BTreeMap<u16, &str> {
         || asks_for_map.into_iter().any(|usage| usage.counts.count > usage.counts.errors + usage.counts.unpaired)
         || servers.iter().any(is_proven);
 
+    if !is_cluster {
+        return summary.owners.iter().map(|(&slot, (_, owner))| (slot, owner.as_str())).collect();
+    }
     let strays = strays(summary, &ranged);
     let members: Vec<_> = servers
         .iter()
-        .filter(|server| is_proven(server) || is_cluster && is_apart(&server.1) && !strays.contains(server.0))
+        .filter(|server| is_proven(server) || is_apart(&server.1) && !strays.contains(server.0))
         .collect();
     let mut busiest: BTreeMap<u16, (u64, &str)> = BTreeMap::new();
     for (name, slots) in &members {
