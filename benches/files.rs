@@ -1,144 +1,103 @@
 //! The default report against tcpdump's copy of the same file: `cargo bench --bench files [-- NAME...]`.
 
+mod captures;
 #[path = "../tests/lab/mod.rs"]
 mod lab;
 mod measure;
 
-use fastrand::Rng;
-use lab::client::{Client, request};
-use lab::load::{skewed, value};
-use lab::server::Server;
-use measure::{Cost, RESPTAP, median};
-use std::path::Path;
+use measure::{Cost, RESPTAP, is_wanted, median};
 
 const ROUNDS: usize = 9;
 
-struct Capture {
-    name: &'static str,
-    load: fn(&Server),
-    /// The most CPU and wall time, as multiples of tcpdump's.
-    targets: [f64; 2],
-}
-
-const CAPTURES: [Capture; 4] = [
-    Capture {
-        name: "small",
-        load: |it| drop(it.benchmark("-t set,get -n 500000 -c 50 -r 100000 -d 64")),
-        targets: [1.0, 0.7],
-    },
-    Capture {
-        name: "pipelined",
-        load: |it| drop(it.benchmark("-t set,get -n 2000000 -c 50 -P 16 -r 1000000 -d 64")),
-        targets: [4.0, 2.5],
-    },
-    Capture {
-        name: "large",
-        load: |it| drop(it.benchmark("-t set,get -n 5000 -c 10 -r 1000 -d 50000")),
-        targets: [1.0, 1.0],
-    },
-    Capture { name: "mixed", load: mixed, targets: [1.5, 1.0] },
+/// The most CPU time on one thread, and wall time on all, as multiples of tcpdump's.
+const TARGETS: [(&str, Option<[f64; 2]>); 5] = [
+    ("small", Some([1.0, 0.7])),
+    ("pipelined", Some([3.5, 2.0])),
+    ("large", Some([0.9, 0.9])),
+    ("mixed", Some([1.5, 1.0])),
+    ("application", None),
 ];
 
 fn main() {
     lab::enter();
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     println!(
         "| Capture | Commands | Size | CPU ratio (target) | Wall ratio (target) | Commands a CPU second | tshark's | Trace records a second | Peak memory |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
-    let mut met = true;
-    for capture in CAPTURES.iter().filter(|capture| measure::is_wanted(capture.name)) {
-        let path = folder.join(format!("{}.pcap", capture.name));
-        if !path.exists() {
-            let (server, partial) = (Server::start(6379, ""), folder.join("partial.pcap"));
-            lab::record(&partial, "", || (capture.load)(&server));
-            std::fs::rename(partial, &path).unwrap();
-        }
-        met &= compare(capture, path.to_str().unwrap());
+    let mut missed = Vec::new();
+    for (name, targets) in TARGETS.into_iter().filter(|(name, _)| is_wanted(name)) {
+        let ratios = compare(name, targets);
+        missed.extend(targets.filter(|targets| ratios[0] > targets[0] || ratios[1] > targets[1]).map(|_| name));
     }
-    assert!(met, "a target was missed");
+    if is_wanted("application-tls") {
+        decryption();
+    }
+    assert!(missed.is_empty(), "a target was missed: {missed:?}");
 }
 
-fn compare(capture: &Capture, file: &str) -> bool {
-    let report: serde_json::Value =
-        serde_json::from_str(&lab::run(RESPTAP, &format!("analyze {file} --format json"))).unwrap();
-    let commands = report["totals"]["commands"].as_f64().unwrap();
-    assert_eq!(report["quality"]["exchanges"]["exact"].as_f64(), Some(commands), "every command is paired exactly");
+/// Prints a row, and returns its two ratios.
+fn compare(name: &str, targets: Option<[f64; 2]>) -> [f64; 2] {
+    let file = &captures::path(name);
+    let commands = commands(file);
     let round = |_| {
         [
             Cost::of("tcpdump", &["-r", file, "-w", "-"]),
+            Cost::of(RESPTAP, &["analyze", file, "--threads", "1"]),
             Cost::of(RESPTAP, &["analyze", file]),
             Cost::of(RESPTAP, &["trace", file, "--format", "jsonl"]),
         ]
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-    let [copy, ours, trace] = [0, 1, 2].map(|program| median(rounds.iter().map(|round| round[program])));
-    let peer = match std::env::var_os("NO_TSHARK") {
-        Some(_) => "-".into(),
-        None => format!(
-            "{:.0}k",
-            commands
-                / Cost::of("tshark", &["-n", "-r", file, "-T", "fields", "-e", "resp.bulk_string.length"]).cpu
-                / 1e3
-        ),
-    };
-    let (ratios, [cpu_target, wall_target]) = ([ours.cpu / copy.cpu, ours.wall / copy.wall], capture.targets);
+    let [copy, alone, ours, trace] = [0, 1, 2, 3].map(|program| median(rounds.iter().map(|round| round[program])));
+    let tshark = || Cost::of("tshark", &["-n", "-r", file, "-T", "fields", "-e", "resp.bulk_string.length"]);
+    let peer = if wants_tshark() { format!("{:.0}k", commands / tshark().cpu / 1e3) } else { "-".into() };
+    let ratios = [alone.cpu / copy.cpu, ours.wall / copy.wall];
+    let [cpu, wall] = [0, 1].map(|it| match targets {
+        Some(targets) => format!("{:.2} ({})", ratios[it], targets[it]),
+        None => format!("{:.2}", ratios[it]),
+    });
     println!(
-        "| {} | {:.2}M | {} MB | {:.2} ({cpu_target}) | {:.2} ({wall_target}) | {:.2}M | {peer} | {:.2}M | {:.0} MiB |",
-        capture.name,
+        "| {name} | {:.2}M | {} MB | {cpu} | {wall} | {:.2}M | {peer} | {:.2}M | {:.0} MiB |",
         commands / 1e6,
         std::fs::metadata(file).unwrap().len() / 1_000_000,
-        ratios[0],
-        ratios[1],
-        commands / ours.cpu / 1e6,
+        commands / alone.cpu / 1e6,
         commands / trace.wall / 1e6,
         ours.peak_mib
     );
-    ratios[0] <= cpu_target && ratios[1] <= wall_target
+    ratios
 }
 
-/// A million commands of a dozen kinds from a thousand connections, in pipelines of 1 to 16 and 1500-byte packets.
-fn mixed(server: &Server) {
-    lab::small_packets();
-    let mut clients: Vec<_> = (0..1000).map(|number| Client::from(1 + (number % 40) as u8, server.port)).collect();
-    let script = clients[0].call("SCRIPT LOAD return~redis.call('incr',KEYS[1])").text().to_owned();
-    let (mut random, mut sent) = (Rng::with_seed(1), 0);
-    while sent < 1_000_000 {
-        let start = random.usize(..clients.len() - 20);
-        let round = &mut clients[start..start + 20];
-        let depths: Vec<_> = round.iter().map(|_| [1, 1, 1, 1, 1, 2, 2, 4, 8, 16][random.usize(..10)]).collect();
-        for (client, &depth) in round.iter_mut().zip(&depths) {
-            client.write(&(0..depth).flat_map(|_| request(&mixed_command(&mut random, &script))).collect::<Vec<_>>());
-        }
-        for (client, &depth) in round.iter_mut().zip(&depths) {
-            (0..depth).for_each(|_| drop(client.read()));
-            sent += depth;
-        }
+fn decryption() {
+    let file = &captures::path("application-tls");
+    let commands = commands(&format!("{file} --keylog {}", captures::KEY_LOG));
+    let ours = median(
+        (0..ROUNDS).map(|_| Cost::of(RESPTAP, &["analyze", file, "--keylog", captures::KEY_LOG, "--threads", "1"])),
+    );
+    println!("\n| {:.2}M commands in TLS | CPU | Peak memory |\n|---|--:|--:|", commands / 1e6);
+    println!("| resptap | {:.2} s | {:.0} MiB |", ours.cpu, ours.peak_mib);
+    if wants_tshark() {
+        // It cannot read RESP inside TLS, so it only decrypts.
+        let port = lab::tls::PORT;
+        let options = format!(
+            "-n -r {file} -o tls.keylog_file:{} -d tcp.port=={port},tls -T fields -e data.len",
+            captures::KEY_LOG
+        );
+        let peer = Cost::of("tshark", &options.split(' ').collect::<Vec<_>>());
+        println!("| tshark | {:.2} s | {:.0} MiB |", peer.cpu, peer.peak_mib);
     }
-    lab::run("ip", "link set lo mtu 65536 gso_max_segs 65535");
 }
 
-/// Keys are skewed and of 15 to 60 bytes. Values are of 50 bytes to 5 KB, evenly on a log scale.
-fn mixed_command(random: &mut Rng, script: &str) -> String {
-    let data = value((50.0 * 100_f64.powf(random.f64())) as usize);
-    let (kind, id) = (random.u8(..100), skewed(random, 200_000));
-    let mut profile = || format!("user:{}:profile:v2", skewed(random, 200_000));
-    let session = format!("session:storefront:eu-west:{:032x}", xxhash_rust::xxh3::xxh3_128(&id.to_le_bytes()));
-    match kind {
-        ..35 => format!("GET {}", profile()),
-        35..45 => format!("SET {} {data}", profile()),
-        45..53 => format!("GET {session}"),
-        53..58 => format!("SETEX {session} 1800 {data}"),
-        58..63 => format!("MGET {}", (0..2 + id % 7).map(|_| profile()).collect::<Vec<_>>().join(" ")),
-        63..65 => format!("MSET {} {data} {} {}", profile(), profile(), value(50)),
-        65..71 => format!("HGETALL cart:{{customer:{id}}}:items"),
-        71..75 => format!("HSET cart:{{customer:{id}}}:items sku{} {}", kind % 4, value(50)),
-        75..83 => format!("INCR article:{id}:views:2026-01-01"),
-        83..87 => format!("ZADD leaderboard:weekly:{} {id} player{}", id % 50, id % 1000),
-        87..90 => format!("ZRANGE leaderboard:weekly:{} 0 9 WITHSCORES", id % 50),
-        90..93 => format!("EXPIRE {session} 1800"),
-        93..95 => format!("DEL {} {}", profile(), profile()),
-        95..99 => format!("EVALSHA {script} 1 ratelimit:api:orders:{id} 100"),
-        _ => format!("EVAL return~redis.call('exists',KEYS[1]) 1 {session}"),
-    }
+fn commands(input: &str) -> f64 {
+    let report: serde_json::Value =
+        serde_json::from_str(&lab::run(RESPTAP, &format!("analyze {input} --format json"))).unwrap();
+    let commands = report["totals"]["commands"].as_f64().unwrap();
+    assert!(
+        commands > 0.0 && report["quality"]["exchanges"]["exact"].as_f64() == Some(commands),
+        "all are paired exactly"
+    );
+    commands
+}
+
+fn wants_tshark() -> bool {
+    std::env::var_os("NO_TSHARK").is_none()
 }

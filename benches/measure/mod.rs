@@ -1,6 +1,8 @@
 //! What running a program costs.
 #![allow(dead_code, reason = "each benchmark uses a part of it")]
 
+use std::fs::File;
+use std::os::fd::FromRawFd;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -59,4 +61,17 @@ pub fn median(costs: impl Iterator<Item = Cost> + Clone) -> Cost {
 pub fn is_wanted(name: &str) -> bool {
     let names: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     names.is_empty() || names.iter().any(|wanted| wanted == name)
+}
+
+/// A terminal whose screen is read and thrown away.
+pub fn terminal() -> File {
+    let [mut screen, mut program] = [0; 2];
+    let size = libc::winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: openpty gets pointers to live values, and the two descriptors that it makes are ours alone.
+    let [mut screen, program] = unsafe {
+        assert_eq!(libc::openpty(&mut screen, &mut program, std::ptr::null_mut(), std::ptr::null(), &size), 0);
+        [screen, program].map(|descriptor| File::from_raw_fd(descriptor))
+    };
+    std::thread::spawn(move || std::io::copy(&mut screen, &mut std::io::sink()));
+    program
 }

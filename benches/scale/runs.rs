@@ -2,10 +2,8 @@
 
 use crate::lab::pcap::{ETHERNET, pcap};
 use crate::loads::{Load, play};
-use crate::measure::{Cost, RESPTAP, spawn};
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::fd::FromRawFd;
+use crate::measure::{Cost, RESPTAP, spawn, terminal};
+use std::io::{BufWriter, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -45,17 +43,4 @@ pub fn listening(args: &str, load: Load, size: usize) -> Cost {
     // SAFETY: the process is our child, and has not been waited for.
     unsafe { libc::kill(resptap.id() as i32, libc::SIGTERM) };
     Cost::until_exit(resptap, started)
-}
-
-/// One whose screen is read and thrown away.
-fn terminal() -> File {
-    let [mut screen, mut program] = [0; 2];
-    let size = libc::winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: openpty gets pointers to live values, and the two descriptors that it makes are ours alone.
-    let [mut screen, program] = unsafe {
-        assert_eq!(libc::openpty(&mut screen, &mut program, std::ptr::null_mut(), std::ptr::null(), &size), 0);
-        [screen, program].map(|descriptor| File::from_raw_fd(descriptor))
-    };
-    std::thread::spawn(move || io::copy(&mut screen, &mut io::sink()));
-    program
 }
