@@ -89,6 +89,11 @@ impl Budget {
         unless_many(keys, (self.bytes / 8 * 3).max(96 << 20))
     }
 
+    /// Whether there is room to read a summary beside what is `resident`.
+    pub fn can_read_beside(self, resident: usize, keys: usize) -> bool {
+        resident.saturating_add(self.while_reading(keys)) <= self.bytes / 8 * 7
+    }
+
     /// For each of the sixteen or so analyses that the last minute is kept and merged in.
     pub fn recent(self) -> usize {
         self.flexible() / 4 / 16

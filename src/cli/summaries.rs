@@ -41,7 +41,6 @@ impl SummaryFile {
     }
 
     fn read(&self, budget: Budget, keys: usize) -> Result<(Analysis, Vec<Analysis>)> {
-        let resident = || memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem);
         let limit = resident().saturating_add(budget.while_reading(keys));
         let room = Room { key_bytes: budget.read_keys(keys), is_exhausted: &|| resident() > limit };
         let parts = match &self.content {
@@ -54,11 +53,19 @@ impl SummaryFile {
 
 pub fn merge_all(files: &[SummaryFile], merger: &mut Merger, budget: Budget, keys: usize) -> Result<()> {
     let mut with_lead_ins = Vec::new();
-    for file in files {
-        let (analysis, lead_ins) = file.read(budget, keys)?;
+    let mut read_ahead = None;
+    for (place, file) in files.iter().enumerate() {
+        let (analysis, lead_ins) = read_ahead.take().map_or_else(|| file.read(budget, keys), Ok)?;
         let extents: Vec<_> = lead_ins.into_iter().map(|lead_in| Extent::new(&file.name, &lead_in)).collect();
         with_lead_ins.push((file, extents));
-        merger.add(Part::new(&file.name, analysis))?;
+        let next = files
+            .get(place + 1)
+            .filter(|_| rayon::current_num_threads() > 1 && budget.can_read_beside(resident(), keys));
+        // If it fails, it is read again alone: the merging may have taken its room.
+        let merged;
+        (merged, read_ahead) =
+            rayon::join(|| merger.add(Part::new(&file.name, analysis)), || next?.read(budget, keys).ok());
+        merged?;
     }
     // Each lead-in of an incident file counts unless another file holds that time.
     for (file, extents) in with_lead_ins {
@@ -72,6 +79,10 @@ pub fn merge_all(files: &[SummaryFile], merger: &mut Merger, budget: Budget, key
         }
     }
     Ok(())
+}
+
+fn resident() -> usize {
+    memory_stats::memory_stats().map_or(0, |memory| memory.physical_mem)
 }
 
 pub fn this_host() -> String {
