@@ -175,3 +175,59 @@ impl State<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    const EACH: usize = 1000;
+
+    /// Feeds batches that are numbered by their `footprint`, and returns how many were wanted.
+    fn feed(stages: Vec<Stage>, helpers: usize, before_each: impl Fn(usize)) -> usize {
+        let line = Line::new(stages, if helpers == 0 { 0 } else { 8 * EACH });
+        std::thread::scope(|scope| {
+            let _closing = Closing(&line);
+            (0..helpers).for_each(|_| drop(scope.spawn(|| line.work())));
+            let batch =
+                |number| Batch { footprint: number, heap_bytes: EACH, is_oversized: number == 77, ..Batch::default() };
+            let fed = (0..3000)
+                .inspect(|&number| before_each(number))
+                .take_while(|&number| line.feed(&mut batch(number)))
+                .count();
+            line.drain();
+            fed
+        })
+    }
+
+    #[test]
+    fn every_stage_gets_every_batch_in_order_and_few_are_on_their_way() {
+        for helpers in 0..4 {
+            let (mut held, seen) = (Vec::new(), AtomicUsize::new(0));
+            let mut in_threes = |batch: Batch, done: &mut Vec<Batch>| {
+                held.push(batch);
+                done.extend(held.drain(..held.len() / 3 * 3));
+                true
+            };
+            let mut pass = |batch, done: &mut Vec<Batch>| {
+                done.push(batch);
+                true
+            };
+            let mut check = |batch: Batch, _: &mut Vec<Batch>| seen.fetch_add(1, SeqCst) == batch.footprint;
+            let is_near = |number: usize| assert!(number - seen.load(SeqCst) <= if number == 78 { 0 } else { 10 });
+            assert_eq!(feed(vec![&mut in_threes, &mut pass, &mut check], helpers, is_near), 3000);
+            assert_eq!(seen.into_inner(), 3000);
+        }
+    }
+
+    #[test]
+    fn a_stage_that_has_enough_or_panics_stops_the_source() {
+        for helpers in 0..3 {
+            let mut stop = |batch: Batch, _: &mut Vec<Batch>| batch.footprint < 100;
+            assert!((100..110).contains(&feed(vec![&mut stop], helpers, |_| ())));
+            let mut fail = |batch: Batch, _: &mut Vec<Batch>| batch.footprint < 100 || panic!("on purpose");
+            let run = std::panic::AssertUnwindSafe(|| feed(vec![&mut fail], helpers, |_| ()));
+            assert!(std::panic::catch_unwind(run).is_err());
+        }
+    }
+}

@@ -91,3 +91,26 @@ fn a_source_without_packets_can_name_a_unix_socket() {
         [("unix:php-fpm", 1), ("unix:/run/redis.sock", 1)]
     );
 }
+
+#[test]
+fn uses_on_both_sides_of_what_fits_a_sample_are_exact() {
+    let mut script = Script { segment: 60_000, ..Script::redis() };
+    let mut expected = Vec::new();
+    for (number, over) in [0, 1].into_iter().enumerate() {
+        // Each is the most that its field holds, or one more.
+        let (value, reply, millis) = ("v".repeat(65_503 + over), "v".repeat(262_132 + over), 16_777 + over as i64);
+        let (set, reply) = (request(&format!("SET s{number} {value}")), format!("${}\r\n{reply}\r\n", reply.len()));
+        script.send(CLIENT, &set).send(SERVER, "+OK\r\n").call(&format!("GET g{number}"), &reply);
+        script.send(CLIENT, request(&format!("GET w{number}"))).wait(millis).send(SERVER, "$-1\r\n");
+        expected.push([set.len() as u64, reply.len() as u64, millis as u64]);
+    }
+    assert_eq!(expected, [[65_535, 262_143, 16_777], [65_536, 262_144, 16_778]]);
+    let mut stats = Stats::new(Default::default(), Budget::default(), None);
+    feed(&script.frames, |batch| stats.add(batch, 0, |_| ()));
+    let keys = stats.summary(usize::MAX).keys.rows;
+    let figures = |number: usize| {
+        let [set, get, wait] = ["s", "g", "w"].map(|name| &keys[&format!("{name}{number}")].usage);
+        [set.counts.request_bytes, get.largest_reply, wait.latency.max() / 1000]
+    };
+    assert_eq!(expected, [figures(0), figures(1)]);
+}

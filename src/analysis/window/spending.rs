@@ -222,3 +222,27 @@ impl Spender {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::command::CommandTable;
+
+    #[test]
+    fn the_calls_that_are_looked_at_stand_for_all_and_include_each_large_one() {
+        let mut spender = Spender::new(0, CommandTable::default().find(b"EVAL"), None);
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut exact, mut sampled, mut looks) = ([0.0; 2], [0.0; 2], 0);
+        for call in 1..=20_000 {
+            let (key, nanos) = (usize::from(random.u8(..10) < 3), if call % 5000 == 0 { 20_000_000 } else { 50_000 });
+            spender.nanos += nanos;
+            spender.weigh(nanos);
+            assert!(spender.weight >= 1.0 || nanos == 50_000);
+            exact[key] += nanos as f64;
+            sampled[key] += spender.weight * nanos as f64;
+            looks += usize::from(spender.weight > 0.0);
+        }
+        let error = |key: usize| (sampled[key] - exact[key]).abs() / spender.nanos as f64;
+        assert!(error(0) < 0.07 && error(1) < 0.07 && looks < 1000, "{exact:?} {sampled:?} {looks}");
+    }
+}
