@@ -8,12 +8,13 @@ use crate::decode::session::{Event, Exchange, Work};
 use crate::time::{Nanos, Span};
 use indexmap::IndexMap;
 use std::sync::Arc;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A call is costly from this running time on: that of forty small commands.
 const COSTLY_NS: u64 = 15_000;
 const MOST_SPENDERS: usize = 256;
 const MOST_NAMES: usize = 64;
-/// The keys of a call are looked at once this fraction of its spender's time has passed since the last.
+/// Between two calls whose keys are looked at, about this fraction of their spender's time may pass.
 const KEY_SAMPLES: u64 = 128;
 /// The first so many requests of a second are kept for a replay.
 const MOST_REQUESTS: usize = 1 << 15;
@@ -141,7 +142,7 @@ impl Spending {
         let server = item.server;
         let command = exchange.request.command;
         let script = exchange.request.script();
-        let identity = (server, command.id, script.map_or(0, xxhash_rust::xxh3::xxh3_64));
+        let identity = (server, command.id, script.map_or(0, xxh3_64));
         if self.spenders.len() >= MOST_SPENDERS && !self.spenders.contains_key(&identity) {
             return None;
         }
@@ -207,10 +208,13 @@ impl Spender {
         self.calls[median.count().saturating_sub(3)..].iter().map(|&calls| u64::from(calls)).sum()
     }
 
-    /// Of many calls, the keys of some stand for those of the calls before them.
+    /// Once it has more keys than are kept, those of some calls stand for those of the calls before them.
     fn weigh(&mut self, nanos: u64) {
         self.passed_ns += nanos;
-        let is_due = self.passed_ns >= self.nanos / KEY_SAMPLES;
+        // A fixed stride would fall into step with a client that takes its keys in turn.
+        let stride = xxh3_64(&(self.nanos - self.passed_ns).to_le_bytes())
+            % (1 + 2 * (self.nanos - self.passed_ns) / KEY_SAMPLES);
+        let is_due = self.keys.floor() == 0 || self.passed_ns >= stride;
         self.weight = if is_due { std::mem::take(&mut self.passed_ns) as f64 / nanos as f64 } else { 0.0 };
     }
 
@@ -228,21 +232,28 @@ mod tests {
     use super::*;
     use crate::decode::command::CommandTable;
 
-    #[test]
-    fn the_calls_that_are_looked_at_stand_for_all_and_include_each_large_one() {
+    /// The largest error in a key's share if so many are taken in turn, and the number of calls that were looked at.
+    fn sampled(keys: usize, is_crowded: bool) -> (f64, usize) {
         let mut spender = Spender::new(0, CommandTable::default().find(b"EVAL"), None);
-        let mut random = fastrand::Rng::with_seed(1);
-        let (mut exact, mut sampled, mut looks) = ([0.0; 2], [0.0; 2], 0);
-        for call in 1..=20_000 {
-            let (key, nanos) = (usize::from(random.u8(..10) < 3), if call % 5000 == 0 { 20_000_000 } else { 50_000 });
+        (0..100_u8).filter(|_| is_crowded).for_each(|name| *spender.keys.row(&[name][..]) += 1);
+        let (mut errors, mut looks) = (vec![0.0; keys], 0);
+        for call in 1..=2000 {
+            let nanos = if call % 900 == 0 { 20_000_000 } else { 50_000 };
             spender.nanos += nanos;
             spender.weigh(nanos);
-            assert!(spender.weight >= 1.0 || nanos == 50_000);
-            exact[key] += nanos as f64;
-            sampled[key] += spender.weight * nanos as f64;
+            assert!(spender.weight >= 1.0 || nanos == 50_000, "a large call is looked at");
+            errors[call % keys] += (spender.weight - 1.0) * nanos as f64;
             looks += usize::from(spender.weight > 0.0);
         }
-        let error = |key: usize| (sampled[key] - exact[key]).abs() / spender.nanos as f64;
-        assert!(error(0) < 0.07 && error(1) < 0.07 && looks < 1000, "{exact:?} {sampled:?} {looks}");
+        (errors.into_iter().map(f64::abs).fold(0.0, f64::max) / spender.nanos as f64, looks)
+    }
+
+    #[test]
+    fn few_keys_are_exact_and_many_are_sampled_in_step_with_no_rotation() {
+        assert_eq!(sampled(6, false), (0.0, 2000));
+        for keys in 2..=12 {
+            let (error, looks) = sampled(keys, true);
+            assert!(error < 0.08 && looks < 600, "{keys}: {error} {looks}");
+        }
     }
 }
