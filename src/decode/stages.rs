@@ -181,16 +181,13 @@ mod tests {
     use super::*;
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-    const EACH: usize = 1000;
-
     /// Feeds batches that are numbered by their `footprint`, and returns how many were wanted.
     fn feed(stages: Vec<Stage>, helpers: usize, before_each: impl Fn(usize)) -> usize {
-        let line = Line::new(stages, if helpers == 0 { 0 } else { 8 * EACH });
+        let line = Line::new(stages, if helpers == 0 { 0 } else { 8 * Batch::default().bytes() });
         std::thread::scope(|scope| {
             let _closing = Closing(&line);
             (0..helpers).for_each(|_| drop(scope.spawn(|| line.work())));
-            let batch =
-                |number| Batch { footprint: number, heap_bytes: EACH, is_oversized: number == 77, ..Batch::default() };
+            let batch = |number| Batch { footprint: number, is_oversized: number == 77, ..Batch::default() };
             let fed = (0..3000)
                 .inspect(|&number| before_each(number))
                 .take_while(|&number| line.feed(&mut batch(number)))

@@ -1,6 +1,7 @@
 //! The report's formats, and where they go.
 
-use crate::lab::pcap::Script;
+use crate::lab::client::request;
+use crate::lab::pcap::{CLIENT, ETHERNET, Frame, SERVER, START, Script, pcap};
 use crate::run::{Scratch, fixture, json, refusal, resptap, row, rows, stdout, text, with_input};
 use std::io::Read;
 use unicode_width::UnicodeWidthStr;
@@ -104,6 +105,35 @@ fn any_number_of_threads_gives_the_same_report() {
         ))
     };
     assert!(report(1) == report(2) && report(1) == report(8));
+}
+
+#[test]
+fn so_it_does_where_rounds_are_settled_early_and_keys_are_evicted() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut frames = Vec::new();
+    for server in 1..=30 {
+        let mut script = Script { segment: 60_000, ..Script::open("10.0.1.1:50000", &format!("10.0.0.{server}:6379")) };
+        for _ in 0..40 {
+            let depth = random.usize(1..400);
+            let keys = (0..depth).flat_map(|_| request(&format!("GET {:064}", random.u32(..1_000_000))));
+            script.send(CLIENT, keys.collect::<Vec<_>>()).send(SERVER, "$-1\r\n".repeat(depth));
+        }
+        // Ten million commands a second.
+        frames.extend(
+            script
+                .frames
+                .into_iter()
+                .zip(0..)
+                .map(|(frame, number)| Frame { time: START + 300_000 * number + 1000 * server, ..frame }),
+        );
+    }
+    frames.sort_by_key(|frame| frame.time);
+    let scratch = Scratch::new();
+    let capture = scratch.file("capture", pcap(ETHERNET, &frames));
+    let report = |threads| json(&format!("analyze {capture} --memory 64M --threads {threads}"));
+    let alone = report(1);
+    assert!(alone["key_table"]["distinct_keys_error"].as_u64() > Some(0));
+    assert!([2, 2, 3].into_iter().all(|threads| report(threads) == alone));
 }
 
 #[test]
