@@ -74,7 +74,7 @@ impl KeyTable {
             return Vec::new();
         }
         let mut sampled = vec![0_u32; self.entries.len()];
-        self.log.iter().filter(|it| is_wanted(it.class())).for_each(|sample| sampled[sample.entry as usize] += 1);
+        self.log.iter().filter(|it| is_wanted(it.class())).for_each(|sample| sampled[sample.entry() as usize] += 1);
         let mut leaders = BinaryHeap::new();
         let mut least = 1;
         for ((entry, sampled), number) in self.entries.iter().zip(sampled).zip(0..) {
@@ -140,9 +140,8 @@ impl KeyTable {
         let mut details: HashMap<_, _> =
             numbers.iter().map(|&number| (number, earlier(number).unwrap_or_default())).collect();
         let is_wanted = marks(numbers, self.entries.len());
-        for sample in self.log.iter().filter(|sample| is_wanted(sample.entry)) {
-            details.get_mut(&{ sample.entry }).expect("it is wanted").take(sample);
-        }
+        let wanted = self.log.iter().filter(|sample| is_wanted(sample.entry()));
+        wanted.for_each(|sample| details.get_mut(&sample.entry()).expect("it is wanted").take(sample));
         details
     }
 

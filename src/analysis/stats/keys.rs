@@ -8,7 +8,7 @@ use super::access::{Access, KeyFacts, PatternId};
 use super::index::Index;
 use super::patterns::Patterns;
 use super::peers::RouteId;
-use super::sample::Sample;
+use super::samples::{Sample, Samples};
 use super::tally::{Mark, Tally};
 use super::verbs::{Verb, Verbs};
 use crate::analysis::summary::{RANKINGS, Weights, add_to, heavier};
@@ -49,7 +49,7 @@ pub struct KeyTable {
     index: Index,
     pub entries: Vec<Entry>,
     names: Vec<u8>,
-    pub log: Vec<Sample>,
+    pub log: Samples,
     /// A bit for each class that any use has had.
     pub classes_seen: u32,
     next_sweep: usize,
@@ -72,7 +72,7 @@ impl Default for KeyTable {
             index: Index::default(),
             entries: Vec::new(),
             names: Vec::new(),
-            log: Vec::new(),
+            log: Samples::default(),
             classes_seen: 0,
             next_sweep: LOG_SLACK,
             details: Vec::new(),
@@ -113,7 +113,7 @@ impl KeyTable {
     pub fn add(&mut self, accesses: &mut [Access], patterns: &mut Patterns) {
         self.index.make_room_for(self.entries.len() + accesses.len());
         reserve(&mut self.entries, accesses.len());
-        reserve(&mut self.log, accesses.len());
+        self.log.reserve(accesses.len());
         while self.fetched < accesses.len() {
             self.look_ahead(accesses);
         }
@@ -172,24 +172,20 @@ impl KeyTable {
         self.classes_seen |= 1 << (mark.class.number() % 32);
         let [count, bytes, time_us, server_ns] = entry.weights.map(u64::from);
         let sums = [count + 1, bytes + mark.bytes(), time_us + mark.time_us, server_ns + mark.server_ns];
-        match Sample::new(number, access).filter(|_| (sums[0] | sums[1] | sums[2] | sums[3]) >> 31 == 0) {
-            Some(sample) => {
-                entry.weights = sums.map(|sum| sum as u32);
-                self.log.push(sample);
-            }
-            None => self.record_large(number, sums, access),
+        if (sums[0] | sums[1] | sums[2] | sums[3]) >> 31 != 0 {
+            return self.record_large(number, sums, access);
         }
+        entry.weights = sums.map(|sum| sum as u32);
+        self.log.push(number, access);
     }
 
-    /// For a use that does not fit a sample, or sums that do not fit an entry.
+    /// For sums that do not fit an entry.
     #[cold]
     fn record_large(&mut self, number: u32, sums: Weights, access: &Access) {
         self.entries[number as usize].weights = [0; RANKINGS];
-        let held = self.details.get(self.entries[number as usize].detail as usize).map_or(0, Detail::footprint);
         let detail = self.promote(number);
         detail.weights = std::array::from_fn(|ranking| detail.weights[ranking] + sums[ranking]);
         detail.add(&access.mark, access.route, Verb::of(&access.exchange.request));
-        self.detail_bytes += detail.footprint() - held;
     }
 
     fn promote(&mut self, number: u32) -> &mut Detail {
@@ -236,7 +232,7 @@ impl KeyTable {
         self.index.peak_bytes(self.entries.len() + 1024)
             + self.entries.len() * (size_of::<Entry>() + 4)
             + self.names.len()
-            + self.log.len() * size_of::<Sample>()
+            + self.log.bytes()
             + self.detail_bytes
     }
 
@@ -268,13 +264,10 @@ impl KeyTable {
         }
         if !self.details.is_empty() {
             let detail_of: Vec<u32> = self.entries.iter().map(|entry| entry.detail).collect();
-            self.log.retain(|sample| {
-                self.details
-                    .get_mut(detail_of[sample.entry as usize] as usize)
-                    .map(|detail| detail.take(sample))
-                    .is_none()
+            self.log.renumber(LOG_SLACK / 16, |sample| {
+                let detail = self.details.get_mut(detail_of[sample.entry() as usize] as usize);
+                detail.map(|detail| detail.take(sample)).is_none().then_some(sample.entry())
             });
-            self.log.shrink_to(self.log.len() + LOG_SLACK / 16);
             self.detail_bytes = self.details.iter().map(Detail::footprint).sum();
         }
         self.details.len() == limit
@@ -324,16 +317,12 @@ impl KeyTable {
             (self.entries[kept], *new_number) = (entry, kept as u32);
             kept += 1;
         }
-        self.log.retain_mut(|sample| {
-            sample.entry = renumbered[sample.entry as usize];
-            sample.entry != NONE
-        });
+        self.log.renumber(0, |sample| Some(renumbered[sample.entry() as usize]).filter(|&entry| entry != NONE));
         drop(renumbered);
         self.entries.truncate(kept);
         self.names.truncate(names_end);
         self.entries.shrink_to_fit();
         self.names.shrink_to_fit();
-        self.log.shrink_to_fit();
         self.detail_bytes = details.iter().map(Detail::footprint).sum();
         self.details = details;
         self.begin_generation(floor);
@@ -373,8 +362,9 @@ impl Detail {
     }
 
     #[inline]
-    pub fn take(&mut self, sample: &Sample) {
-        self.add(&sample.mark(), sample.route, sample.verb);
+    pub fn take(&mut self, sample: Sample) {
+        let (mark, route, verb) = sample.unpacked();
+        self.add(&mark, route, verb);
     }
 
     fn footprint(&self) -> usize {

@@ -10,7 +10,7 @@ mod patterns;
 mod peers;
 mod rarities;
 mod route_names;
-mod sample;
+mod samples;
 mod slots;
 mod tables;
 mod tally;

@@ -108,6 +108,7 @@ fn uses_on_both_sides_of_what_fits_a_sample_are_exact() {
     let mut stats = Stats::new(Default::default(), Budget::default(), None);
     feed(&script.frames, |batch| stats.add(batch, 0, |_| ()));
     let keys = stats.summary(usize::MAX).keys.rows;
+    assert!(keys.values().all(|key| key.usage.counts.reads + key.usage.counts.writes == 1));
     let figures = |number: usize| {
         let [set, get, wait] = ["s", "g", "w"].map(|name| &keys[&format!("{name}{number}")].usage);
         [set.counts.request_bytes, get.largest_reply, wait.latency.max() / 1000]
