@@ -39,9 +39,14 @@ pub struct Entry {
 pub struct Detail {
     weights: Weights,
     pub tally: Tally<1>,
-    pub routes: HashMap<RouteId, u64>,
+    pub routes: HashMap<RouteId, Uses>,
     pub verbs: Verbs,
 }
+
+/// Beside a route's number, it leaves no gap.
+#[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(2))]
+pub struct Uses(pub u64);
 
 pub struct KeyTable {
     /// Seeded at random, so that keys cannot be crafted to collide.
@@ -244,19 +249,23 @@ impl KeyTable {
         if self.log.len() < self.next_sweep && self.footprint() < limit {
             return;
         }
-        let was_full = self.footprint() >= limit;
-        // A sweep's new histograms stand beside their samples for a moment, so it makes few at a time.
-        while self.sweep(budget / 16 / 2048) {}
-        while was_full && self.footprint() > limit - limit / 8 && !self.entries.is_empty() {
+        let mut is_full = self.footprint() >= limit;
+        // A sweep's new histograms stand beside their samples for a moment, so it makes few at a time. With many
+        // clients they can be the larger, and then sweeping is no relief.
+        let most = limit.max(self.footprint());
+        while self.sweep(budget / 16) && self.footprint() <= most {}
+        is_full |= self.footprint() >= limit;
+        while is_full && self.footprint() > limit - limit / 8 && !self.entries.is_empty() {
             self.evict();
         }
         self.next_sweep = 2 * self.log.len() + LOG_SLACK;
     }
 
-    /// Moves the samples of busy keys into their histograms. Says whether more keys than `most` were newly busy.
+    /// Moves the samples of busy keys into their histograms. Says whether it stopped early, for taking so many `bytes`.
     #[cold]
-    fn sweep(&mut self, most: usize) -> bool {
-        let limit = self.details.len() + most.max(1);
+    fn sweep(&mut self, bytes: usize) -> bool {
+        let limit = self.details.len() + (bytes / 2048).max(1);
+        let mut grown = 0;
         for number in 0..self.entries.len() {
             if self.entries[number].weights[0] >= BUSY && self.details.len() < limit {
                 self.promote(number as u32);
@@ -266,11 +275,15 @@ impl KeyTable {
             let detail_of: Vec<u32> = self.entries.iter().map(|entry| entry.detail).collect();
             self.log.renumber(LOG_SLACK / 16, |sample| {
                 let detail = self.details.get_mut(detail_of[sample.entry() as usize] as usize);
-                detail.map(|detail| detail.take(sample)).is_none().then_some(sample.entry())
+                let Some(detail) = detail.filter(|_| grown <= bytes) else { return Some(sample.entry()) };
+                let room = detail.routes.capacity();
+                detail.take(sample);
+                grown += if detail.routes.capacity() > room { detail.routes.allocation_size() } else { 0 };
+                None
             });
             self.detail_bytes = self.details.iter().map(Detail::footprint).sum();
         }
-        self.details.len() == limit
+        self.details.len() == limit || grown > bytes
     }
 
     /// Keeps the top eighth of each ranking.
@@ -358,7 +371,7 @@ impl Detail {
     fn add(&mut self, mark: &Mark, route: RouteId, verb: Verb) {
         self.tally.add(mark);
         self.verbs.add(verb, mark.class.is_vain());
-        *self.routes.entry(route).or_default() += 1;
+        self.routes.entry(route).or_default().0 += 1;
     }
 
     #[inline]

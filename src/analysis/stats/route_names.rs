@@ -1,5 +1,6 @@
 //! Turns a key's counts by route into counts by name. A key may have thousands of routes, so they are sorted by number.
 
+use super::keys::Uses;
 use super::peers::{Peers, RouteId};
 use crate::analysis::summary::Shares;
 use hashbrown::HashMap;
@@ -39,9 +40,9 @@ impl Names {
         Names { sorted, places }
     }
 
-    pub fn shares<const MOST: usize>(&self, routes: &HashMap<RouteId, u64>) -> Shares<MOST> {
+    pub fn shares<const MOST: usize>(&self, routes: &HashMap<RouteId, Uses>) -> Shares<MOST> {
         let mut counts = HashMap::<u32, u64>::with_capacity(routes.len().min(self.sorted.len()));
-        for (&route, count) in routes {
+        for (&route, &Uses(count)) in routes {
             self.places
                 .get(usize::from(route))
                 .into_iter()
