@@ -158,7 +158,8 @@ pub fn tighten_allocator() {
     };
 }
 
-/// Makes glibc give back the pages of tables that have shrunk. Large buffers would not use them again.
+/// Makes glibc give back the pages of tables that have shrunk. Large buffers would not use them again, and
+/// nor would other threads.
 pub fn return_free_pages() {
     // SAFETY: it only touches memory that is free.
     #[cfg(target_env = "gnu")]

@@ -178,6 +178,7 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
         before.add(&mut batch.clone());
         after.add(batch);
     })?;
+    crate::memory::return_free_pages();
     let origin = Some(reading.decoding.origin(&super::inputs::source(files)));
     let part = |half: Analyzer| Part::new("", Analysis { origin: origin.clone(), ..half.finish(reading.keys) });
     let [before, after] = [before, after].map(|half| vec![with_room_to_compare(part(half), reading)]);
@@ -188,7 +189,7 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
 fn with_room_to_compare(mut part: Part, reading: Reading) -> Part {
     if reading.budget.is_small() {
         part.analysis.keep_within(reading.budget.merged(reading.keys));
-        crate::memory::return_free_pages();
     }
+    crate::memory::return_free_pages();
     part
 }

@@ -29,6 +29,7 @@ impl Reading<'_> {
         let threads = if self.threaded { self.decoding.threads() } else { 1 };
         analyzer.read(captures.within(self.budget.files()), self.settings()?, threads)?;
         drop(progress);
+        crate::memory::return_free_pages();
         let mut analysis = analyzer.finish(self.keys);
         self.note_capture(&mut analysis, fingerprint);
         Ok(analysis)
