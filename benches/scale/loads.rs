@@ -60,7 +60,7 @@ impl Pipe<'_> {
 pub type Load = fn(&mut Pipe, usize);
 
 /// Each with its larger size.
-pub const GROWING: [(&str, usize, Load); 11] = [
+pub const GROWING: [(&str, usize, Load); 12] = [
     ("value-bytes", 512 << 20, |pipe, size| {
         let (mut script, piece) = (pipe.connect(0, 1), vec![b'v'; 1 << 16]);
         for (side, header, end) in [(CLIENT, "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n", "+OK\r\n"), (SERVER, "", "")] {
@@ -89,6 +89,7 @@ pub const GROWING: [(&str, usize, Load); 11] = [
     // One slot, one long prefix and one length: all that an outsider can make collide.
     ("colliding-keys", 50_000_000, |pipe, size| pipe.read_keys(size, |number| format!("{{k}}:{number:012}"))),
     ("busy-keys", 100_000_000, |pipe, size| pipe.read_keys(size, |number| format!("key:{}", number / 200))),
+    ("fleet-hosts", 8000, |pipe, size| pipe.long_commands(size, 1, "MGET", (0..5000).map(|id| format!("flag:{id}")))),
     ("script-keys", 200_000, |pipe, size| {
         let head = ["5ab432e88830d573e2fa33392ffbd4ad25a9b100".into(), size.to_string()];
         pipe.long_commands(1, 20, "EVALSHA", head.into_iter().chain((0..size).map(|number| format!("key:{number}"))))
