@@ -25,12 +25,15 @@ static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
     table
 });
 
+/// A command with its packed name.
+type Packed = (u64, &'static Command);
+
 #[derive(Clone)]
 pub struct CommandTable {
     /// Names of up to seven bytes, packed into a number: nearly all traffic.
     short: HashMap<u64, &'static Command>,
     /// The same by [`place`], up to two in each.
-    direct: Box<[[Option<(u64, &'static Command)>; 2]; PLACES]>,
+    direct: Box<[[Option<Packed>; 2]; PLACES]>,
     long: HashMap<Vec<u8>, &'static Command>,
     /// New names of which only the digest was given.
     digests: Vec<(String, &'static Command)>,
