@@ -34,7 +34,7 @@ pub struct Batch {
 impl Batch {
     /// Not by its capacity, which depends on the timing of threads.
     pub(crate) fn bytes(&self) -> usize {
-        size_of::<Batch>() + self.events.len().max(BATCH) * size_of::<Event>() + self.heap_bytes
+        size_of::<Batch>() + self.events.len() * size_of::<Event>() + self.heap_bytes
     }
 
     pub fn exchanges(&self) -> impl Iterator<Item = &Exchange> {

@@ -98,7 +98,7 @@ fn uses_on_both_sides_of_what_fits_a_sample_are_exact() {
     let mut expected = Vec::new();
     for (number, over) in [0, 1].into_iter().enumerate() {
         // Each is the most that its field holds, or one more.
-        let (value, reply, millis) = ("v".repeat(65_503 + over), "v".repeat(262_132 + over), 16_777 + over as i64);
+        let (value, reply, millis) = ("v".repeat(65_504 + over), "v".repeat(262_132 + over), 16_777 + over as i64);
         let (set, reply) = (request(&format!("SET s{number} {value}")), format!("${}\r\n{reply}\r\n", reply.len()));
         script.send(CLIENT, &set).send(SERVER, "+OK\r\n").call(&format!("GET g{number}"), &reply);
         script.send(CLIENT, request(&format!("GET w{number}"))).wait(millis).send(SERVER, "$-1\r\n");
