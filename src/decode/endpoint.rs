@@ -12,7 +12,7 @@ static LOCAL_NAMES: LazyLock<Mutex<IndexSet<String>>> = LazyLock::new(Mutex::def
 
 /// An IPv6 address, into which an IPv4 address is mapped. Or a Unix socket's path, or the process at its other end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[repr(Rust, packed(4))]
+#[repr(Rust, packed(2))]
 pub struct Host(u128);
 
 /// Local names are numbered from here. These are multicast addresses, which TCP cannot use.

@@ -19,7 +19,7 @@ pub struct Tcp {
     connection: Connection,
     /// Of its first packet, and who sent that.
     flow: Flow,
-    side: Side,
+    side: u8,
     /// The same connection's addresses after translation.
     aliases: Vec<Flow>,
     packets: u8,
@@ -106,7 +106,7 @@ impl<P: Protocol> Connections<P> {
             |tcp| {
                 let side =
                     if tcp.flow == flow { tcp.side } else { (tcp.flow == flow.reversed()).then_some(1 - tcp.side)? };
-                tcp.add_in_order(side, segment)
+                tcp.add_in_order(side.into(), segment)
             },
         )
     }
@@ -150,7 +150,8 @@ impl<P: Protocol> Connections<P> {
             let side = Side::from(segment.syn && segment.ack.is_some());
             ends.swap(0, side);
             let opening = Opening { ends, time: segment.time, saw_handshake: segment.syn, is_tls: false };
-            let tcp = Tcp { connection: Connection::default(), flow, side, aliases: Vec::new(), packets: 0 };
+            let tcp =
+                Tcp { connection: Connection::default(), flow, side: side as u8, aliases: Vec::new(), packets: 0 };
             let id = self.streams.open(opening, tcp);
             self.halves.remember(id, side, segment);
             (id, side)
