@@ -43,6 +43,7 @@ fn grow<T>(table: &mut Vec<T>, more: usize) {
     }
     // Linux aligns a mapping of whole huge pages, and then can move them whole. The allocator adds a few bytes.
     let capacity = ((bytes + 256).next_multiple_of(HUGE_PAGE) - 128) / size_of::<T>();
+    // Small pages would stay small, so the first rows are copied after the advice.
     let mut rows = if table.capacity() * size_of::<T>() < HUGE_PAGE / 2 { std::mem::take(table) } else { Vec::new() };
     table.reserve_exact(capacity - table.len());
     #[cfg(target_os = "linux")]

@@ -6,7 +6,7 @@ use super::stages::{Closing, Line, Stage};
 use crate::capture::Source;
 use anyhow::Result;
 
-/// Of the connections' memory, as much again may be on its way between threads.
+/// The batches on their way between threads may take this fraction of what the connections may, up to a limit.
 const IN_FLIGHT_FRACTION: usize = 24;
 const MOST_IN_FLIGHT: usize = 4 << 20;
 

@@ -43,7 +43,7 @@ impl Drop for Closing<'_, '_> {
 }
 
 impl<'a> Line<'a> {
-    /// With no bytes, a batch passes all stages before the next may come.
+    /// With no bytes, the source's own thread takes each batch through all stages.
     pub fn new(stages: Vec<Stage<'a>>, most_bytes: usize) -> Self {
         let stations = stages.into_iter().map(|stage| (Some(stage), VecDeque::new())).collect();
         let state = State { stations, bytes: 0, spare: Vec::new(), bytes_wanted: 0, sleepers: 0, is_closed: false };

@@ -91,7 +91,7 @@ impl Stats {
         }
     }
 
-    /// Stops early if their keys are too many. Returns when the last became known, and whether all are usual.
+    /// Stops early if their keys are too many. Returns the latest time that one became known, and whether all are usual.
     #[inline(never)]
     fn add_events<'a>(
         &mut self,
