@@ -10,7 +10,7 @@ use crate::time::Nanos;
 pub(super) const BATCH: usize = 512;
 /// Of names. A batch also ends when the connections have grown by this much, so that the tables make way in time.
 const BATCH_BYTES: usize = 256 << 10;
-/// The analysis keeps tens of kilobytes for each server. For so many, the connections leave it a quarter of their memory.
+/// The analysis keeps tens of kilobytes for each server. For so many, the connections leave it half of their memory.
 const MANY_SERVERS: usize = 1024;
 const NO_SPAN: (Nanos, Nanos) = (Nanos::MAX, 0);
 
@@ -128,7 +128,7 @@ impl<'a> Batcher<'a> {
         self.span = self.batch.span.map_or(NO_SPAN, |(_, end)| (end.min(now), now));
         self.wants_more &= (self.sink)(&mut self.batch);
 
-        let for_servers = streams.full_budget() / 4 * servers.min(MANY_SERVERS) / MANY_SERVERS;
+        let for_servers = streams.full_budget() / 2 * servers.min(MANY_SERVERS) / MANY_SERVERS;
         streams.give_way(self.batch.bytes_wanted.max(for_servers) + for_keys);
         self.batch.events.clear();
         self.batch.events.shrink_to(2 * BATCH);
