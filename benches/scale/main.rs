@@ -95,6 +95,8 @@ fn diffs(faults: &mut Faults) {
         });
         println!("| {name} | {} |", peaks.join(" | "));
     }
+    // The next table reads all files of their kinds.
+    ["a.zst", "a.resptap"].into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
 }
 
 /// Nodes that were captured at the same moment.
