@@ -12,6 +12,7 @@ pub(crate) mod pattern;
 mod select;
 pub(crate) mod server_time;
 pub(crate) mod stats;
+mod steps;
 pub(crate) mod summary;
 pub(crate) mod watch;
 mod window;

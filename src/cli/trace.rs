@@ -173,7 +173,7 @@ impl TraceCommand {
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
                 quality.absorb(&batch.quality);
                 if is_learning {
-                    learner.add(batch, learner.footprint(), |_| ());
+                    drop(learner.add(batch, learner.footprint()));
                 }
                 selection.narrow_time(batch);
                 if selection.has_subject() {

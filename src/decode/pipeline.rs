@@ -2,7 +2,8 @@
 
 use super::batcher::{Batch, Sink};
 use super::decoder::{Decoder, Settings};
-use super::stages::{Closing, Line, Stage};
+use super::stages::{Closing, Line};
+pub(crate) use super::stages::{MOST_AHEAD, Stages};
 use crate::capture::Source;
 use anyhow::Result;
 
@@ -22,12 +23,12 @@ pub fn run(
         done.push(batch);
         wants_more
     };
-    run_stages(source, settings, 1 + usize::from(threaded), vec![&mut stage])
+    run_stages(source, settings, 1 + usize::from(threaded), Stages { all: vec![&mut stage], heaviest: 0 })
 }
 
 /// The same with several consumers, one after the other. The source and each of them can use a thread.
-pub(crate) fn run_stages(source: impl Decodable, settings: Settings, threads: usize, stages: Vec<Stage>) -> Result<()> {
-    let helpers = stages.len().min(threads - 1);
+pub(crate) fn run_stages(source: impl Decodable, settings: Settings, threads: usize, stages: Stages) -> Result<()> {
+    let helpers = stages.all.len().min(threads - 1);
     let in_flight = if helpers == 0 { 0 } else { (settings.memory / IN_FLIGHT_FRACTION).clamp(1, MOST_IN_FLIGHT) };
     let line = Line::new(stages, in_flight);
     std::thread::scope(|scope| {

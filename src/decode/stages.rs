@@ -10,11 +10,20 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 /// Takes a batch, adds those that it has done with to the list, and says whether it wants more.
 pub type Stage<'a> = &'a mut (dyn FnMut(Batch, &mut Vec<Batch>) -> bool + Send);
 
+pub struct Stages<'a> {
+    pub all: Vec<Stage<'a>>,
+    /// The place of the one with the most work and state. The source leaves it in another core's cache, if there is one.
+    pub heaviest: usize,
+}
+
+/// A stage waits while so many of its batches wait for the next.
+pub const MOST_AHEAD: usize = 32;
 const MOST_SPARE: usize = 16;
 
 pub struct Line<'a> {
     state: Mutex<State<'a>>,
     changed: Condvar,
+    heaviest: usize,
     /// Of the batches that wait for a stage or are in one.
     most_bytes: usize,
 }
@@ -44,10 +53,10 @@ impl Drop for Closing<'_, '_> {
 
 impl<'a> Line<'a> {
     /// With no bytes, the source's own thread takes each batch through all stages.
-    pub fn new(stages: Vec<Stage<'a>>, most_bytes: usize) -> Self {
-        let stations = stages.into_iter().map(|stage| (Some(stage), VecDeque::new())).collect();
+    pub fn new(Stages { all, heaviest }: Stages<'a>, most_bytes: usize) -> Self {
+        let stations = all.into_iter().map(|stage| (Some(stage), VecDeque::new())).collect();
         let state = State { stations, bytes: 0, spare: Vec::new(), bytes_wanted: 0, sleepers: 0, is_closed: false };
-        Line { state: Mutex::new(state), changed: Condvar::new(), most_bytes }
+        Line { state: Mutex::new(state), changed: Condvar::new(), heaviest, most_bytes }
     }
 
     /// For the source: takes its batch, leaves a spare one, and says whether the stages want more.
@@ -91,7 +100,7 @@ impl<'a> Line<'a> {
         let _closing = Closing(self);
         let mut state = self.lock();
         while !state.is_closed {
-            state = match (0..state.stations.len()).rev().find(|&place| state.is_ready(place)) {
+            state = match state.ready().max_by_key(|&place| (place == self.heaviest, place)) {
                 Some(place) => self.run(state, place),
                 None => self.sleep(state),
             };
@@ -103,10 +112,8 @@ impl<'a> Line<'a> {
         self.most_bytes / 4 * 3
     }
 
-    /// The last stage has the most state, so it stays in another core's cache if there is one.
     fn work_for_source(&self, state: &State) -> Option<usize> {
-        let stages = state.stations.len() - usize::from(self.most_bytes > 0);
-        (0..stages).find(|&place| state.is_ready(place) && !state.is_closed)
+        state.ready().filter(|&place| place != self.heaviest || self.most_bytes == 0).max()
     }
 
     fn help_until<'line>(&'line self, mut state: Held<'line, 'a>, bytes: usize) -> Held<'line, 'a> {
@@ -141,7 +148,7 @@ impl<'a> Line<'a> {
         state.is_closed |= !wants_more;
         state.bytes -= bytes;
         done.into_iter().for_each(|batch| state.pass_on(batch, place + 1));
-        if state.bytes <= self.low_bytes() || place + 1 < state.stations.len() || state.is_closed {
+        if state.bytes <= self.low_bytes() || state.ready().any(|other| other != place) || state.is_closed {
             self.wake(&state);
         }
         state
@@ -159,9 +166,13 @@ impl<'a> Line<'a> {
 }
 
 impl State<'_> {
-    fn is_ready(&self, place: usize) -> bool {
-        let (stage, waiting) = &self.stations[place];
-        stage.is_some() && !waiting.is_empty()
+    /// The places of the stages that can run.
+    fn ready(&self) -> impl Iterator<Item = usize> {
+        let has_room = |place: usize| self.stations.get(place).is_none_or(|(_, waiting)| waiting.len() < MOST_AHEAD);
+        let stations = self.stations.iter().enumerate().filter(|_| !self.is_closed);
+        stations
+            .filter(move |&(place, (stage, waiting))| stage.is_some() && !waiting.is_empty() && has_room(place + 1))
+            .map(|(place, _)| place)
     }
 
     fn pass_on(&mut self, batch: Batch, place: usize) {
@@ -183,6 +194,7 @@ mod tests {
 
     /// Feeds batches that are numbered by their `footprint`, and returns how many were wanted.
     fn feed(stages: Vec<Stage>, helpers: usize, before_each: impl Fn(usize)) -> usize {
+        let stages = Stages { heaviest: stages.len() / 2, all: stages };
         let line = Line::new(stages, if helpers == 0 { 0 } else { 8 * Batch::default().bytes() });
         std::thread::scope(|scope| {
             let _closing = Closing(&line);

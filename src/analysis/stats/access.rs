@@ -1,7 +1,8 @@
 //! One use of a key.
 
 use super::peers::{RouteId, ServerId};
-use super::tally::Mark;
+use super::tally::{Class, Latency, Mark};
+use crate::analysis::summary::LARGEST;
 use crate::decode::Host;
 use crate::decode::session::Exchange;
 use crate::time::Nanos;
@@ -13,8 +14,6 @@ pub struct Access<'a> {
     pub server: ServerId,
     /// No key of its command comes before it.
     pub is_first: bool,
-    /// One that does lies in the same slot.
-    pub repeats_slot: bool,
     pub(super) mark: Mark,
     pub(super) facts: KeyFacts,
     pub(super) route: RouteId,
@@ -22,7 +21,10 @@ pub struct Access<'a> {
 
 pub type PatternId = u16;
 
-/// Worked out once for each distinct key.
+/// The way that an event came, and its server.
+pub type Place = (RouteId, ServerId);
+
+/// Worked out once for each distinct key, but for the last.
 #[derive(Clone, Copy, Default)]
 pub struct KeyFacts {
     pub slot: u16,
@@ -30,19 +32,32 @@ pub struct KeyFacts {
     /// A hash that is the same in every run.
     pub fingerprint: u16,
     pub has_tag: bool,
+    /// An earlier key of the same command lies in its slot.
+    pub repeats_slot: bool,
 }
 
 impl<'a> Access<'a> {
     /// Of a command's first key. The key table fills in the facts.
     #[inline(always)]
-    pub(super) fn new(
-        exchange: &'a Exchange,
-        name: &'a [u8],
-        mark: Mark,
-        (route, server): (RouteId, ServerId),
-    ) -> Self {
-        let facts = KeyFacts::default();
-        Access { exchange, name, server, is_first: true, repeats_slot: false, mark, facts, route }
+    pub(super) fn new(exchange: &'a Exchange, name: &'a [u8], mark: Mark, (route, server): Place) -> Self {
+        Access { exchange, name, server, is_first: true, mark, facts: KeyFacts::default(), route }
+    }
+
+    /// Of all its keys, each with its own part of the command.
+    #[inline(always)]
+    pub(super) fn all(exchange: &'a Exchange, latency: Latency, place: Place) -> impl Iterator<Item = Self> {
+        let mut is_first = true;
+        exchange.keys().map(move |key| {
+            let mark = Mark {
+                request_bytes: key.request_bytes,
+                reply_bytes: key.reply_bytes.unwrap_or(0),
+                time_us: key.time_us.min(LARGEST),
+                server_ns: key.server_ns,
+                latency,
+                class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
+            };
+            Access { is_first: std::mem::take(&mut is_first), ..Access::new(exchange, key.name, mark, place) }
+        })
     }
 
     /// Whether its command names no other key.
@@ -60,6 +75,11 @@ impl<'a> Access<'a> {
     #[inline(always)]
     pub fn slot(&self) -> u16 {
         self.facts.slot
+    }
+
+    #[inline(always)]
+    pub fn repeats_slot(&self) -> bool {
+        self.facts.repeats_slot
     }
 
     #[inline(always)]

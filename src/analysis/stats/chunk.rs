@@ -1,8 +1,8 @@
-//! A few events that have just been counted, with what the tables know of them.
+//! A few events that have been counted, with what the tables know of them.
 
-use super::access::Access;
-use super::patterns::{PatternName, Patterns};
-use super::peers::{Peers, RouteId, ServerId};
+use super::access::{Access, Place};
+use super::patterns::PatternName;
+use super::peers::{RouteId, ServerId};
 use crate::decode::session::Event;
 use crate::time::Nanos;
 
@@ -17,8 +17,8 @@ pub struct Chunk<'a> {
     pub is_usual: bool,
     /// The place of the first access, as items give it.
     pub(super) first_key: usize,
-    pub(super) peers: &'a Peers,
-    pub(super) patterns: &'a Patterns,
+    pub(super) servers: &'a [String],
+    pub(super) patterns: &'a [PatternName],
 }
 
 #[derive(Clone, Copy)]
@@ -32,22 +32,35 @@ pub struct Item<'a> {
     pub bytes: u64,
     pub server_ns: u64,
     /// Where its accesses start and end.
-    pub(super) keys: [u16; 2],
+    keys: [u16; 2],
+}
+
+impl<'a> Item<'a> {
+    #[inline(always)]
+    pub(super) fn new(event: &'a Event, (route, server): Place, keys: [u16; 2]) -> Self {
+        let Event::Exchange(exchange) = event else {
+            return Item { event, server, is_usual: false, route, bytes: 0, server_ns: 0, keys };
+        };
+        let request = &exchange.request;
+        let is_usual = request.command.is_usual && !request.is_claim && exchange.error().is_none();
+        let bytes = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
+        Item { event, server, is_usual, route, bytes, server_ns: exchange.server_ns(), keys }
+    }
 }
 
 impl<'a> Chunk<'a> {
     pub fn server_name(&self, id: ServerId) -> &'a str {
-        self.peers.server_name(id)
+        &self.servers[usize::from(id)]
     }
 
-    /// All that have been seen so far.
+    /// All that have been seen up to the end of its batch.
     pub fn server_count(&self) -> usize {
-        self.peers.server_count()
+        self.servers.len()
     }
 
     #[inline(always)]
     pub fn pattern(&self, access: &Access) -> &'a PatternName {
-        self.patterns.name(access.facts.pattern)
+        &self.patterns[usize::from(access.facts.pattern)]
     }
 
     #[inline(always)]

@@ -158,6 +158,7 @@ impl KeyTable {
             pattern: patterns.admit(name, stable_hash),
             fingerprint: (stable_hash >> 16) as u16,
             has_tag: tag.is_some(),
+            repeats_slot: false,
         };
         let name_start = self.names.len() as u32;
         let name_length = name.len() as u16;

@@ -6,6 +6,7 @@ mod flows;
 mod index;
 mod key_rows;
 mod keys;
+mod labels;
 mod patterns;
 mod peers;
 mod rarities;
@@ -22,6 +23,7 @@ mod workload;
 
 pub(crate) use access::Access;
 pub(crate) use chunk::{Chunk, Item};
+pub(crate) use labels::{Labels, Legend};
 pub(crate) use patterns::PatternName;
 pub(crate) use peers::ServerId;
 pub(crate) use tables::Stats;

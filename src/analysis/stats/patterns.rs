@@ -22,6 +22,12 @@ pub struct PatternName {
     pub hash: u64,
 }
 
+/// The patterns by their ids: so many stay as they were, and these follow.
+pub struct NewPatterns {
+    pub kept: usize,
+    pub added: Vec<PatternName>,
+}
+
 struct Family {
     name: PatternName,
     tally: Tally<1>,
@@ -47,6 +53,8 @@ impl Family {
 pub struct Patterns {
     rules: Rules,
     rows: Vec<Family>,
+    /// So many of them are no news.
+    told: usize,
     ids: HashMap<Arc<str>, PatternId>,
     /// Saves most new keys the way from their shape through the learned folds.
     by_shape: HashMap<Vec<u8>, PatternId>,
@@ -65,6 +73,7 @@ impl Patterns {
         Patterns {
             rules,
             rows: Vec::new(),
+            told: 0,
             ids: HashMap::new(),
             by_shape: HashMap::new(),
             capacity: budget.capacity(MOST_PATTERNS),
@@ -78,6 +87,12 @@ impl Patterns {
 
     pub fn name(&self, id: PatternId) -> &PatternName {
         &self.rows[usize::from(id)].name
+    }
+
+    /// What has changed since the last call.
+    pub(super) fn news(&mut self) -> NewPatterns {
+        let kept = std::mem::replace(&mut self.told, self.rows.len());
+        NewPatterns { kept, added: self.rows[kept..].iter().map(|family| family.name.clone()).collect() }
     }
 
     pub(super) fn footprint(&self) -> usize {
@@ -163,6 +178,7 @@ impl Patterns {
             return None;
         }
         self.rules.learn(self.rows.iter().map(|family| (&*family.name.text, family.row.keys.count())));
+        self.told = 0;
         self.ids.clear();
         self.by_shape.clear();
         let old_rows = std::mem::take(&mut self.rows);

@@ -148,6 +148,10 @@ impl Peers {
         self.servers.len()
     }
 
+    pub fn server_names_from(&self, first: usize) -> Vec<String> {
+        self.servers[first..].iter().map(|server| server.name.clone()).collect()
+    }
+
     pub fn server_name(&self, id: ServerId) -> &str {
         &self.servers[usize::from(id)].name
     }

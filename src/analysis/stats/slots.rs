@@ -58,9 +58,9 @@ impl Slots {
         let slot = usize::from(access.facts.slot) % SLOTS;
         if !access.is_alone() {
             self.command = self.command.wrapping_add(access.is_first.into());
-            access.repeats_slot = std::mem::replace(&mut self.named_by[slot], self.command) == self.command;
+            access.facts.repeats_slot = std::mem::replace(&mut self.named_by[slot], self.command) == self.command;
         }
-        if self.first_server[slot] != access.server || access.is_redirect() || access.repeats_slot {
+        if self.first_server[slot] != access.server || access.is_redirect() || access.repeats_slot() {
             self.add_shared(access);
         }
         let request = &access.exchange.request;
@@ -94,7 +94,7 @@ impl Slots {
         }
         let is_first = *first_server == access.server;
         // Past the limit the slot's total stays right, and only its split by server does not.
-        if (!is_first || access.is_redirect() || access.repeats_slot)
+        if (!is_first || access.is_redirect() || access.repeats_slot())
             && (self.shared.len() < self.most_shared || self.shared.contains_key(&place))
         {
             let load @ Load { redirects, repeats, .. } = load_of(access);
@@ -132,6 +132,6 @@ impl Slots {
 #[inline]
 fn load_of(access: &Access) -> Load {
     let Mark { class, time_us, server_ns, .. } = access.mark;
-    let repeats = u64::from(access.repeats_slot && !class.is_redirect());
+    let repeats = u64::from(access.repeats_slot() && !class.is_redirect());
     Load { count: 1, redirects: class.is_redirect().into(), repeats, bytes: access.bytes(), time_us, server_ns }
 }

@@ -1,31 +1,29 @@
 //! All tables, fed batch by batch.
 
-use super::access::Access;
-use super::chunk::{Chunk, Item};
+use super::access::{Access, Place};
 use super::flows::FlowTable;
 use super::key_rows::side_by_side;
 use super::keys::KeyTable;
+use super::labels::{Labels, MOST_ACCESSES};
 use super::patterns::Patterns;
-use super::peers::{Peers, RouteId, ServerId};
+use super::peers::{Peers, ServerId};
 use super::rarities::Rarities;
 use super::slots::Slots;
 use super::tally::{Class, Latency, Mark, Tally};
 use super::timeline::Timeline;
 use crate::analysis::pattern::Rules;
-use crate::analysis::summary::{LARGEST, LEAST_KEYS, Proxy, Summary};
+use crate::analysis::summary::{LEAST_KEYS, Proxy, Summary};
 use crate::decode::command::{Command, Role};
-use crate::decode::session::{Event, Exchange, KeyUse};
+use crate::decode::session::{Event, Exchange};
 use crate::decode::{Batch, fast_paths, push_with};
 use crate::memory::Budget;
 use crate::printable;
-use crate::time::{Nanos, Span};
+use crate::time::Span;
 use std::collections::BTreeMap;
 
 /// The events of a chunk, and those between two steps of loading their keys into the cache.
 const CHUNK: usize = 64;
 const LOOK_AHEAD: usize = 4;
-/// A command with more keys is counted in several turns.
-const MOST_ACCESSES: usize = 4096;
 
 pub struct Stats {
     budget: Budget,
@@ -70,58 +68,52 @@ impl Stats {
     }
 
     /// The key table makes way for `fixed_bytes`: the footprint of these tables, and of any that grow beside them.
-    pub fn add(&mut self, batch: &Batch, fixed_bytes: usize, mut observe: impl FnMut(&Chunk)) {
+    pub fn add(&mut self, batch: &Batch, fixed_bytes: usize) -> Labels {
         self.summary.quality.absorb(&batch.quality);
         batch.span.into_iter().for_each(|(start, end)| self.summary.spans.add(Span { start, end }));
         let key_budget = self.budget.keys(batch.footprint, fixed_bytes);
         self.keys.keep_within(key_budget);
+        let known_servers = self.peers.server_count();
+        let mut labels = Labels::with_room_for(batch.events.len());
         let mut accesses = Vec::with_capacity(4 * CHUNK);
-        let mut items = Vec::with_capacity(CHUNK);
         let mut rest = &batch.events[..];
         while !rest.is_empty() {
             accesses.clear();
-            items.clear();
-            let (latest, is_usual) = self.add_events(&rest[..rest.len().min(CHUNK)], &mut items, &mut accesses);
-            rest = &rest[items.len()..];
+            let count = self.add_events(&rest[..rest.len().min(CHUNK)], &mut labels.places, &mut accesses);
+            rest = &rest[count..];
             self.add_accesses(&mut accesses, key_budget);
-            observe(&Chunk { items: &items, latest, is_usual, ..self.chunk(&accesses) });
-            if let (MOST_ACCESSES, Some(Item { keys: [start, end], .. })) = (accesses.len(), items.last()) {
-                self.add_remaining_keys(usize::from(end - start), &mut accesses, key_budget, &mut observe);
+            labels.add_chunk(count, &accesses, self.patterns.news());
+            if accesses.len() == MOST_ACCESSES {
+                self.add_remaining_keys(&mut accesses, key_budget, &mut labels);
             }
         }
+        Labels { new_servers: self.peers.server_names_from(known_servers), ..labels }
     }
 
-    /// Stops early if their keys are too many. Returns the latest time that one became known, and whether all are usual.
+    /// Stops early if their keys are too many. Returns how many it has taken.
     #[inline(never)]
     fn add_events<'a>(
         &mut self,
         events: &'a [Event],
-        items: &mut Vec<Item<'a>>,
+        places: &mut Vec<Place>,
         accesses: &mut Vec<Access<'a>>,
-    ) -> (Nanos, bool) {
-        let (mut latest, mut are_usual) = (Nanos::MIN, true);
+    ) -> usize {
+        let earlier = places.len();
         for events in events.chunks(LOOK_AHEAD) {
             for event in events {
                 // Another core may have written it.
                 crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
-                if let Event::Exchange(exchange) = event {
-                    push_with(
-                        items,
-                        #[inline(always)]
-                        || self.add_exchange(event, exchange, accesses),
-                    );
-                } else {
-                    items.push(self.add_other(event, accesses.len() as u16));
-                }
-                latest = latest.max(event.known_at());
-                are_usual &= items.last().is_some_and(|item| item.is_usual);
+                places.push(match event {
+                    Event::Exchange(exchange) => self.add_exchange(exchange, accesses),
+                    _ => (0, self.add_other(event)),
+                });
                 if accesses.len() == MOST_ACCESSES {
-                    return (latest, are_usual);
+                    return places.len() - earlier;
                 }
             }
             self.keys.look_ahead(accesses);
         }
-        (latest, are_usual)
+        events.len()
     }
 
     fn add_accesses(&mut self, accesses: &mut [Access], key_budget: usize) {
@@ -141,33 +133,18 @@ impl Stats {
         }
     }
 
-    /// Goes on with the command that the last `done` of `accesses` belong to.
+    /// Goes on with the command that the last of `accesses` belongs to.
     #[cold]
-    fn add_remaining_keys(
-        &mut self,
-        done: usize,
-        accesses: &mut Vec<Access>,
-        key_budget: usize,
-        observe: &mut dyn FnMut(&Chunk),
-    ) {
+    fn add_remaining_keys(&mut self, accesses: &mut Vec<Access>, key_budget: usize, labels: &mut Labels) {
         let last = accesses[accesses.len() - 1];
-        let mut keys = last.exchange.keys().skip(done).peekable();
+        let done = accesses.iter().rev().take_while(|access| !access.is_first).count() + 1;
+        let mut keys = Access::all(last.exchange, last.mark.latency, (last.route, last.server)).skip(done).peekable();
         while keys.peek().is_some() {
             accesses.clear();
-            accesses.extend(keys.by_ref().take(MOST_ACCESSES).map(|key| Access {
-                name: key.name,
-                mark: key_mark(last.exchange, &key, last.mark),
-                is_first: false,
-                ..last
-            }));
+            accesses.extend(keys.by_ref().take(MOST_ACCESSES));
             self.add_accesses(accesses, key_budget);
-            observe(&self.chunk(accesses));
+            labels.add_chunk(0, accesses, self.patterns.news());
         }
-    }
-
-    fn chunk<'a>(&'a self, accesses: &'a [Access<'a>]) -> Chunk<'a> {
-        let Stats { peers, patterns, .. } = self;
-        Chunk { items: &[], accesses, latest: Nanos::MIN, is_usual: true, first_key: 0, peers, patterns }
     }
 
     pub fn rules(&self) -> &Rules {
@@ -202,10 +179,10 @@ impl Stats {
         summary
     }
 
-    /// For any event but an exchange, after so many `keys`.
+    /// For any event but an exchange.
     #[inline(never)]
-    fn add_other<'a>(&mut self, event: &'a Event, keys: u16) -> Item<'a> {
-        let server = match *event {
+    fn add_other(&mut self, event: &Event) -> ServerId {
+        match *event {
             Event::Relayed { ref outer, added } => {
                 let id = self.peers.server(outer.link.server);
                 self.proxies.entry(id).or_default().add(added);
@@ -228,18 +205,11 @@ impl Stats {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0
             }
-        };
-        Item { event, server, is_usual: false, route: 0, bytes: 0, server_ns: 0, keys: [keys; 2] }
+        }
     }
 
     #[inline(always)]
-    fn add_exchange<'a>(
-        &mut self,
-        event: &'a Event,
-        exchange: &'a Exchange,
-        accesses: &mut Vec<Access<'a>>,
-    ) -> Item<'a> {
-        let first_key = accesses.len() as u16;
+    fn add_exchange<'a>(&mut self, exchange: &'a Exchange, accesses: &mut Vec<Access<'a>>) -> Place {
         let request = &exchange.request;
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
@@ -273,9 +243,7 @@ impl Stats {
         self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
-        let is_usual = command.is_usual && !request.is_claim && !mark.class.is_error();
-        let keys = [first_key, accesses.len() as u16];
-        Item { event, server, is_usual, route, bytes: mark.bytes(), server_ns: mark.server_ns, keys }
+        (route, server)
     }
 }
 
@@ -295,37 +263,19 @@ fn command_writes(command: &Command, keys_written: Option<bool>) -> Option<bool>
 }
 
 /// For a command with no key or several. Returns its own mark, and the hits and misses of an `MGET`.
-fn add_keys<'a>(
-    exchange: &'a Exchange,
-    place: (RouteId, ServerId),
-    accesses: &mut Vec<Access<'a>>,
-) -> (Mark, Option<[u64; 2]>) {
+fn add_keys<'a>(exchange: &'a Exchange, place: Place, accesses: &mut Vec<Access<'a>>) -> (Mark, Option<[u64; 2]>) {
     let whole = Mark::of(exchange, None);
     let command = exchange.request.command;
     let mut writes = None;
     let mut lookups = [0; 2];
-    for key in exchange.keys() {
-        let mark = key_mark(exchange, &key, whole);
+    for access in Access::all(exchange, whole.latency, place) {
+        writes = writes.max(Some(access.writes()));
+        lookups = [lookups[0] + u64::from(access.is_hit()), lookups[1] + u64::from(access.is_miss())];
         if accesses.len() < MOST_ACCESSES {
-            accesses.push(Access { is_first: writes.is_none(), ..Access::new(exchange, key.name, mark, place) });
+            accesses.push(access);
         }
-        writes = writes.max(Some(key.writes));
-        lookups = [lookups[0] + u64::from(mark.class.is_hit()), lookups[1] + u64::from(mark.class.is_miss())];
     }
     let class =
         Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, command_writes(command, writes));
     (Mark { class, ..whole }, (command.role == Role::MultiGet).then_some(lookups))
-}
-
-/// `whole` gives the latency.
-#[inline(always)]
-fn key_mark(exchange: &Exchange, key: &KeyUse, whole: Mark) -> Mark {
-    Mark {
-        request_bytes: key.request_bytes,
-        reply_bytes: key.reply_bytes.unwrap_or(0),
-        time_us: key.time_us.min(LARGEST),
-        server_ns: key.server_ns,
-        class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
-        ..whole
-    }
 }

@@ -138,7 +138,11 @@ impl Latency {
 impl Mark {
     #[inline(always)]
     pub fn of(exchange: &Exchange, writes: Option<bool>) -> Mark {
-        let latency = Latency::new(exchange.prompt_latency_us());
+        Mark::with_latency(exchange, writes, Latency::new(exchange.prompt_latency_us()))
+    }
+
+    #[inline(always)]
+    pub fn with_latency(exchange: &Exchange, writes: Option<bool>, latency: Latency) -> Mark {
         Mark {
             request_bytes: exchange.request.bytes,
             reply_bytes: exchange.answer.map_or(0, |answer| answer.bytes),

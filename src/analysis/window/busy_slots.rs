@@ -79,7 +79,7 @@ impl BusySlots {
         servers.fit(&mut self.server_uses);
         servers.fit(&mut self.server_ns);
         for access in chunk.accesses.iter().filter(|access| !access.is_redirect()) {
-            let busy = self.count(access.server, access.slot(), !access.repeats_slot, access.server_ns());
+            let busy = self.count(access.server, access.slot(), !access.repeats_slot(), access.server_ns());
             busy.into_iter().for_each(|slot| slot.add(access, chunk));
         }
         for &Item { event, server, .. } in chunk.unusual() {

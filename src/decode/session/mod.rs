@@ -24,7 +24,7 @@ mod work;
 pub(crate) use application::Application;
 #[cfg(test)]
 pub(crate) use event::Output;
-pub(crate) use event::{Answer, KeyUse, Link};
+pub(crate) use event::{Answer, Link};
 pub use event::{Event, Exchange, Grade};
 pub(crate) use names::Label;
 pub(crate) use outcome::Outcome;
