@@ -1,8 +1,9 @@
 //! A table of bounded size that keeps its busiest rows, each with a hard bound on what it has missed.
 
 use super::merge::Merge;
+use super::rows_by_name::{RowsByName, index_near};
 use super::usage::Usage;
-use indexmap::{Equivalent, IndexMap};
+use indexmap::Equivalent;
 use std::hash::Hash;
 
 /// A row that can be ranked.
@@ -25,7 +26,7 @@ impl<Latency> Counted for Usage<Latency> {
 #[derive(Clone, Debug)]
 pub struct Top<K: Hash + Eq, V> {
     /// Each row with the most that it can have counted before it was last added.
-    rows: IndexMap<K, (V, u64), foldhash::fast::RandomState>,
+    rows: RowsByName<K, (V, u64)>,
     /// No name without a row has a higher count.
     floor: u64,
     capacity: usize,
@@ -39,7 +40,7 @@ impl<K: Hash + Eq, V> Default for Top<K, V> {
 
 impl<K: Hash + Eq, V> Top<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Top { rows: IndexMap::default(), floor: 0, capacity }
+        Top { rows: RowsByName::default(), floor: 0, capacity }
     }
 
     /// Each row comes with the most that it can have missed.
@@ -91,7 +92,7 @@ impl<K: Hash + Eq, V> Top<K, V> {
 
 impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
     pub fn row<Q: Hash + Equivalent<K> + ToOwned<Owned = K> + ?Sized>(&mut self, name: &Q) -> &mut V {
-        let index = self.index(name);
+        let index = self.rows.get_index_of(name).unwrap_or_else(|| self.insert(name.to_owned()));
         &mut self.rows[index].0
     }
 
@@ -102,19 +103,16 @@ impl<K: Hash + Ord, V: Counted + Default> Top<K, V> {
         place: &mut usize,
         name: &Q,
     ) -> &mut V {
-        if self.rows.get_index(*place).is_none_or(|(there, _)| !name.equivalent(there)) {
-            *place = self.index(name);
-        }
-        &mut self.rows[*place].0
+        let index = index_near(&self.rows, place, name).unwrap_or_else(|| self.insert(name.to_owned()));
+        &mut self.rows[index].0
     }
 
-    fn index<Q: Hash + Equivalent<K> + ToOwned<Owned = K> + ?Sized>(&mut self, name: &Q) -> usize {
-        self.rows.get_index_of(name).unwrap_or_else(|| {
-            if self.rows.len() >= self.capacity {
-                self.keep_busiest(self.capacity / 2);
-            }
-            self.rows.insert_full(name.to_owned(), (V::default(), self.floor)).0
-        })
+    #[inline(never)]
+    fn insert(&mut self, name: K) -> usize {
+        if self.rows.len() >= self.capacity {
+            self.keep_busiest(self.capacity / 2);
+        }
+        self.rows.insert_full(name, (V::default(), self.floor)).0
     }
 
     #[cold]

@@ -2,12 +2,12 @@
 
 use super::traffic::ServerTraffic;
 use crate::analysis::stats::{Access, Chunk, ServerId};
+use crate::analysis::summary::{RowsByName, index_near};
 use crate::capture::counters;
 use crate::decode::command::Purpose;
 use crate::decode::{Host, prefetch};
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 use hashbrown::HashMap;
-use indexmap::map::{Entry, IndexMap};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -76,7 +76,7 @@ struct Watched {
     span: Span,
     earlier: u64,
     uses: Uses,
-    hosts: IndexMap<Host, Sender, foldhash::fast::RandomState>,
+    hosts: RowsByName<Host, Sender>,
     latest_host: usize,
     commands: Vec<(&'static str, u64)>,
 }
@@ -164,7 +164,7 @@ impl BusyKeys {
             span: Span::default(),
             earlier: if access.is_redirect() { 0 } else { u64::from(vote.uses) - 1 },
             uses: Uses::default(),
-            hosts: IndexMap::default(),
+            hosts: RowsByName::default(),
             latest_host: 0,
             commands: Vec::new(),
         };
@@ -192,17 +192,13 @@ impl Watched {
             Some((_, count)) => *count += 1,
             None => self.commands.push((request.verb(), 1)),
         }
-        if self.hosts.get_index(self.latest_host).is_none_or(|(&host, _)| host != access.host()) {
-            let most_hosts = if access.is_alone() { MOST_HOSTS } else { MOST_HOSTS_AMONG_OTHERS };
-            let has_room = self.hosts.len() < most_hosts;
-            self.latest_host = match self.hosts.entry(access.host()) {
-                Entry::Vacant(_) if !has_room => return,
-                Entry::Vacant(entry) => entry.insert_entry(Sender::default()).index(),
-                Entry::Occupied(entry) => entry.index(),
-            };
-        }
+        let most_hosts = if access.is_alone() { MOST_HOSTS } else { MOST_HOSTS_AMONG_OTHERS };
+        let sender = match index_near(&self.hosts, &mut self.latest_host, &access.host()) {
+            Some(index) => &mut self.hosts[index],
+            None if self.hosts.len() < most_hosts => self.hosts.entry(access.host()).or_default(),
+            None => return,
+        };
         self.uses.followed += 1;
-        let sender = &mut self.hosts[self.latest_host];
         sender.uses += 1;
         let is_saved = |until: &mut Nanos, ttl: Nanos| {
             let is_fresh = time < *until;

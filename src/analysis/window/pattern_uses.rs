@@ -2,8 +2,8 @@
 
 use super::senders::Senders;
 use crate::analysis::stats::{Access, Chunk, PatternName, ServerId};
+use crate::analysis::summary::{RowsByName, index_near};
 use crate::time::{MILLISECOND, Nanos, SECOND};
-use indexmap::IndexMap;
 use std::sync::Arc;
 
 pub const STEP: Nanos = 20 * MILLISECOND;
@@ -39,14 +39,14 @@ impl Default for Flow {
 
 pub struct Patterns {
     /// By the hash of the pattern, and the server.
-    rows: IndexMap<(u64, ServerId), Box<PatternUses>, foldhash::fast::RandomState>,
+    rows: RowsByName<(u64, ServerId), Box<PatternUses>>,
     /// By a part of that, where its row was last.
-    places: Box<[u16; PLACES]>,
+    places: Box<[usize; PLACES]>,
 }
 
 impl Default for Patterns {
     fn default() -> Self {
-        Patterns { rows: IndexMap::default(), places: Box::new([0; PLACES]) }
+        Patterns { rows: RowsByName::default(), places: Box::new([0; PLACES]) }
     }
 }
 
@@ -57,22 +57,18 @@ impl Patterns {
         }
         for access in chunk.accesses {
             let (pattern, server) = (chunk.pattern(access), access.server);
-            let place = (pattern.hash as usize ^ usize::from(server)) % PLACES;
-            match self.rows.get_index_mut(self.places[place].into()) {
-                Some((&there, uses)) if there == (pattern.hash, server) => uses.add(access, start),
-                _ => self.find(pattern, server, place).add(access, start),
-            }
+            let place = &mut self.places[(pattern.hash as usize ^ usize::from(server)) % PLACES];
+            let index = index_near(&self.rows, place, &(pattern.hash, server));
+            let index = index.unwrap_or_else(|| self.insert(pattern, server));
+            self.rows[index].add(access, start);
         }
     }
 
-    #[inline(never)]
-    fn find(&mut self, pattern: &PatternName, server: ServerId, place: usize) -> &mut PatternUses {
-        let entry = self.rows.entry((pattern.hash, server));
-        self.places[place] = entry.index() as u16;
-        entry.or_insert_with(|| {
-            let [reads, writes] = Default::default();
-            Box::new(PatternUses { pattern: pattern.text.clone(), server, reads, writes, hits: 0, misses: 0 })
-        })
+    #[cold]
+    fn insert(&mut self, pattern: &PatternName, server: ServerId) -> usize {
+        let [reads, writes] = Default::default();
+        let uses = PatternUses { pattern: pattern.text.clone(), server, reads, writes, hits: 0, misses: 0 };
+        self.rows.insert_full((pattern.hash, server), Box::new(uses)).0
     }
 
     /// In order of server and pattern.

@@ -1,12 +1,11 @@
 //! What each server's time went into.
 
 use crate::analysis::stats::{Access, Chunk, Item, ServerId};
-use crate::analysis::summary::{Counted, Top};
+use crate::analysis::summary::{Counted, RowsByName, Top};
 use crate::decode::Host;
 use crate::decode::command::Command;
 use crate::decode::session::{Event, Exchange, Work};
 use crate::time::{Nanos, Span};
-use indexmap::IndexMap;
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -24,7 +23,7 @@ pub struct Spending {
     /// By [`ServerId`].
     pub servers: Vec<ServerSpending>,
     /// By server, command id and a hash of the script.
-    pub spenders: IndexMap<(ServerId, usize, u64), Spender, foldhash::fast::RandomState>,
+    pub spenders: RowsByName<(ServerId, usize, u64), Spender>,
     pub requests: Vec<Request>,
     /// The spender of the latest exchange, whose keys may go on in the next chunk.
     unfinished: Option<usize>,
