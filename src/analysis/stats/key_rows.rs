@@ -1,6 +1,7 @@
 //! Picks the keys to report from the key table, and builds their rows.
 
 use super::keys::{Detail, KeyTable};
+use super::leaders::Leaders;
 use super::patterns::Patterns;
 use super::peers::Peers;
 use super::route_names::RouteNames;
@@ -9,8 +10,6 @@ use crate::analysis::summary::{Key, Keys, RANKINGS, SharedNames, heavier};
 use crate::printable;
 use hashbrown::HashMap;
 use rayon::prelude::*;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 /// Rows are built a few at a time, from details of about this size. Each turn reads the whole log.
 const DETAIL_BYTES: usize = 8 << 20;
@@ -43,27 +42,13 @@ impl KeyTable {
     }
 
     fn leaders_by_weight(&self, count: usize) -> Vec<u32> {
-        let mut rankings = [(); RANKINGS].map(|()| BinaryHeap::new());
-        let mut least = [0; RANKINGS];
+        let mut rankings = [(); RANKINGS].map(|()| Leaders::new(count, 0));
         for (entry, number) in self.entries.iter().zip(0..) {
-            let weights = self.weights(entry);
-            for ranking in 0..RANKINGS {
-                if weights[ranking] < least[ranking] {
-                    continue;
-                }
-                let leaders = &mut rankings[ranking];
-                let candidate = (Reverse(weights[ranking]), self.name(entry), number);
-                if leaders.len() < count {
-                    leaders.push(candidate);
-                } else if let Some(mut last) = leaders.peek_mut() {
-                    least[ranking] = last.0.0;
-                    if candidate < *last {
-                        *last = candidate;
-                    }
-                }
+            for (leaders, weight) in rankings.iter_mut().zip(self.weights(entry)) {
+                leaders.offer(weight, || (0, self.name(entry)), number);
             }
         }
-        rankings.into_iter().flatten().map(|(.., number)| number).collect()
+        rankings.into_iter().flat_map(Leaders::numbers).collect()
     }
 
     /// The same by an outcome, for which no weight is kept.
@@ -75,24 +60,12 @@ impl KeyTable {
         }
         let mut sampled = vec![0_u32; self.entries.len()];
         self.log.iter().filter(|it| is_wanted(it.class())).for_each(|sample| sampled[sample.entry() as usize] += 1);
-        let mut leaders = BinaryHeap::new();
-        let mut least = 1;
+        let mut leaders = Leaders::new(count, 1);
         for ((entry, sampled), number) in self.entries.iter().zip(sampled).zip(0..) {
             let earlier = self.details.get(entry.detail as usize).map_or(0, |detail| detail.tally.count_of(is_it));
-            if earlier + u64::from(sampled) < least {
-                continue;
-            }
-            let candidate = (Reverse([earlier + u64::from(sampled), self.weights(entry)[0]]), self.name(entry), number);
-            if leaders.len() < count {
-                leaders.push(candidate);
-            } else if let Some(mut last) = leaders.peek_mut() {
-                least = last.0.0[0];
-                if candidate < *last {
-                    *last = candidate;
-                }
-            }
+            leaders.offer(earlier + u64::from(sampled), || (self.weights(entry)[0], self.name(entry)), number);
         }
-        leaders.into_iter().map(|(.., number)| number).collect()
+        leaders.numbers().collect()
     }
 
     /// The rows of the first `count` keys of each ranking, as far as they fit in `bytes`.
@@ -127,7 +100,7 @@ impl KeyTable {
 
     /// Each thread of a pool reads the log for a part of the keys.
     fn details_of(&self, numbers: &[u32]) -> Vec<HashMap<u32, Detail>> {
-        if rayon::current_thread_index().is_none() {
+        if !is_in_pool() {
             return vec![self.details_on_this_thread(numbers)];
         }
         let parts = rayon::current_num_threads().min(4);
@@ -169,7 +142,11 @@ fn marks(numbers: &[u32], entries: usize) -> impl Fn(u32) -> bool + use<> {
     move |number| bits[number as usize / 64] >> (number % 64) & 1 == 1
 }
 
-/// On two threads if this one belongs to a pool. Those of a live capture do not, and stay frugal.
+/// The threads of a live capture are not, and stay frugal.
+fn is_in_pool() -> bool {
+    rayon::current_thread_index().is_some()
+}
+
 pub fn side_by_side<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    if rayon::current_thread_index().is_some() { rayon::join(a, b) } else { (a(), b()) }
+    if is_in_pool() { rayon::join(a, b) } else { (a(), b()) }
 }

@@ -7,6 +7,7 @@ mod index;
 mod key_rows;
 mod keys;
 mod labels;
+mod leaders;
 mod patterns;
 mod peers;
 mod rarities;
