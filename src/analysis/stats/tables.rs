@@ -153,23 +153,28 @@ impl Stats {
 
     /// The tables so far, with the top `keys` of each ranking.
     pub fn summary(&self, keys: usize) -> Summary {
-        let [exact, inferred, unpaired] = self.grades;
         let names: Vec<_> = self.commands.iter().map(|row| row.as_ref().map_or("", |row| &row.0.name)).collect();
-        let (keys, (top_keys, by_slot)) = side_by_side(
+        let (keys, summary) = side_by_side(
             || self.keys.rows(keys.max(LEAST_KEYS), self.budget.rows(keys), &self.peers, &self.patterns, &names),
-            || (self.keys.top_by_pattern(self.patterns.len()), self.keys.by_slot()),
+            || self.summary_without_keys(&names),
         );
+        Summary { keys, ..summary }
+    }
+
+    /// `names` holds that of each command id.
+    fn summary_without_keys(&self, names: &[&str]) -> Summary {
+        let [exact, inferred, unpaired] = self.grades;
+        let top_keys = self.keys.top_by_pattern(self.patterns.len());
         let mut summary = Summary {
             grades: crate::analysis::summary::Grades { exact, inferred, unpaired },
             commands: self.commands.iter().flatten().map(|row| (row.0.name.clone(), row.1.usage())).collect(),
             servers: self.peers.servers(&self.summary.spans, |id| names[id]),
             proxies: self.proxies.iter().map(|(&id, row)| (self.peers.server_name(id).into(), row.clone())).collect(),
             clients: self.peers.clients(),
-            keys,
             patterns: self.patterns.rows(&top_keys, self.keys.has_evicted()),
             rules: self.patterns.rules().clone(),
-            flows: self.flows.by_name(&self.peers, &self.patterns, &names),
-            slots: self.slots.by_server(by_slot, &self.peers),
+            flows: self.flows.by_name(&self.peers, &self.patterns, names),
+            slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
             cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| printable::text(name).into_owned()),
             ..self.summary.clone()
