@@ -12,6 +12,7 @@ pub mod pipeline;
 #[cfg(feature = "live")]
 mod probed;
 pub(crate) mod resp;
+mod scatter;
 pub mod session;
 mod stages;
 pub(crate) mod stream;
@@ -25,3 +26,4 @@ pub use batcher::{Batch, Sink};
 pub(crate) use cache::{prefetch, prefetch_all, prefetch_bytes, push_with, reserve};
 pub use decoder::{Decoder, Settings};
 pub(crate) use endpoint::{Endpoint, Host, UNIX};
+pub(crate) use scatter::scatter;

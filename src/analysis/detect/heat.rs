@@ -81,7 +81,7 @@ pub fn slot_incident(kind: &'static str, subject: Subject, slot: &BusySlot, wind
         .straining(server, slot.server_ns)
         .with_commands(&slot.parted_commands)
         .by(slot.senders.counts())
-        .listing(PATTERNS, slot.patterns.iter().map(|(name, &uses)| (Subject::Pattern(name.to_string()), uses)))
+        .listing(PATTERNS, slot.patterns().map(|(name, uses)| (Subject::Pattern(name.into()), uses)))
         .listing(SLOTS_INVOLVED, [(Subject::slot(slot.slot), slot.count)])
         .with_keys(0, KeySet { keys: slot.distinct_keys.clone(), uses: slot.uses, span: slot.span })
         .with(SERVER_OPERATIONS, server.commands)

@@ -8,7 +8,7 @@ mod structure;
 mod vocabulary;
 
 pub(crate) use folds::{Fold, Folds, selects};
-pub(crate) use narrow::{narrowed_pattern, narrowed_slot};
+pub(crate) use narrow::{NarrowerTag, narrowed_pattern};
 pub(crate) use rules::{Glob, OTHER, Rules};
 pub(crate) use shape::shape;
 pub(crate) use structure::{Divided, is_public_code};

@@ -16,11 +16,20 @@ fn without_braces(name: &[u8]) -> Vec<u8> {
     name.iter().copied().filter(|byte| !b"{}".contains(byte)).collect()
 }
 
-/// The slot of a key with its first varying part as the tag or, if it has none, with no tag.
-pub fn narrowed_slot(name: &[u8], pattern: &str) -> u16 {
-    match varying_part(pattern.as_bytes()).and_then(|part| name.split(|&byte| is_separator(byte)).nth(part)) {
-        Some(part) => crate::decode::key::slot_of_whole(part),
-        None => crate::decode::key::slot_of_whole(&without_braces(name)),
+/// The narrower tag of one pattern's keys: their first varying part or, if they have none, no tag.
+#[derive(Clone, Copy)]
+pub struct NarrowerTag(Option<usize>);
+
+impl NarrowerTag {
+    pub fn of(pattern: &str) -> Self {
+        NarrowerTag(varying_part(pattern.as_bytes()))
+    }
+
+    pub fn slot(self, name: &[u8]) -> u16 {
+        match self.0.and_then(|part| name.split(|&byte| is_separator(byte)).nth(part)) {
+            Some(part) => crate::decode::key::slot_of_whole(part),
+            None => crate::decode::key::slot_of_whole(&without_braces(name)),
+        }
     }
 }
 
@@ -53,7 +62,7 @@ mod tests {
             ("{app}:settings", "{app}:settings", "app:settings", "app:settings"),
         ] {
             assert_eq!(narrowed_pattern(pattern), advice);
-            assert_eq!(narrowed_slot(key.as_bytes(), pattern), crate::decode::key::slot(renamed.as_bytes()));
+            assert_eq!(NarrowerTag::of(pattern).slot(key.as_bytes()), crate::decode::key::slot(renamed.as_bytes()));
         }
     }
 }

@@ -6,6 +6,7 @@ use super::peers::{Peers, RouteId};
 use super::tally::Mark;
 use crate::analysis::pattern::OTHER;
 use crate::analysis::summary::{Blur, Flow, Flows, MOST_FLOWS, Way, condensed, gathered};
+use crate::decode::scatter;
 use crate::decode::session::{Application, Exchange};
 use crate::memory::Budget;
 use crate::printable;
@@ -33,7 +34,7 @@ impl Numbers {
     fn place(self) -> usize {
         let parts = [self.route, self.command, self.script, self.pattern];
         let number = parts.into_iter().rfold(0, |all, part| all << 16 | u64::from(part));
-        (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT.ilog2())) as usize
+        scatter(number, RECENT)
     }
 }
 

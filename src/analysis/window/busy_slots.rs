@@ -1,17 +1,11 @@
-//! The slots that take an eighth of their server's uses or time in a second, and what lies in them.
+//! Finds the slots that take an eighth of their server's uses or time in a second.
 
-use super::senders::Senders;
+use super::busy_slot::BusySlot;
 use super::traffic::ServerTraffic;
-use crate::analysis::pattern::narrowed_slot;
 use crate::analysis::stats::{Access, Chunk, Item, ServerId};
-use crate::analysis::summary::{Distinct, Top};
-use crate::decode::command::Purpose;
 use crate::decode::key::SLOTS;
 use crate::decode::prefetch;
-use crate::decode::session::{Event, Together};
-use crate::time::Span;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use crate::decode::session::Event;
 
 /// A slot is looked into once it has this many uses and this fraction of its server's.
 const WATCH_USES: u32 = 16;
@@ -19,29 +13,6 @@ const WATCH_FRACTION: u64 = 8;
 /// Or this much server time, and that fraction.
 const WATCH_NS: f32 = 5e6;
 const MOST_WATCHED: usize = 128;
-
-/// All but `count` and `server_ns` is of the uses since it was looked into.
-pub struct BusySlot {
-    pub slot: u16,
-    pub server: ServerId,
-    /// Of commands, where `uses` is of keys.
-    pub count: u64,
-    pub server_ns: u64,
-    pub uses: u64,
-    pub uses_ns: u64,
-    pub span: Span,
-    pub senders: Senders,
-    pub keys: Top<Vec<u8>, u64>,
-    pub keys_by_time: Top<Vec<u8>, u64>,
-    pub distinct_keys: Distinct,
-    pub tags: Top<Vec<u8>, u64>,
-    pub patterns: BTreeMap<Arc<str>, u64>,
-    /// Where the uses would go under a narrower tag, and the commands whose keys that would part.
-    pub narrowed: BTreeMap<u16, u64>,
-    pub parted_commands: BTreeMap<&'static str, u64>,
-    together: Together,
-    key_places: [usize; 2],
-}
 
 pub struct BusySlots {
     counters: Box<[SlotCounter; SLOTS]>,
@@ -80,7 +51,7 @@ impl BusySlots {
         servers.fit(&mut self.server_ns);
         for access in chunk.accesses.iter().filter(|access| !access.is_redirect()) {
             let busy = self.count(access.server, access.slot(), !access.repeats_slot(), access.server_ns());
-            busy.into_iter().for_each(|slot| slot.add(access, chunk));
+            busy.into_iter().for_each(|slot| slot.add(access, chunk.pattern(access)));
         }
         for &Item { event, server, .. } in chunk.unusual() {
             if let Event::Exchange(exchange) = event
@@ -123,61 +94,5 @@ impl BusySlots {
         }
         self.counters.fill(SlotCounter::default());
         std::mem::take(&mut self.watched)
-    }
-}
-
-impl BusySlot {
-    fn new(server: ServerId, slot: u16) -> Self {
-        BusySlot {
-            slot,
-            server,
-            count: 0,
-            server_ns: 0,
-            uses: 0,
-            uses_ns: 0,
-            span: Span::default(),
-            senders: Senders::default(),
-            keys: Top::new(64),
-            keys_by_time: Top::new(16),
-            distinct_keys: Distinct::estimate(),
-            tags: Top::new(16),
-            patterns: BTreeMap::new(),
-            narrowed: BTreeMap::new(),
-            parted_commands: BTreeMap::new(),
-            together: Together::default(),
-            key_places: [0; 2],
-        }
-    }
-
-    fn add(&mut self, access: &Access, chunk: &Chunk) {
-        self.uses += 1;
-        self.span.add(access.time());
-        self.senders.add(access.host());
-        let uses = self.keys.row_near(&mut self.key_places[0], access.name);
-        if *uses == 0 {
-            self.distinct_keys.add(xxhash_rust::xxh3::xxh3_64(access.name));
-        }
-        *uses += 1;
-        self.uses_ns += access.server_ns();
-        *self.keys_by_time.row_near(&mut self.key_places[1], access.name) += access.server_ns();
-        let pattern = &chunk.pattern(access).text;
-        match self.patterns.get_mut(pattern) {
-            Some(uses) => *uses += 1,
-            None => drop(self.patterns.insert(pattern.clone(), 1)),
-        }
-        if let Some(tag) = access.tag() {
-            *self.tags.row(tag) += 1;
-            let slot = narrowed_slot(access.name, pattern);
-            *self.narrowed.entry(slot).or_default() += 1;
-            // A script may reach other keys of its tag without naming them.
-            let request = &access.exchange.request;
-            let parted = match request.command.purpose {
-                Purpose::Script => access.is_first.then_some(&*request.command.name),
-                _ => self.together.crosses(access.exchange, slot),
-            };
-            if let Some(command) = parted {
-                *self.parted_commands.entry(command).or_default() += 1;
-            }
-        }
     }
 }

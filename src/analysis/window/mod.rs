@@ -2,6 +2,7 @@
 
 mod attempts;
 mod busy_keys;
+mod busy_slot;
 mod busy_slots;
 mod channels;
 mod failures;
@@ -15,7 +16,7 @@ mod traffic;
 
 pub(crate) use attempts::Tried;
 pub(crate) use busy_keys::BusyKey;
-pub(crate) use busy_slots::BusySlot;
+pub(crate) use busy_slot::BusySlot;
 pub(crate) use channels::Broadcast;
 pub(crate) use failures::{Failed, Intervention};
 pub(crate) use hosts::{Backlog, Connects, Detours};

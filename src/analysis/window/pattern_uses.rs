@@ -3,6 +3,7 @@
 use super::senders::Senders;
 use crate::analysis::stats::{Access, Chunk, PatternName, ServerId};
 use crate::analysis::summary::{RowsByName, index_near};
+use crate::decode::scatter;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use std::sync::Arc;
 
@@ -90,8 +91,8 @@ impl PatternUses {
         *step += 1;
         flow.count += 1;
         flow.server_ns += access.server_ns();
-        // By the golden ratio, so that hosts which take turns are all seen.
-        if flow.count.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61 == 0 {
+        // Hosts that take turns are all seen.
+        if scatter(flow.count, 8) == 0 {
             flow.senders.add(access.host());
         }
     }

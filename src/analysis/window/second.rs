@@ -2,7 +2,8 @@
 
 use super::attempts::{Attempts, Tried};
 use super::busy_keys::{BusyKey, BusyKeys};
-use super::busy_slots::{BusySlot, BusySlots};
+use super::busy_slot::BusySlot;
+use super::busy_slots::BusySlots;
 use super::channels::Channels;
 use super::failures::Failures;
 use super::hosts::Hosts;

@@ -31,9 +31,9 @@ impl Detector for HotTags {
 
     fn note(&mut self, window: &Window) -> Vec<Incident> {
         let note = |(slot, tag): (&BusySlot, Option<&[u8]>)| {
-            let incident = heat::slot_incident(KIND, Subject::Tag(printable::text(tag?).into()), slot, window)
-                .listing(NARROWED, slot.narrowed.iter().map(|(&slot, &uses)| (Subject::slot(slot), uses)));
-            Some(incident)
+            let incident = heat::slot_incident(KIND, Subject::Tag(printable::text(tag?).into()), slot, window);
+            let in_order = BTreeMap::from_iter(&slot.narrowed);
+            Some(incident.listing(NARROWED, in_order.into_iter().map(|(&slot, &uses)| (Subject::slot(slot), uses))))
         };
         heat::hot_slots(window).filter_map(note).collect()
     }
