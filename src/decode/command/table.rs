@@ -2,6 +2,7 @@
 
 use super::definition::Command;
 use super::describe;
+use crate::decode::scatter;
 use anyhow::{Result, anyhow};
 use hashbrown::HashMap;
 use std::collections::BTreeMap;
@@ -15,9 +16,8 @@ const DIGEST: &str = "blake3:";
 static BUILT_IN: LazyLock<CommandTable> = LazyLock::new(|| {
     let parts = [include_str!("servers.json"), include_str!("modules.json")];
     let mut table = CommandTable {
-        short: HashMap::new(),
-        direct: Box::new([[None; 2]; PLACES]),
-        long: HashMap::new(),
+        by_name: HashMap::new(),
+        short: Box::new([[None; 2]; PLACES]),
         digests: Vec::new(),
         unknown: Command::leak(Command::new("UNKNOWN".into())),
     };
@@ -30,11 +30,9 @@ type Packed = (u64, &'static Command);
 
 #[derive(Clone)]
 pub struct CommandTable {
-    /// Names of up to seven bytes, packed into a number: nearly all traffic.
-    short: HashMap<u64, &'static Command>,
-    /// The same by [`place`], up to two in each.
-    direct: Box<[[Option<Packed>; 2]; PLACES]>,
-    long: HashMap<Vec<u8>, &'static Command>,
+    by_name: HashMap<Vec<u8>, &'static Command>,
+    /// A short cut for nearly all traffic: names of up to seven bytes, packed into a number. Two fit in each place.
+    short: Box<[[Option<Packed>; 2]; PLACES]>,
     /// New names of which only the digest was given.
     digests: Vec<(String, &'static Command)>,
     unknown: &'static Command,
@@ -69,7 +67,7 @@ impl CommandTable {
     pub fn known(&self, name: &[u8]) -> Option<&'static Command> {
         if name.len() < 8 && self.digests.is_empty() {
             let packed = pack(name);
-            match self.direct[place(packed)] {
+            match self.short[scatter(packed, PLACES)] {
                 [Some((there, command)), _] | [_, Some((there, command))] if there == packed => return Some(command),
                 _ => {}
             }
@@ -79,7 +77,7 @@ impl CommandTable {
 
     #[inline(never)]
     fn search(&self, name: &[u8]) -> Option<&'static Command> {
-        let command = if name.len() < 8 { self.short.get(&pack(name)).copied() } else { self.known_long(name) };
+        let command = self.known_by_name(name);
         if self.digests.is_empty() { command } else { self.known_by_digest(name).or(command) }
     }
 
@@ -89,12 +87,12 @@ impl CommandTable {
         self.digests.iter().find(|(it, _)| *it == digest).map(|&(_, command)| command)
     }
 
-    fn known_long(&self, name: &[u8]) -> Option<&'static Command> {
+    fn known_by_name(&self, name: &[u8]) -> Option<&'static Command> {
         let mut upper = [0; LONGEST_NAME];
         let upper = upper.get_mut(..name.len())?;
         upper.copy_from_slice(name);
         upper.make_ascii_uppercase();
-        self.long.get(&*upper).copied()
+        self.by_name.get(&*upper).copied()
     }
 
     /// A name in no table may be a secret, so it is kept only if it is shaped like a module's.
@@ -133,21 +131,13 @@ impl CommandTable {
     }
 
     fn insert(&mut self, name: &str, command: &'static Command) {
-        match name.len() {
-            ..8 => {
-                let packed = pack(name.as_bytes());
-                let pair = &mut self.direct[place(packed)];
-                *pair = [Some((packed, command)), pair[0]];
-                self.short.insert(packed, command)
-            }
-            _ => self.long.insert(name.to_ascii_uppercase().into_bytes(), command),
-        };
+        self.by_name.insert(name.to_ascii_uppercase().into_bytes(), command);
+        if name.len() < 8 {
+            let packed = pack(name.as_bytes());
+            let pair = &mut self.short[scatter(packed, PLACES)];
+            *pair = [Some((packed, command)), pair[0]];
+        }
     }
-}
-
-#[inline(always)]
-fn place(packed: u64) -> usize {
-    (packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - PLACES.ilog2())) as usize
 }
 
 /// Clearing one bit makes letters capitals. It turns other printable characters into ones that no name has.
