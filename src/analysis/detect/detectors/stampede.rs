@@ -178,39 +178,35 @@ impl Stampedes {
             time - herd.last_miss >= HERD_GAP
                 || herd.first_refill.is_some_and(|refill| time - refill > 10 * MILLISECOND)
         };
-        if self.herds.get(&identity).is_some_and(is_over) {
-            self.ended.extend(
-                self.herds.remove(&identity).filter(|herd| herd.is_stampede() && self.ended.len() < MOST_HERDS),
-            );
-        }
-        if !self.herds.contains_key(&identity) {
-            if latest.links == FOLLOWED || self.herds.len() >= MOST_HERDS {
-                *latest = LatestMiss { identity, first_miss_ms: (time / MILLISECOND) as u32, links: [link.id; 2] };
-                return;
+        match self.herds.get_mut(&identity) {
+            Some(herd) if !is_over(herd) => {
+                latest.links = FOLLOWED;
+                return herd.add_miss(access);
             }
-            let herd = Herd {
-                name: access.name.to_vec(),
-                server: access.server,
-                pattern: chunk.pattern(access).text.clone(),
-                span: Span { start: time - age, end: time },
-                last_miss: time,
-                misses: 2,
-                members: latest.links.map(|link| (link, false)).into(),
-                refills: 0,
-                first_refill: None,
-                senders: Senders::default(),
-            };
-            self.herds.insert(identity, herd);
+            Some(_) => self.ended.extend(
+                self.herds.remove(&identity).filter(|herd| herd.is_stampede() && self.ended.len() < MOST_HERDS),
+            ),
+            None => {}
         }
+        if latest.links == FOLLOWED || self.herds.len() >= MOST_HERDS {
+            *latest = LatestMiss { identity, first_miss_ms: (time / MILLISECOND) as u32, links: [link.id; 2] };
+            return;
+        }
+        let mut herd = Herd {
+            name: access.name.to_vec(),
+            server: access.server,
+            pattern: chunk.pattern(access).text.clone(),
+            span: Span { start: time - age, end: time },
+            last_miss: time,
+            misses: 2,
+            members: latest.links.map(|link| (link, false)).into(),
+            refills: 0,
+            first_refill: None,
+            senders: Senders::default(),
+        };
         latest.links = FOLLOWED;
-        let Some(herd) = self.herds.get_mut(&identity).filter(|herd| herd.name == access.name) else { return };
-        herd.misses += 1;
-        herd.last_miss = time;
-        herd.span.add(time);
-        herd.senders.add(link.client.host);
-        if herd.members.len() < MOST_MEMBERS {
-            herd.members.entry(link.id).or_default();
-        }
+        herd.add_miss(access);
+        self.herds.insert(identity, herd);
     }
 
     #[inline]
@@ -235,6 +231,19 @@ impl Stampedes {
 }
 
 impl Herd {
+    fn add_miss(&mut self, access: &Access) {
+        if self.name != access.name {
+            return;
+        }
+        self.misses += 1;
+        self.last_miss = access.time();
+        self.span.add(access.time());
+        self.senders.add(access.host());
+        if self.members.len() < MOST_MEMBERS {
+            self.members.entry(access.exchange.link.id).or_default();
+        }
+    }
+
     /// If no connection that missed it refills it, its writers are other programs.
     fn is_stampede(&self) -> bool {
         let own_refills = self.members.values().filter(|&&has_refilled| has_refilled).count() as u64;
