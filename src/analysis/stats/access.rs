@@ -47,17 +47,20 @@ impl<'a> Access<'a> {
     #[inline(always)]
     pub(super) fn all(exchange: &'a Exchange, latency: Latency, place: Place) -> impl Iterator<Item = Self> {
         let mut is_first = true;
-        exchange.keys().map(move |key| {
-            let mark = Mark {
-                request_bytes: key.request_bytes,
-                reply_bytes: key.reply_bytes.unwrap_or(0),
-                time_us: key.time_us.min(LARGEST),
-                server_ns: key.server_ns,
-                latency,
-                class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
-            };
-            Access { is_first: std::mem::take(&mut is_first), ..Access::new(exchange, key.name, mark, place) }
-        })
+        exchange.keys().map(
+            #[inline(always)]
+            move |key| {
+                let mark = Mark {
+                    request_bytes: key.request_bytes,
+                    reply_bytes: key.reply_bytes.unwrap_or(0),
+                    time_us: key.time_us.min(LARGEST),
+                    server_ns: key.server_ns,
+                    latency,
+                    class: Class::new(key.outcome, exchange.grade, Some(key.writes)),
+                };
+                Access { is_first: std::mem::take(&mut is_first), ..Access::new(exchange, key.name, mark, place) }
+            },
+        )
     }
 
     /// Whether its command names no other key.

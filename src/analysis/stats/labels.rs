@@ -77,18 +77,22 @@ type Keys<'a> = Box<dyn Iterator<Item = Access<'a>> + 'a>;
 /// Without their latency, which no detector takes from them. Those that do not fit are left to `keep`.
 #[inline(always)]
 fn add_accesses<'a>(exchange: &'a Exchange, place: Place, accesses: &mut Vec<Access<'a>>, keep: impl FnOnce(Keys<'a>)) {
-    let untimed = Latency::default();
     match exchange.request.names.only_key() {
         Some((name, writes)) if fast_paths::are_on() => {
-            let mark = Mark::with_latency(exchange, Some(writes), untimed);
+            let mark = Mark::with_latency(exchange, Some(writes), Latency::default());
             push_with(accesses, || Access::new(exchange, name, mark, place));
         }
-        _ => {
-            let mut keys = Access::all(exchange, untimed, place);
-            accesses.extend(keys.by_ref().take(MOST_ACCESSES - accesses.len()));
-            if accesses.len() == MOST_ACCESSES {
-                keep(Box::new(keys));
-            }
-        }
+        _ => add_several(exchange, place, accesses, keep),
     }
+}
+
+#[inline(never)]
+fn add_several<'a>(exchange: &'a Exchange, place: Place, accesses: &mut Vec<Access<'a>>, keep: impl FnOnce(Keys<'a>)) {
+    let mut keys = Access::all(exchange, Latency::default(), place);
+    let room = MOST_ACCESSES - accesses.len();
+    if exchange.request.names.key_count() as usize <= room {
+        return keys.for_each(|access| push_with(accesses, || access));
+    }
+    accesses.extend(keys.by_ref().take(room));
+    keep(Box::new(keys));
 }

@@ -273,13 +273,13 @@ fn add_keys<'a>(exchange: &'a Exchange, place: Place, accesses: &mut Vec<Access<
     let command = exchange.request.command;
     let mut writes = None;
     let mut lookups = [0; 2];
-    for access in Access::all(exchange, whole.latency, place) {
+    Access::all(exchange, whole.latency, place).for_each(|access| {
         writes = writes.max(Some(access.writes()));
         lookups = [lookups[0] + u64::from(access.is_hit()), lookups[1] + u64::from(access.is_miss())];
         if accesses.len() < MOST_ACCESSES {
             accesses.push(access);
         }
-    }
+    });
     let class =
         Class::new(exchange.answer.map(|answer| answer.outcome), exchange.grade, command_writes(command, writes));
     (Mark { class, ..whole }, (command.role == Role::MultiGet).then_some(lookups))

@@ -270,7 +270,7 @@ impl Exchange {
     }
 
     /// The keys, each with its own bytes and an even share of the rest.
-    #[inline]
+    #[inline(always)]
     pub fn keys(&self) -> impl Iterator<Item = KeyUse<'_>> {
         let names = &self.request.names;
         let count = u64::from(names.key_count());
@@ -291,19 +291,22 @@ impl Exchange {
             server_ns,
         ];
         let parts = totals.map(|total| if count <= 1 { (total, 0) } else { (total / count, total % count) });
-        names.keys().zip(0..).filter(|(key, _)| !key.hidden).map(move |(key, index)| {
-            let share = |figure: usize| parts[figure].0 + u64::from(index < parts[figure].1);
-            let [request_share, reply_share, time_us, server_share] = [share(0), share(1), share(2), share(3)];
-            KeyUse {
-                name: key.name,
-                writes: key.writes,
-                request_bytes: key.request_bytes + request_share,
-                reply_bytes: self.answer.map(|_| key.reply_bytes + reply_share),
-                outcome: self.answer.map(|answer| key.outcome.unwrap_or(answer.outcome)),
-                time_us,
-                server_ns: server_share.max(server_ns.min(1)),
-            }
-        })
+        names.keys().zip(0..).filter(|(key, _)| !key.hidden).map(
+            #[inline(always)]
+            move |(key, index)| {
+                let share = |figure: usize| parts[figure].0 + u64::from(index < parts[figure].1);
+                let [request_share, reply_share, time_us, server_share] = [share(0), share(1), share(2), share(3)];
+                KeyUse {
+                    name: key.name,
+                    writes: key.writes,
+                    request_bytes: key.request_bytes + request_share,
+                    reply_bytes: self.answer.map(|_| key.reply_bytes + reply_share),
+                    outcome: self.answer.map(|answer| key.outcome.unwrap_or(answer.outcome)),
+                    time_us,
+                    server_ns: server_share.max(server_ns.min(1)),
+                }
+            },
+        )
     }
 }
 
