@@ -15,6 +15,7 @@ mod seconds;
 mod series;
 mod shares;
 mod shrink;
+mod slot_set;
 mod spans;
 mod tables;
 mod top;

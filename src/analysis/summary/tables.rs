@@ -4,12 +4,13 @@ use super::busy::BusyShare;
 use super::distribution::{Coarse, Fine};
 use super::errors::{Errors, is_routine_error};
 use super::flows::{Flows, Way, gathered};
-use super::keys::{Keys, Pattern, add_to};
+use super::keys::{Keys, Pattern, add_to, heavier};
 use super::merge::Merge;
 use super::ranking::Weights;
 use super::rows::{Channel, Client, Grades, Load, Moment, Proxy, Server, Sizes, Slow, Tag};
 use super::seconds::Seconds;
 use super::series::Series;
+use super::slot_set::SlotSet;
 use super::spans::Spans;
 use super::top::{Counted, Top};
 use super::usage::Usage;
@@ -20,6 +21,7 @@ use crate::decode::session::Doubt;
 use crate::time::Nanos;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     /// The time that was watched.
@@ -135,6 +137,11 @@ impl Summary {
         self.totals().counts.errors.saturating_sub(routine.map(|(_, (_, count))| count).sum())
     }
 
+    /// Those in which any server was asked for a key.
+    pub fn used_slots(&self) -> SlotSet {
+        self.slots.values().flat_map(BTreeMap::keys).copied().collect()
+    }
+
     /// Each slot's load on all servers, and the server that ran most of it.
     pub fn slot_totals(&self) -> BTreeMap<u16, (Load, Option<&str>)> {
         let mut totals = vec![(Load::default(), 0, None); crate::decode::key::SLOTS];
@@ -237,18 +244,24 @@ impl Merge for Summary {
 
 /// Merges the keys and their patterns, which may have keys in common.
 fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
+    // A summary cannot have missed a key in a slot that it never saw, as when it is of another node.
+    let [our_slots, their_slots] = [&*ours, theirs].map(Summary::used_slots);
+    let share_a_slot = our_slots.meets(&their_slots);
     let keys = &mut ours.keys;
     let other = &theirs.keys;
-    let may_share_unlisted =
-        !ours.patterns.is_empty() && !theirs.patterns.is_empty() && keys.unlisted[0] + other.unlisted[0] > 0;
+    let may_share_unlisted = share_a_slot && keys.unlisted[0] + other.unlisted[0] > 0;
     ours.patterns.absorb(&theirs.patterns);
     if other.unlisted != Weights::default() {
-        let absent = keys.rows.iter_mut().filter(|(name, _)| !other.rows.contains_key(*name));
+        let absent =
+            keys.rows.iter_mut().filter(|(name, key)| their_slots.has(key.slot) && !other.rows.contains_key(*name));
         absent.for_each(|(_, key)| add_to(&mut key.missed, other.unlisted));
     }
     for (name, their_key) in &other.rows {
         let Some(key) = keys.rows.get_mut(name) else {
-            add_to(&mut keys.rows.entry(name.clone()).or_insert_with(|| their_key.clone()).missed, keys.unlisted);
+            let key = keys.rows.entry(name.clone()).or_insert_with(|| their_key.clone());
+            if our_slots.has(key.slot) {
+                add_to(&mut key.missed, keys.unlisted);
+            }
             continue;
         };
         add_to(&mut key.missed, their_key.missed);
@@ -263,7 +276,10 @@ fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
             pattern.offer_top(key.usage.counts.count, name);
         }
     }
-    add_to(&mut keys.unlisted, other.unlisted);
+    match share_a_slot {
+        true => add_to(&mut keys.unlisted, other.unlisted),
+        false => keys.unlisted = heavier(keys.unlisted, other.unlisted),
+    }
     keys.are_bounded |= other.are_bounded || may_share_unlisted;
     ours.patterns.values_mut().for_each(|pattern| pattern.keys.is_estimate |= may_share_unlisted);
 }
