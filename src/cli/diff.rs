@@ -111,7 +111,7 @@ impl DiffCommand {
             selection: &selection,
             budget: budget.for_a_side_of_a_diff(),
             keys: options.top.max(KEYS),
-            threaded: decoding.is_threaded(),
+            threads: decoding.threads(),
             shows_progress: true,
         };
 
@@ -158,7 +158,7 @@ impl DiffCommand {
 
 fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
     let read = |paths, shows_progress| -> Result<Parts> {
-        let parts = Inputs::open(paths, reading.threaded)?.analyze(Reading { shows_progress, ..reading })?;
+        let parts = Inputs::open(paths, reading.is_threaded())?.analyze(Reading { shows_progress, ..reading })?;
         Ok(parts.into_iter().map(|part| with_room_to_compare(part, reading)).collect())
     };
     if !whole.has_room_for_two() {
@@ -169,7 +169,7 @@ fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget)
 }
 
 fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Parts)> {
-    let captures = Inputs::open(files, reading.threaded)?.packets("--split-at", reading.budget)?;
+    let captures = Inputs::open(files, reading.is_threaded())?.packets("--split-at", reading.budget)?;
     let mut before = reading.analyzer(Selection { until: Some(split), ..reading.selection.clone() });
     let mut after = reading.analyzer(Selection { since: Some(split), ..reading.selection.clone() });
     before.has_several_sources = captures.are_several();

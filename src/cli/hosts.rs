@@ -19,7 +19,7 @@ struct Host {
 /// Reads each file alone. None unless two of the same time have one loopback server, and other traffic of it. Read
 /// together, they have so many `commands`.
 pub fn read_apart(paths: &[PathBuf], commands: u64, reading: Reading) -> Result<Option<Merger>> {
-    let open = |path: &PathBuf| Files::paths(std::slice::from_ref(path), reading.threaded);
+    let open = |path: &PathBuf| Files::paths(std::slice::from_ref(path), reading.is_threaded());
     let mut files =
         paths.iter().map(|path| Ok((open(path)?.start().unwrap_or(0), path))).collect::<Result<Vec<_>>>()?;
     files.sort();

@@ -93,7 +93,7 @@ impl LiveCommand {
                 .run(listening, settings, reading)?,
             None => {
                 let mut analyzer = reading.analyzer(prepared.selection.clone());
-                pipeline::run(listening.source, settings, reading.threaded, |batch| {
+                pipeline::run(listening.source, settings, reading.is_threaded(), |batch| {
                     analyzer.add(batch);
                     true
                 })?;

@@ -16,7 +16,7 @@ pub struct Reading<'a> {
     pub budget: Budget,
     /// How many keys of each ranking to keep.
     pub keys: usize,
-    pub threaded: bool,
+    pub threads: usize,
     pub shows_progress: bool,
 }
 
@@ -26,8 +26,7 @@ impl Reading<'_> {
         analyzer.has_several_sources = captures.are_several();
         let fingerprint = captures.fingerprint();
         let progress = self.shows_progress.then(|| Progress::show(&captures));
-        let threads = if self.threaded { self.decoding.threads() } else { 1 };
-        analyzer.read(captures.within(self.budget.files()), self.settings()?, threads)?;
+        analyzer.read(captures.within(self.budget.files()), self.settings()?, self.threads)?;
         drop(progress);
         crate::memory::return_free_pages();
         let mut analysis = analyzer.finish(self.keys);
@@ -46,6 +45,10 @@ impl Reading<'_> {
         }
     }
 
+    pub fn is_threaded(&self) -> bool {
+        self.threads > 1
+    }
+
     pub fn analyzer(&self, selection: Selection) -> Analyzer {
         Analyzer::new(self.decoding.rules(), self.budget.listing(self.keys), selection)
     }
@@ -56,7 +59,7 @@ impl Reading<'_> {
 
     pub fn run(&self, captures: Files, mut consume: impl FnMut(&mut Batch) + Send) -> Result<()> {
         let _progress = self.shows_progress.then(|| Progress::show(&captures));
-        pipeline::run(captures, self.settings()?, self.threaded, |batch| {
+        pipeline::run(captures, self.settings()?, self.is_threaded(), |batch| {
             consume(batch);
             true
         })

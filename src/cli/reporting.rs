@@ -85,7 +85,7 @@ impl Reporting {
             selection: &prepared.selection,
             budget: self.decoding.budget()?,
             keys: self.presentation.options().top.max(if self.save.is_some() { SAVED_KEYS } else { 0 }),
-            threaded: self.decoding.is_threaded(),
+            threads: self.decoding.threads(),
             shows_progress: true,
         })
     }

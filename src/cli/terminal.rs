@@ -58,7 +58,7 @@ impl Terminal<'_> {
             let capture = scope.spawn(|| {
                 let sender = sender;
                 let totals = || Some(wanted.load(Relaxed)).filter(|&keys| keys > 0);
-                pipeline::run(source, settings, reading.threaded, |batch| {
+                pipeline::run(source, settings, reading.is_threaded(), |batch| {
                     slicer.add(batch, totals);
                     true
                 })?;

@@ -138,16 +138,15 @@ impl TraceCommand {
             return Ok(None);
         }
         let decoding = &self.decoding;
-        let threaded = self.decoding.is_threaded();
         let reading = Reading {
             decoding,
             selection: &Selection::default(),
             budget: decoding.budget()?,
             keys: 0,
-            threaded,
+            threads: self.decoding.threads(),
             shows_progress: true,
         };
-        let mut summary = analysis::merge(Inputs::open(&self.files, threaded)?.analyze(reading)?)?.whole;
+        let mut summary = analysis::merge(Inputs::open(&self.files, reading.is_threaded())?.analyze(reading)?)?.whole;
         summary.fold_patterns();
         Ok(Some(summary.rules))
     }
