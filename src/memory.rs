@@ -143,6 +143,14 @@ impl Budget {
         })
     }
 
+    /// How many nodes can be read at once, and the budget of each. The busiest, with this share of the traffic, gets no
+    /// less than its share of one table.
+    pub fn for_nodes(self, share: f64, keys: usize) -> Option<(usize, Budget)> {
+        let counts = (2..=self.bytes / (2 * Budget::LEAST_BYTES)).rev().filter(|_| keys <= FEW_KEYS);
+        let mut plans = counts.map(|count| (count, Budget { bytes: self.bytes / count, ..self }));
+        plans.find(|(_, each)| each.flexible() as f64 >= share * self.flexible() as f64)
+    }
+
     /// The two sides are held at the same time.
     pub fn for_a_side_of_a_diff(self) -> Budget {
         Budget { bytes: self.bytes / 2, row_divisor: if self.is_small { 8 } else { 1 }, ..self }

@@ -8,7 +8,7 @@ use crate::capture::Files;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 use anyhow::Result;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The files of one host follow each other. It is named after the first.
 struct Host {
@@ -28,13 +28,12 @@ pub fn read_apart(paths: &[PathBuf], commands: u64, reading: Reading) -> Result<
     let mut watched = BTreeMap::<String, Spans>::new();
     let (mut is_shared, mut sum) = (false, 0);
     for (start, path) in files {
-        let name = crate::printable::text(path.to_string_lossy().as_bytes()).into_owned();
+        let name = name_of(path);
         let host = host_of(&mut hosts, &name, start);
         let mut analysis =
             Reading { selection: &reading.selection.within(&host.name), ..reading }.analyze(open(path)?)?;
         let whole = &analysis.whole;
-        // The two directions of one capture may be in two files.
-        if 2 * whole.quality.counters.one_way_connections > whole.quality.counters.connections {
+        if whole.quality.is_mostly_one_way() {
             return Ok(None);
         }
         for server in whole.servers.keys().filter(|name| is_loopback(name)) {
@@ -51,6 +50,10 @@ pub fn read_apart(paths: &[PathBuf], commands: u64, reading: Reading) -> Result<
     }
     // Copies of the same packets count once together, and twice apart.
     Ok((is_shared && sum <= commands + commands / 8).then_some(merger))
+}
+
+pub fn name_of(path: &Path) -> String {
+    crate::printable::text(path.to_string_lossy().as_bytes()).into_owned()
 }
 
 /// Of the hosts whose files have ended, the one whose name starts most like this file's; else a new one.

@@ -84,22 +84,29 @@ impl Inputs {
         {
             bail!("{option} needs the packets, and {name} is a saved summary; use it when you save");
         }
-        let mut merger = Merger::new(reading.budget.merged(reading.keys));
-        if let Some(captures) = self.captures {
-            let overlap = captures.overlap.clone();
-            let analysis =
-                Analysis { origin: Some(reading.decoding.origin(&self.source)), ..reading.analyze(captures)? };
-            let may_be_hosts =
-                overlap.load(Ordering::Relaxed) && analysis.whole.servers.keys().any(|it| is_loopback(it));
-            let commands = analysis.whole.totals().counts.count;
-            merger.add(Part::new("the capture", analysis))?;
-            if may_be_hosts && let Some(hosts) = super::hosts::read_apart(&self.paths, commands, reading)? {
-                merger = hosts;
-            }
-        }
+        let origin = reading.decoding.origin(&self.source);
+        let mut merger = match self.captures {
+            Some(captures) => read_captures(captures, &self.paths, origin, reading)?,
+            None => Merger::new(reading.budget.merged(reading.keys)),
+        };
         summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
         Ok(merger.into_parts())
     }
+}
+
+fn read_captures(captures: Files, paths: &[PathBuf], origin: String, reading: Reading) -> Result<Merger> {
+    // It is set only if they are read as one timeline.
+    let overlap = captures.overlap.clone();
+    let analysis = match super::nodes::read_side_by_side(paths, &captures, reading)? {
+        Some(nodes) => nodes,
+        None => reading.analyze(captures)?,
+    };
+    let may_be_hosts = overlap.load(Ordering::Relaxed) && analysis.whole.servers.keys().any(|it| is_loopback(it));
+    let commands = analysis.whole.totals().counts.count;
+    let mut merger = Merger::new(reading.budget.merged(reading.keys));
+    merger.add(Part::new("the capture", Analysis { origin: Some(origin), ..analysis }))?;
+    let hosts = if may_be_hosts { super::hosts::read_apart(paths, commands, reading)? } else { None };
+    Ok(hosts.unwrap_or(merger))
 }
 
 /// What a page calls them.

@@ -13,6 +13,7 @@ mod interface;
 mod key_logs;
 mod live;
 mod messages;
+mod nodes;
 mod options;
 #[cfg(feature = "live")]
 mod privileges;
