@@ -45,7 +45,7 @@ impl Legend {
         let mut events = batch.events.iter().zip(labels.places);
         let mut facts = labels.facts.into_iter();
         let mut items = Vec::with_capacity(labels.chunks.first().map_or(0, |&(count, _)| count));
-        let mut accesses = Vec::with_capacity(4 * items.capacity());
+        let mut accesses = Vec::with_capacity(2 * items.capacity());
         let mut further_keys = None;
         for (count, NewPatterns { kept, added }) in labels.chunks {
             self.patterns.splice(kept.., added);

@@ -22,8 +22,8 @@ use crate::time::Span;
 use std::collections::BTreeMap;
 
 /// The events of a chunk, and those between two steps of loading their keys into the cache.
-const CHUNK: usize = 64;
-const LOOK_AHEAD: usize = 4;
+const CHUNK: usize = 128;
+const LOOK_AHEAD: usize = 8;
 
 pub struct Stats {
     budget: Budget,
@@ -75,7 +75,7 @@ impl Stats {
         self.keys.keep_within(key_budget);
         let known_servers = self.peers.server_count();
         let mut labels = Labels::with_room_for(batch.events.len());
-        let mut accesses = Vec::with_capacity(4 * CHUNK);
+        let mut accesses = Vec::with_capacity(2 * CHUNK);
         let mut rest = &batch.events[..];
         while !rest.is_empty() {
             accesses.clear();
@@ -121,7 +121,7 @@ impl Stats {
             self.keys.renumber_patterns(&renumbering);
             self.flows.renumber_patterns(&renumbering);
         }
-        for accesses in accesses.chunks_mut(8 * CHUNK) {
+        for accesses in accesses.chunks_mut(4 * CHUNK) {
             self.keys.keep_within(key_budget);
             self.keys.add(accesses, &mut self.patterns);
             accesses.iter().for_each(|access| self.slots.prefetch(access));
