@@ -5,13 +5,12 @@ use super::outcome::Analysis;
 use super::pattern::Rules;
 use super::select::Selection;
 use super::server_time::Meter;
-use super::stats::Stats;
+use super::stats::{Observer, Stats};
 use super::steps::{Counting, Diagnosing};
-use crate::decode::pipeline::{self, Decodable, MOST_AHEAD, Stages};
+use crate::decode::pipeline::Decodable;
 use crate::decode::{Batch, Settings};
 use crate::memory::Budget;
 use crate::time::Nanos;
-use std::sync::mpsc::channel;
 
 pub struct Analyzer {
     /// Sees all traffic, whatever the filters.
@@ -72,29 +71,7 @@ impl Analyzer {
 
     /// Takes all of a source. Decoding, metering, counting and diagnosis can each use a thread.
     pub(crate) fn read(&mut self, source: impl Decodable, settings: Settings, threads: usize) -> anyhow::Result<()> {
-        let Analyzer { meter, counting, diagnosing, .. } = self;
-        let (send_labels, labels) = channel();
-        // Counting learns the footprint of diagnosis a fixed number of batches late, however far ahead it really is.
-        let (send_footprint, footprints) = channel();
-        (0..=MOST_AHEAD).try_for_each(|_| send_footprint.send(0))?;
-        let mut meter = |batch, done: &mut Vec<Batch>| {
-            meter.add(batch);
-            done.extend(std::iter::from_fn(|| meter.next_settled()));
-            true
-        };
-        let mut count = move |mut batch, done: &mut Vec<Batch>| {
-            let labels = counting.add(&mut batch, footprints.try_recv().expect("it is not that far ahead"));
-            done.push(batch);
-            send_labels.send((labels, counting.footprint())).is_ok()
-        };
-        let mut diagnose = move |mut batch, done: &mut Vec<Batch>| {
-            let (labels, footprint) = labels.try_recv().expect("it has been counted");
-            diagnosing.add(&mut batch, labels, footprint);
-            done.push(batch);
-            send_footprint.send(diagnosing.footprint()).is_ok()
-        };
-        let stages = Stages { all: vec![&mut meter, &mut count, &mut diagnose], heaviest: 1 };
-        pipeline::run_stages(source, settings, threads, stages)
+        super::threads::read(source, settings, threads, (&mut self.meter, &mut self.counting, &mut self.diagnosing))
     }
 
     /// Takes the batch's events. They are counted a few milliseconds later, when their server time is known.
@@ -125,10 +102,11 @@ impl Analyzer {
         let of_other = other.as_deref().map_or(0, Tables::footprint);
         let [of_counting, of_diagnosing] = [self.counting.footprint(), self.diagnosing.footprint()];
         let of_all = of_counting + of_diagnosing + of_other;
-        let labels = self.counting.add(batch, of_all - of_counting);
-        other.iter_mut().for_each(|other| drop(other.whole.add(batch, of_all)));
-        let noted = self.diagnosing.add(batch, labels, of_all - of_diagnosing);
-        other.and_then(|other| other.selected.as_mut()).into_iter().for_each(|it| drop(it.add(batch, of_all)));
+        self.counting.selection.narrow_time(batch);
+        other.iter_mut().for_each(|other| other.whole.add(batch, of_all, &mut |_| ()));
+        let count = |batch: &Batch, observe: Observer| self.counting.add(batch, of_all - of_counting, observe);
+        let noted = self.diagnosing.add(batch, of_all - of_diagnosing, count);
+        other.and_then(|other| other.selected.as_mut()).into_iter().for_each(|it| it.add(batch, of_all, &mut |_| ()));
         noted
     }
 

@@ -14,6 +14,7 @@ pub(crate) mod server_time;
 pub(crate) mod stats;
 mod steps;
 pub(crate) mod summary;
+mod threads;
 pub(crate) mod watch;
 mod window;
 

@@ -2,7 +2,7 @@
 
 use super::detect::{Diagnosis, Incident, Incidents};
 use super::select::Selection;
-use super::stats::{Labels, Legend, Stats};
+use super::stats::{Observer, Stats};
 use crate::decode::Batch;
 
 /// Counts all traffic of the selected time.
@@ -22,16 +22,14 @@ pub struct Diagnosing {
 
 #[derive(Default)]
 pub struct Detection {
-    legend: Legend,
     diagnosis: Diagnosis,
     pub incidents: Incidents,
 }
 
 impl Counting {
-    /// Its keys make way for `other_bytes` too.
-    pub fn add(&mut self, batch: &mut Batch, other_bytes: usize) -> Labels {
-        self.selection.narrow_time(batch);
-        self.whole.add(batch, self.footprint() + other_bytes)
+    /// Its keys make way for `other_bytes` too. The batch has been narrowed to the selected time.
+    pub fn add(&mut self, batch: &Batch, other_bytes: usize, observe: Observer) {
+        self.whole.add(batch, self.footprint() + other_bytes, observe);
     }
 
     /// Of all but the key table.
@@ -46,15 +44,15 @@ impl Diagnosing {
         Diagnosing { selection, selected, detection: Detection::default(), of_servers }
     }
 
-    /// Leaves the batch narrowed, and returns what the windows that it closes have shown.
-    pub fn add(&mut self, batch: &mut Batch, labels: Labels, other_bytes: usize) -> Vec<Incident> {
+    /// `show` gives the batch's chunks. Leaves it narrowed, and returns what the windows that it closes have shown.
+    pub fn add(&mut self, batch: &mut Batch, other_bytes: usize, show: impl FnOnce(&Batch, Observer)) -> Vec<Incident> {
         let fixed_bytes = self.footprint() + other_bytes;
-        let noted = self.detection.add(batch, labels);
+        let noted = self.detection.add(batch, show);
         if let Some(selected) = &mut self.selected {
             self.selection.narrow_subject(batch);
-            let labels = selected.add(batch, fixed_bytes);
-            if let Some(detection) = &mut self.of_servers {
-                detection.add(batch, labels);
+            match &mut self.of_servers {
+                Some(it) => drop(it.add(batch, |batch, observe| selected.add(batch, fixed_bytes, observe))),
+                None => selected.add(batch, fixed_bytes, &mut |_| ()),
             }
         }
         noted
@@ -73,10 +71,10 @@ impl Diagnosing {
 }
 
 impl Detection {
-    fn add(&mut self, batch: &Batch, labels: Labels) -> Vec<Incident> {
+    fn add(&mut self, batch: &Batch, show: impl FnOnce(&Batch, Observer)) -> Vec<Incident> {
         let diagnosis = &mut self.diagnosis;
         batch.span.into_iter().for_each(|(start, _)| diagnosis.watch_from(start));
-        self.legend.read(batch, labels, |chunk| diagnosis.observe(chunk));
+        show(batch, &mut |chunk| diagnosis.observe(chunk));
         batch.span.into_iter().for_each(|(_, end)| diagnosis.watch_until(end));
         self.collect()
     }

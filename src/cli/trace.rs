@@ -172,7 +172,7 @@ impl TraceCommand {
             decoded = pipeline::run(source, settings, self.decoding.is_threaded(), |batch| {
                 quality.absorb(&batch.quality);
                 if is_learning {
-                    drop(learner.add(batch, learner.footprint()));
+                    learner.add(batch, learner.footprint(), &mut |_| ());
                 }
                 selection.narrow_time(batch);
                 if selection.has_subject() {

@@ -3,7 +3,7 @@
 use super::batcher::{Batch, Sink};
 use super::decoder::{Decoder, Settings};
 use super::stages::{Closing, Line};
-pub(crate) use super::stages::{MOST_AHEAD, Stages};
+pub(crate) use super::stages::{MOST_AHEAD, Stage, Stages};
 use crate::capture::Source;
 use anyhow::Result;
 

@@ -1,10 +1,15 @@
 //! A few events that have been counted, with what the tables know of them.
 
-use super::access::{Access, Place};
+use super::access::Access;
 use super::patterns::PatternName;
 use super::peers::{RouteId, ServerId};
 use crate::decode::session::Event;
 use crate::time::Nanos;
+
+/// A command with more keys goes on in the next chunks.
+pub(super) const MOST_ACCESSES: usize = 4096;
+
+pub type Observer<'a> = &'a mut dyn FnMut(&Chunk);
 
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
@@ -17,8 +22,15 @@ pub struct Chunk<'a> {
     pub is_usual: bool,
     /// The place of the first access, as items give it.
     pub(super) first_key: usize,
-    pub(super) servers: &'a [String],
-    pub(super) patterns: &'a [PatternName],
+    pub(super) names: Names<'a>,
+}
+
+/// By their ids. Both lists only grow, but for the patterns after a lesson.
+#[derive(Clone, Copy)]
+pub(super) struct Names<'a> {
+    pub servers: &'a [String],
+    pub patterns: &'a [PatternName],
+    pub lessons: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -32,35 +44,22 @@ pub struct Item<'a> {
     pub bytes: u64,
     pub server_ns: u64,
     /// Where its accesses start and end.
-    keys: [u16; 2],
-}
-
-impl<'a> Item<'a> {
-    #[inline(always)]
-    pub(super) fn new(event: &'a Event, (route, server): Place, keys: [u16; 2]) -> Self {
-        let Event::Exchange(exchange) = event else {
-            return Item { event, server, is_usual: false, route, bytes: 0, server_ns: 0, keys };
-        };
-        let request = &exchange.request;
-        let is_usual = request.command.is_usual && !request.is_claim && exchange.error().is_none();
-        let bytes = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
-        Item { event, server, is_usual, route, bytes, server_ns: exchange.server_ns(), keys }
-    }
+    pub(super) keys: [u16; 2],
 }
 
 impl<'a> Chunk<'a> {
     pub fn server_name(&self, id: ServerId) -> &'a str {
-        &self.servers[usize::from(id)]
+        &self.names.servers[usize::from(id)]
     }
 
-    /// All that have been seen up to the end of its batch.
+    /// All that have been seen so far.
     pub fn server_count(&self) -> usize {
-        self.servers.len()
+        self.names.servers.len()
     }
 
     #[inline(always)]
     pub fn pattern(&self, access: &Access) -> &'a PatternName {
-        &self.patterns[usize::from(access.facts.pattern)]
+        &self.names.patterns[usize::from(access.facts.pattern)]
     }
 
     #[inline(always)]

@@ -22,14 +22,7 @@ pub struct PatternName {
     pub hash: u64,
 }
 
-/// The patterns by their ids: so many stay as they were, and these follow.
-pub struct NewPatterns {
-    pub kept: usize,
-    pub added: Vec<PatternName>,
-}
-
 struct Family {
-    name: PatternName,
     tally: Tally<1>,
     /// All of its row but the usage and the top key.
     row: Pattern,
@@ -53,8 +46,9 @@ impl Family {
 pub struct Patterns {
     rules: Rules,
     rows: Vec<Family>,
-    /// So many of them are no news.
-    told: usize,
+    names: Vec<PatternName>,
+    /// How often it has learned, and numbered them anew.
+    pub lessons: usize,
     ids: HashMap<Arc<str>, PatternId>,
     /// Saves most new keys the way from their shape through the learned folds.
     by_shape: HashMap<Vec<u8>, PatternId>,
@@ -73,7 +67,8 @@ impl Patterns {
         Patterns {
             rules,
             rows: Vec::new(),
-            told: 0,
+            names: Vec::new(),
+            lessons: 0,
             ids: HashMap::new(),
             by_shape: HashMap::new(),
             capacity: budget.capacity(MOST_PATTERNS),
@@ -86,13 +81,12 @@ impl Patterns {
     }
 
     pub fn name(&self, id: PatternId) -> &PatternName {
-        &self.rows[usize::from(id)].name
+        &self.names[usize::from(id)]
     }
 
-    /// What has changed since the last call.
-    pub(super) fn news(&mut self) -> NewPatterns {
-        let kept = std::mem::replace(&mut self.told, self.rows.len());
-        NewPatterns { kept, added: self.rows[kept..].iter().map(|family| family.name.clone()).collect() }
+    /// By id.
+    pub(super) fn names(&self) -> &[PatternName] {
+        &self.names
     }
 
     pub(super) fn footprint(&self) -> usize {
@@ -141,8 +135,8 @@ impl Patterns {
             self.ids.insert(name.clone(), id);
             let word = name.split(|character: char| !character.is_alphanumeric()).find(|word| !word.is_empty());
             let stem = xxhash_rust::xxh3::xxh3_64(word.unwrap_or_default().as_bytes());
-            let name = PatternName { hash: xxhash_rust::xxh3::xxh3_64(name.as_bytes()), text: name };
-            self.rows.push(Family { name, tally: Tally::default(), row: Pattern::default(), stem, named_by: 0 });
+            self.names.push(PatternName { hash: xxhash_rust::xxh3::xxh3_64(name.as_bytes()), text: name });
+            self.rows.push(Family { tally: Tally::default(), row: Pattern::default(), stem, named_by: 0 });
             id
         })
     }
@@ -177,17 +171,18 @@ impl Patterns {
         if self.rows.len() < self.next_lesson {
             return None;
         }
-        self.rules.learn(self.rows.iter().map(|family| (&*family.name.text, family.row.keys.count())));
-        self.told = 0;
+        self.rules
+            .learn(self.names.iter().zip(&self.rows).map(|(name, family)| (&*name.text, family.row.keys.count())));
+        self.lessons += 1;
         self.ids.clear();
         self.by_shape.clear();
-        let old_rows = std::mem::take(&mut self.rows);
-        let refile = |old: Family| {
-            let id = self.id(&self.rules.refold(&old.name.text));
+        let old_rows = std::mem::take(&mut self.names).into_iter().zip(std::mem::take(&mut self.rows));
+        let refile = |(name, old): (PatternName, Family)| {
+            let id = self.id(&self.rules.refold(&name.text));
             self.rows[usize::from(id)].join(old);
             id
         };
-        let renumbering = old_rows.into_iter().map(refile).collect();
+        let renumbering = old_rows.map(refile).collect();
         self.next_lesson = self.rows.len() + LESSON;
         Some(renumbering)
     }
@@ -197,8 +192,8 @@ impl Patterns {
             let top = (count > 0).then(|| (count, printable::text(name).into_owned()));
             let mut pattern = Pattern { usage: family.tally.usage(), top, ..family.row.clone() };
             pattern.keys.is_estimate = is_estimate;
-            (family.name.text.to_string(), pattern)
+            pattern
         };
-        self.rows.iter().zip(top_keys).map(row).collect()
+        self.names.iter().map(|name| name.text.to_string()).zip(self.rows.iter().zip(top_keys).map(row)).collect()
     }
 }

@@ -44,7 +44,6 @@ struct CachedRoute {
 
 #[derive(Default)]
 struct ServerRow {
-    name: String,
     /// From its first command to its last.
     active: Span,
     tally: Tally<2>,
@@ -71,6 +70,7 @@ impl Counted for ClientRow {
 pub struct Peers {
     server_ids: HashMap<Endpoint, ServerId>,
     most_servers: usize,
+    server_names: Vec<String>,
     servers: Vec<ServerRow>,
     clients: Top<Host, ClientRow>,
     route_ids: HashMap<Route, RouteId>,
@@ -84,6 +84,7 @@ impl Peers {
         Peers {
             server_ids: HashMap::new(),
             most_servers: budget.servers(MOST_SERVERS),
+            server_names: Vec::new(),
             servers: Vec::new(),
             clients: Top::new(budget.capacity(MOST_CLIENTS)),
             route_ids: HashMap::new(),
@@ -99,10 +100,11 @@ impl Peers {
         }
         if self.servers.len() < self.most_servers {
             self.server_ids.insert(address, self.servers.len() as ServerId);
-            self.servers.push(ServerRow { name: address.to_string(), ..ServerRow::default() });
+            self.server_names.push(address.to_string());
         } else if self.servers.len() == self.most_servers {
-            self.servers.push(ServerRow { name: OTHER.into(), ..ServerRow::default() });
+            self.server_names.push(OTHER.into());
         }
+        self.servers.resize_with(self.server_names.len(), ServerRow::default);
         self.servers.len() as ServerId - 1
     }
 
@@ -144,16 +146,13 @@ impl Peers {
         self.servers.len() * (40 << 10) + self.clients.len() * (3 << 10) + self.routes.len() * 150
     }
 
-    pub fn server_count(&self) -> usize {
-        self.servers.len()
-    }
-
-    pub fn server_names_from(&self, first: usize) -> Vec<String> {
-        self.servers[first..].iter().map(|server| server.name.clone()).collect()
+    /// By [`ServerId`].
+    pub fn server_names(&self) -> &[String] {
+        &self.server_names
     }
 
     pub fn server_name(&self, id: ServerId) -> &str {
-        &self.servers[usize::from(id)].name
+        &self.server_names[usize::from(id)]
     }
 
     pub fn open(&mut self, link: &Link) -> ServerId {
@@ -199,19 +198,16 @@ impl Peers {
         let row = |row: &ServerRow| {
             let used = row.commands.iter().enumerate().filter(|(_, count)| **count > 0);
             let commands = used.map(|(id, &count)| (command_name(id).to_owned(), count)).collect();
-            (
-                row.name.clone(),
-                Server {
-                    watched: watched.within(row.active),
-                    usage: row.tally.usage(),
-                    commands,
-                    connections: row.connections,
-                    refused: row.refused,
-                    busy: row.workload.busy(),
-                },
-            )
+            Server {
+                watched: watched.within(row.active),
+                usage: row.tally.usage(),
+                commands,
+                connections: row.connections,
+                refused: row.refused,
+                busy: row.workload.busy(),
+            }
         };
-        self.servers.iter().map(row).collect()
+        self.server_names.iter().cloned().zip(self.servers.iter().map(row)).collect()
     }
 
     pub fn clients(&self) -> Top<String, Client> {

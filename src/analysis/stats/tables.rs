@@ -1,10 +1,10 @@
 //! All tables, fed batch by batch.
 
 use super::access::{Access, Place};
+use super::chunk::{Chunk, Item, MOST_ACCESSES, Names, Observer};
 use super::flows::FlowTable;
 use super::key_rows::side_by_side;
 use super::keys::KeyTable;
-use super::labels::{Labels, MOST_ACCESSES};
 use super::patterns::Patterns;
 use super::peers::{Peers, ServerId};
 use super::rarities::Rarities;
@@ -18,7 +18,7 @@ use crate::decode::session::{Event, Exchange};
 use crate::decode::{Batch, fast_paths, push_with};
 use crate::memory::Budget;
 use crate::printable;
-use crate::time::Span;
+use crate::time::{Nanos, Span};
 use std::collections::BTreeMap;
 
 /// The events of a chunk, and those between two steps of loading their keys into the cache.
@@ -68,52 +68,58 @@ impl Stats {
     }
 
     /// The key table makes way for `fixed_bytes`: the footprint of these tables, and of any that grow beside them.
-    pub fn add(&mut self, batch: &Batch, fixed_bytes: usize) -> Labels {
+    pub fn add(&mut self, batch: &Batch, fixed_bytes: usize, observe: Observer) {
         self.summary.quality.absorb(&batch.quality);
         batch.span.into_iter().for_each(|(start, end)| self.summary.spans.add(Span { start, end }));
         let key_budget = self.budget.keys(batch.footprint, fixed_bytes);
         self.keys.keep_within(key_budget);
-        let known_servers = self.peers.server_count();
-        let mut labels = Labels::with_room_for(batch.events.len());
         let mut accesses = Vec::with_capacity(2 * CHUNK);
+        let mut items = Vec::with_capacity(CHUNK);
         let mut rest = &batch.events[..];
         while !rest.is_empty() {
             accesses.clear();
-            let count = self.add_events(&rest[..rest.len().min(CHUNK)], &mut labels.places, &mut accesses);
-            rest = &rest[count..];
+            items.clear();
+            let (latest, is_usual) = self.add_events(&rest[..rest.len().min(CHUNK)], &mut items, &mut accesses);
+            rest = &rest[items.len()..];
             self.add_accesses(&mut accesses, key_budget);
-            labels.add_chunk(count, &accesses, self.patterns.news());
+            observe(&Chunk { items: &items, latest, is_usual, ..self.chunk(&accesses) });
             if accesses.len() == MOST_ACCESSES {
-                self.add_remaining_keys(&mut accesses, key_budget, &mut labels);
+                self.add_remaining_keys(&mut accesses, key_budget, observe);
             }
         }
-        Labels { new_servers: self.peers.server_names_from(known_servers), ..labels }
     }
 
-    /// Stops early if their keys are too many. Returns how many it has taken.
+    /// Stops early if their keys are too many. Returns the latest time that one became known, and whether all are usual.
     #[inline(never)]
     fn add_events<'a>(
         &mut self,
         events: &'a [Event],
-        places: &mut Vec<Place>,
+        items: &mut Vec<Item<'a>>,
         accesses: &mut Vec<Access<'a>>,
-    ) -> usize {
-        let earlier = places.len();
+    ) -> (Nanos, bool) {
+        let (mut latest, mut are_usual) = (Nanos::MIN, true);
         for events in events.chunks(LOOK_AHEAD) {
             for event in events {
                 // Another core may have written it.
                 crate::decode::prefetch_all(std::ptr::from_ref(event).wrapping_add(8));
-                places.push(match event {
-                    Event::Exchange(exchange) => self.add_exchange(exchange, accesses),
-                    _ => (0, self.add_other(event)),
-                });
+                if let Event::Exchange(exchange) = event {
+                    push_with(
+                        items,
+                        #[inline(always)]
+                        || self.add_exchange(event, exchange, accesses),
+                    );
+                } else {
+                    items.push(self.add_other(event, accesses.len() as u16));
+                }
+                latest = latest.max(event.known_at());
+                are_usual &= items.last().is_some_and(|item| item.is_usual);
                 if accesses.len() == MOST_ACCESSES {
-                    return places.len() - earlier;
+                    return (latest, are_usual);
                 }
             }
             self.keys.look_ahead(accesses);
         }
-        events.len()
+        (latest, are_usual)
     }
 
     fn add_accesses(&mut self, accesses: &mut [Access], key_budget: usize) {
@@ -135,7 +141,7 @@ impl Stats {
 
     /// Goes on with the command that the last of `accesses` belongs to.
     #[cold]
-    fn add_remaining_keys(&mut self, accesses: &mut Vec<Access>, key_budget: usize, labels: &mut Labels) {
+    fn add_remaining_keys(&mut self, accesses: &mut Vec<Access>, key_budget: usize, observe: Observer) {
         let last = accesses[accesses.len() - 1];
         let done = accesses.iter().rev().take_while(|access| !access.is_first).count() + 1;
         let mut keys = Access::all(last.exchange, last.mark.latency, (last.route, last.server)).skip(done).peekable();
@@ -143,8 +149,17 @@ impl Stats {
             accesses.clear();
             accesses.extend(keys.by_ref().take(MOST_ACCESSES));
             self.add_accesses(accesses, key_budget);
-            labels.add_chunk(0, accesses, self.patterns.news());
+            observe(&self.chunk(accesses));
         }
+    }
+
+    fn chunk<'a>(&'a self, accesses: &'a [Access<'a>]) -> Chunk<'a> {
+        let names = Names {
+            servers: self.peers.server_names(),
+            patterns: self.patterns.names(),
+            lessons: self.patterns.lessons,
+        };
+        Chunk { items: &[], accesses, latest: Nanos::MIN, is_usual: true, first_key: 0, names }
     }
 
     pub fn rules(&self) -> &Rules {
@@ -184,10 +199,10 @@ impl Stats {
         summary
     }
 
-    /// For any event but an exchange.
+    /// For any event but an exchange, after so many `keys`.
     #[inline(never)]
-    fn add_other(&mut self, event: &Event) -> ServerId {
-        match *event {
+    fn add_other<'a>(&mut self, event: &'a Event, keys: u16) -> Item<'a> {
+        let server = match *event {
             Event::Relayed { ref outer, added } => {
                 let id = self.peers.server(outer.link.server);
                 self.proxies.entry(id).or_default().add(added);
@@ -210,11 +225,18 @@ impl Stats {
                 self.summary.owners.insert(slot, (time, owner.to_string()));
                 0
             }
-        }
+        };
+        Item { event, server, is_usual: false, route: 0, bytes: 0, server_ns: 0, keys: [keys; 2] }
     }
 
     #[inline(always)]
-    fn add_exchange<'a>(&mut self, exchange: &'a Exchange, accesses: &mut Vec<Access<'a>>) -> Place {
+    fn add_exchange<'a>(
+        &mut self,
+        event: &'a Event,
+        exchange: &'a Exchange,
+        accesses: &mut Vec<Access<'a>>,
+    ) -> Item<'a> {
+        let first_key = accesses.len() as u16;
         let request = &exchange.request;
         let command = exchange.request.command;
         let (route, server) = self.peers.route(exchange);
@@ -248,7 +270,9 @@ impl Stats {
         self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
-        (route, server)
+        let is_usual = command.is_usual && !request.is_claim && !mark.class.is_error();
+        let keys = [first_key, accesses.len() as u16];
+        Item { event, server, is_usual, route, bytes: mark.bytes(), server_ns: mark.server_ns, keys }
     }
 }
 

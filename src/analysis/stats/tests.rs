@@ -30,7 +30,7 @@ fn exact_and_bounded(key: impl Fn(&mut Rng) -> usize) -> [Summary; 2] {
         }
     }
     let mut tables = [1.0, 0.02].map(|share| Stats::new(Default::default(), Budget::default().for_table(share), None));
-    feed(&script.frames, |batch| tables.iter_mut().for_each(|stats| drop(stats.add(batch, 0))));
+    feed(&script.frames, |batch| tables.iter_mut().for_each(|stats| stats.add(batch, 0, &mut |_| ())));
     let [exact, bounded] = &tables;
     [exact.summary(usize::MAX), bounded.summary(usize::MAX)]
 }
@@ -106,7 +106,7 @@ fn uses_on_both_sides_of_what_fits_a_sample_are_exact() {
     }
     assert_eq!(expected, [[65_535, 262_143, 16_777], [65_536, 262_144, 16_778]]);
     let mut stats = Stats::new(Default::default(), Budget::default(), None);
-    feed(&script.frames, |batch| drop(stats.add(batch, 0)));
+    feed(&script.frames, |batch| stats.add(batch, 0, &mut |_| ()));
     let keys = stats.summary(usize::MAX).keys.rows;
     assert!(keys.values().all(|key| key.usage.counts.reads + key.usage.counts.writes == 1));
     let figures = |number: usize| {
