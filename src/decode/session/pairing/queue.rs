@@ -100,6 +100,10 @@ impl Queue {
     pub fn push(&mut self, pending: Pending, is_provisional: bool, fill: impl FnOnce(&mut Request)) {
         debug_assert!(is_provisional || self.provisional == 0, "provisional requests are the newest");
         self.provisional += usize::from(is_provisional);
+        // The ring starts over, so that a connection keeps to the few places that are in the cache.
+        if self.requests.is_empty() {
+            self.requests.clear();
+        }
         self.requests.push_back(pending);
         if let Some(Pending { request, .. }) = self.requests.back_mut() {
             fill(request);
