@@ -29,6 +29,7 @@ pub mod decode;
 pub mod fuzzing;
 mod memory;
 mod output;
+mod pool;
 mod printable;
 pub mod report;
 pub mod saved;

@@ -15,6 +15,7 @@ use crate::analysis::Analysis;
 use crate::analysis::cluster::{Cluster, Topology};
 use crate::analysis::detect::{Finding, Judgement};
 use crate::analysis::summary::{Ranking, Summary, Top};
+use crate::pool::side_by_side;
 use crate::time::Instant;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -136,12 +137,13 @@ impl Report {
         busy.values().for_each(|server| timeline.add_busy_shares(&server.busy_timeline));
         let view =
             cluster.as_ref().filter(|_| analysis.selected.is_none()).map(|cluster| ClusterView::new(summary, cluster));
-        let (keys, more_keys) = keys::keys(summary, scale, options);
-        let Judgement { mut findings, unjudged } = analysis.judge(cluster.as_ref());
+        let (((keys, more_keys), tags), (Judgement { mut findings, unjudged }, (slots, slots_in_use))) = side_by_side(
+            || (keys::keys(summary, scale, options), rows::tags(summary, scale, options)),
+            || (analysis.judge(cluster.as_ref()), rows::slots(summary, scale, options)),
+        );
         findings.iter_mut().for_each(|finding| flows::name_applications(finding, &analysis.whole));
         let key_table = KeyTable::new(summary);
         let channel_patterns = rows::channel_patterns(summary);
-        let (slots, slots_in_use) = rows::slots(summary, scale, options);
         let applications = flows::fleets(summary, scale);
         Report {
             schema_version: SCHEMA_VERSION,
@@ -182,7 +184,7 @@ impl Report {
             servers: rows::servers(summary, scale, options, &busy),
             proxies: rows::proxies(summary, options),
             slots,
-            tags: rows::tags(summary, scale, options),
+            tags,
             errors: rows::errors(summary, options),
             slowest: rows::slowest(summary, options),
             timeline,

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each may use those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "time",
     "units",
     "printable",
     "memory",
+    "pool",
     "capture",
     "decode",
     "analysis",

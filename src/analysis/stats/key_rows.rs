@@ -7,11 +7,11 @@ use super::peers::Peers;
 use super::route_names::RouteNames;
 use super::tally::Class;
 use crate::analysis::summary::{Key, Keys, RANKINGS, SharedNames, heavier};
+use crate::pool::{in_parts, side_by_side};
 use crate::printable;
 use hashbrown::HashMap;
-use rayon::prelude::*;
 
-/// Rows are built a few at a time, from details of about this size. Each turn reads the whole log.
+/// Rows are built a few at a time, from details of about this size.
 const DETAIL_BYTES: usize = 8 << 20;
 
 impl KeyTable {
@@ -76,7 +76,15 @@ impl KeyTable {
         let unlisted = others.map(|(entry, _)| self.most(entry)).fold(self.floors[self.floors.len() - 1], heavier);
         let mut keys = Keys { unlisted, are_bounded: self.has_evicted(), ..Keys::default() };
         let names = RouteNames::new(peers);
-        let mut command_names = SharedNames::default();
+        let rows_of = |numbers: &[u32]| {
+            let mut command_names = SharedNames::default();
+            let row = |(number, detail): (u32, Detail)| {
+                let (name, key) = self.row(number, &detail, &names, patterns);
+                let [commands, in_vain] = detail.verbs.by_name(commands, &mut command_names);
+                (name, Key { commands, in_vain, ..key })
+            };
+            self.details_of(numbers).into_iter().map(row).collect::<Vec<_>>()
+        };
 
         let mut detail_bytes = 0;
         let fit_together = |_: &u32, &next: &u32| {
@@ -85,12 +93,7 @@ impl KeyTable {
             detail_bytes < DETAIL_BYTES
         };
         for numbers in leaders.chunk_by(fit_together) {
-            let details = self.details_of(numbers).into_iter().flatten();
-            keys.rows.extend(details.map(|(number, detail)| {
-                let (name, key) = self.row(number, &detail, &names, patterns);
-                let [commands, in_vain] = detail.verbs.by_name(commands, &mut command_names);
-                (name, Key { commands, in_vain, ..key })
-            }));
+            keys.rows.extend(in_parts(numbers, 4, rows_of).into_iter().flatten());
             if bytes < usize::MAX && keys.footprint() > bytes {
                 keys.keep_within(bytes);
             }
@@ -98,17 +101,8 @@ impl KeyTable {
         keys
     }
 
-    /// Each thread of a pool reads the log for a part of the keys.
-    fn details_of(&self, numbers: &[u32]) -> Vec<HashMap<u32, Detail>> {
-        if !is_in_pool() {
-            return vec![self.details_on_this_thread(numbers)];
-        }
-        let parts = rayon::current_num_threads().min(4);
-        let part = |first| numbers.iter().copied().skip(first).step_by(parts).collect::<Vec<_>>();
-        (0..parts).into_par_iter().map(|first| self.details_on_this_thread(&part(first))).collect()
-    }
-
-    fn details_on_this_thread(&self, numbers: &[u32]) -> HashMap<u32, Detail> {
+    /// It reads the whole log.
+    fn details_of(&self, numbers: &[u32]) -> HashMap<u32, Detail> {
         let earlier = |number: u32| self.details.get(self.entries[number as usize].detail as usize).cloned();
         let mut details: HashMap<_, _> =
             numbers.iter().map(|&number| (number, earlier(number).unwrap_or_default())).collect();
@@ -140,13 +134,4 @@ fn marks(numbers: &[u32], entries: usize) -> impl Fn(u32) -> bool + use<> {
     let mut bits = vec![0_u64; entries.div_ceil(64)];
     numbers.iter().for_each(|&number| bits[number as usize / 64] |= 1 << (number % 64));
     move |number| bits[number as usize / 64] >> (number % 64) & 1 == 1
-}
-
-/// The threads of a live capture are not, and stay frugal.
-fn is_in_pool() -> bool {
-    rayon::current_thread_index().is_some()
-}
-
-pub fn side_by_side<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    if is_in_pool() { rayon::join(a, b) } else { (a(), b()) }
 }

@@ -3,7 +3,6 @@
 use super::access::{Access, Place};
 use super::chunk::{Chunk, Item, MOST_ACCESSES, Names, Observer};
 use super::flows::FlowTable;
-use super::key_rows::side_by_side;
 use super::keys::KeyTable;
 use super::patterns::Patterns;
 use super::peers::{Peers, ServerId};
@@ -17,6 +16,7 @@ use crate::decode::command::{Command, Role};
 use crate::decode::session::{Event, Exchange};
 use crate::decode::{Batch, fast_paths, push_with};
 use crate::memory::Budget;
+use crate::pool::side_by_side;
 use crate::printable;
 use crate::time::{Nanos, Span};
 use std::collections::BTreeMap;
