@@ -23,11 +23,12 @@ pub struct Merger {
     coverage: Coverage,
     /// One for each way of redaction, because those can be joined only once all are redacted alike.
     groups: Vec<Part>,
+    has_several: bool,
 }
 
 impl Merger {
     pub fn new(bytes: usize) -> Self {
-        Merger { bytes, coverage: Coverage::default(), groups: Vec::new() }
+        Merger { bytes, coverage: Coverage::default(), groups: Vec::new(), has_several: false }
     }
 
     /// Whether the parts so far have counted all of it.
@@ -38,7 +39,13 @@ impl Merger {
     /// Refuses a part that is unlike the earlier ones, or overlaps one.
     pub fn add(&mut self, mut part: Part) -> Result<()> {
         let extent = Extent::new(&part.name, &part.analysis);
-        part.analysis.place_servers();
+        // A part that stays alone needs no host in its servers' names.
+        if let Some(first) = self.groups.first_mut() {
+            if !std::mem::replace(&mut self.has_several, true) {
+                first.analysis.place_servers();
+            }
+            part.analysis.place_servers();
+        }
         self.join(part)?;
         self.coverage.claim(extent)
     }
