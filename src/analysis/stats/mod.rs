@@ -2,6 +2,7 @@
 
 mod access;
 mod chunk;
+mod eviction;
 mod flows;
 mod index;
 mod key_rows;
