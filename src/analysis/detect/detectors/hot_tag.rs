@@ -48,11 +48,12 @@ impl Detector for HotTags {
 
     fn gauge(&self) -> Gauge {
         Gauge::Own("its uses", |summary, _, tag| {
-            let (uses, is_bound) = match summary.tags.get(tag.name()) {
-                Some(tag) => (tag.count(), false),
-                None => (summary.tags.floor(), summary.tags.floor() > 0),
-            };
-            Some(format!("{}{}", if is_bound { "below " } else { "" }, rate(summary.per_second(uses)?)))
+            let tags = &summary.tags;
+            let most = || tags.get(tag.name()).map_or(0, Counted::count) + tags.missed(&tag.name().into());
+            Some(match tags.known(tag.name(), Counted::count) {
+                Some(uses) => rate(summary.per_second(uses)?),
+                None => format!("below {}", rate(summary.per_second(most())?)),
+            })
         })
     }
 
