@@ -230,6 +230,25 @@ mod tests {
     }
 
     #[test]
+    fn no_stage_gets_far_ahead_of_the_next() {
+        for helpers in 0..4 {
+            let (mut held, seen) = (Vec::new(), AtomicUsize::new(0));
+            let mut in_hundreds = |batch: Batch, done: &mut Vec<Batch>| {
+                held.push(batch);
+                done.extend(held.drain(..held.len() / 100 * 100));
+                true
+            };
+            let mut check = |batch: Batch, done: &mut Vec<Batch>| {
+                assert!(batch.footprint - seen.load(SeqCst) <= MOST_AHEAD);
+                done.push(batch);
+                true
+            };
+            let mut count = |_: Batch, _: &mut Vec<Batch>| seen.fetch_add(1, SeqCst) < usize::MAX;
+            assert_eq!(feed(vec![&mut in_hundreds, &mut check, &mut count], helpers, |_| ()), 3000);
+        }
+    }
+
+    #[test]
     fn a_stage_that_has_enough_or_panics_stops_the_source() {
         for helpers in 0..3 {
             let mut stop = |batch: Batch, _: &mut Vec<Batch>| batch.footprint < 100;

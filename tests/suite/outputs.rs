@@ -133,7 +133,7 @@ fn so_it_does_where_rounds_are_settled_early_and_keys_are_evicted() {
     let report = |threads| json(&format!("analyze {capture} --memory 64M --threads {threads}"));
     let alone = report(1);
     assert!(alone["key_table"]["distinct_keys_error"].as_u64() > Some(0));
-    assert!([2, 2, 3].into_iter().all(|threads| report(threads) == alone));
+    assert!([2, 2, 3, 4].into_iter().all(|threads| report(threads) == alone));
 }
 
 #[test]

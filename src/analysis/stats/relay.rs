@@ -115,3 +115,62 @@ fn add_accesses<'a>(exchange: &'a Exchange, place: Place, accesses: &mut Vec<Acc
         *rest = Some(Box::new(keys));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::stats::Stats;
+    use crate::decode::testing::feed;
+    use crate::lab::pcap::{Frame, Script};
+    use crate::lab::troubles::every_trouble;
+
+    /// All that a detector can read of a chunk.
+    fn view(chunk: &Chunk) -> String {
+        let item = |item @ &Item { event, server, is_usual, route, bytes, server_ns, .. }: &Item| {
+            format!(
+                "{:?}",
+                (event.time(), chunk.server_name(server), is_usual, route, bytes, server_ns, chunk.keys(item).len())
+            )
+        };
+        let access = |it: &Access| {
+            let key = (it.name, it.identity(), &chunk.pattern(it).text, it.tag(), it.repeats_slot(), it.is_first);
+            format!("{key:?} {:?}", (it.time(), it.bytes(), it.size(), it.server_ns(), it.mark.class.number()))
+        };
+        let rows: Vec<_> = chunk.items.iter().map(item).chain(chunk.accesses.iter().map(access)).collect();
+        format!("{} {} {} {rows:?}", chunk.latest, chunk.is_usual, chunk.server_count())
+    }
+
+    /// Returns the number of lessons.
+    fn assert_chunks_arrive_as_they_were(frames: &[Frame]) -> usize {
+        let mut stats = Stats::new(Default::default(), Default::default(), None);
+        let (mut packer, mut unpacker) = (Packer::default(), Unpacker::default());
+        feed(frames, |batch| {
+            let (mut sent, mut packed, mut arrived) = (Vec::new(), Vec::new(), Vec::new());
+            stats.add(batch, 0, &mut |chunk| {
+                sent.push(view(chunk));
+                packed.push(packer.pack(chunk));
+            });
+            unpacker.unpack(batch, packed, &mut |chunk| arrived.push(view(chunk)));
+            assert!(sent == arrived);
+        });
+        packer.lessons
+    }
+
+    #[test]
+    fn every_kind_of_event_arrives_as_it_was() {
+        assert_chunks_arrive_as_they_were(&every_trouble(|| "name".into()).frames());
+    }
+
+    #[test]
+    fn so_do_commands_that_fill_several_chunks_while_patterns_are_learned() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut script = Script { segment: 60_000, ..Script::redis() };
+        for count in [MOST_ACCESSES - 1, 1, MOST_ACCESSES, 3, 3 * MOST_ACCESSES + 5, 2 * MOST_ACCESSES, 1] {
+            let mut word = || (0..5).map(|_| random.char('g'..='z')).collect::<String>();
+            let family = word();
+            let keys: Vec<_> = (0..count).map(|_| format!("{family}:{}", word())).collect();
+            script.call(&format!("DEL {}", keys.join(" ")), ":1\r\n");
+        }
+        assert!(assert_chunks_arrive_as_they_were(&script.frames) >= 3);
+    }
+}
