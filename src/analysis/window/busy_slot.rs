@@ -137,3 +137,48 @@ impl BusySlot {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::stats::Stats;
+    use crate::decode::testing::{Conn, Scene};
+
+    /// Of 24,000 uses, the first of every `turn` is of one key, and each other is of a new one.
+    fn crowded(turn: i64) -> BusySlot {
+        let mut scene = Scene::default();
+        for number in 0..24_000 {
+            let id = if number % turn == 0 { 0 } else { number };
+            scene.call(number, Conn::from(1), &format!("GET {{a}}:{id}"), "$-1\r\n");
+        }
+        let (mut slot, mut stats) = (BusySlot::new(0, 0), Stats::new(Default::default(), Default::default(), None));
+        scene.play(|batch| {
+            stats.add(batch, 0, &mut |chunk| chunk.accesses.iter().for_each(|it| slot.add(it, chunk.pattern(it))))
+        });
+        slot
+    }
+
+    #[test]
+    fn among_many_keys_a_busy_one_keeps_its_share_in_any_rotation() {
+        for turn in [2, 4, 5, 8] {
+            let slot = crowded(turn);
+            let (name, &uses, _) = slot.keys.ranked()[0];
+            let expected = 24_000 / turn as u64;
+            assert!(name == b"{a}:0" && uses.abs_diff(expected) < expected / 20, "{turn}: {uses}");
+            assert!(slot.distinct_keys.count().abs_diff(24_000 - expected) < (24_000 - expected) / 10);
+            assert_eq!(slot.narrowed.values().sum::<u64>(), 24_000);
+        }
+    }
+
+    #[test]
+    fn a_costly_use_stands_for_itself() {
+        let mut slot = crowded(2);
+        slot.uses_ns = 1000 * slot.uses;
+        let weights = (0..80).map(|_| {
+            slot.uses += 1;
+            [slot.weight(1000), slot.weight(50_000)]
+        });
+        let (cheap, costly): (Vec<_>, Vec<_>) = weights.map(<(_, _)>::from).unzip();
+        assert!(cheap.contains(&0) && cheap.iter().sum::<u64>().abs_diff(80) <= STRIDE && costly == [1; 80]);
+    }
+}
