@@ -54,6 +54,7 @@ pub fn read_side_by_side(paths: &[PathBuf], together: &Files, reading: Reading) 
     })?;
     let Some((mut analysis, seen)) = read.filter(|(_, seen)| seen.starts.last() < seen.ends.first()) else {
         progress.store(0, Ordering::Relaxed);
+        crate::memory::return_free_pages();
         return Ok(None);
     };
     if !seen.are_several_hosts {
@@ -122,5 +123,106 @@ impl Seen {
         self.starts.extend(summary.span().map(|(start, _)| start));
         self.ends.extend(summary.span().map(|(_, end)| end));
         is_apart
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::options::Decoding;
+    use crate::lab::load::value;
+    use crate::lab::pcap::{CLIENT, ETHERNET, START, Script, pcap};
+    use crate::lab::troubles::node_of;
+    use crate::report::Report;
+    use clap::{Args, FromArgMatches};
+    use serde_json::Value;
+
+    /// A second of 9 MB, with more keys than a summary lists. `more` adds a connection at its end.
+    fn capture(node: usize, more: impl Fn(usize) -> Option<Script>) -> Vec<u8> {
+        let server = format!("10.0.0.{}:6379", 1 + node);
+        let mut script = Script { segment: 60_000, ..Script::open("10.0.1.1:50000", &server) };
+        let large = format!("$45000\r\n{}\r\n", value(45_000));
+        for (key, turn) in (0..).map(|id| format!("item:{id}")).filter(|key| node_of(key) == node).zip(0..2000) {
+            (0..=turn % 7).for_each(|_| _ = script.call(&format!("GET {key}"), "$-1\r\n"));
+            if turn % 10 == 0 {
+                script.call(&format!("GET {key}"), &large).wait(4);
+            }
+        }
+        script.frames.extend(more(node).into_iter().flat_map(|more| more.frames));
+        pcap(ETHERNET, &script.frames)
+    }
+
+    fn late_call(node: usize, server: &str, line: &str) -> Option<Script> {
+        let mut script =
+            Script { now: START + 1_200_000_000, ..Script::joined(&format!("10.0.1.2:{}", 40_000 + node), server) };
+        script.handshake().call(line, "$-1\r\n");
+        Some(script)
+    }
+
+    /// The reports side by side, if that is allowed, and as one timeline.
+    fn reports(more: impl Fn(usize) -> Option<Script>) -> (Option<Value>, Value) {
+        let folder = tempfile::tempdir().unwrap();
+        let paths: Vec<_> = (0..3).map(|node| folder.path().join(format!("node{node}"))).collect();
+        paths.iter().zip(0..).for_each(|(path, node)| std::fs::write(path, capture(node, &more)).unwrap());
+        let matches = Decoding::augment_args(clap::Command::new("")).get_matches_from([""]);
+        let (decoding, selection) = (&Decoding::from_arg_matches(&matches).unwrap(), &Default::default());
+        let report = |mut analysis| {
+            serde_json::to_value(Report::new(&mut analysis, &Default::default(), Default::default())).unwrap()
+        };
+        let reading = |threads| Reading {
+            decoding,
+            selection,
+            budget: Default::default(),
+            keys: 20,
+            threads,
+            shows_progress: false,
+        };
+        let files = Files::paths(&paths, false).unwrap();
+        let [one, many] =
+            [1, 8].map(|threads| read_side_by_side(&paths, &files, reading(threads)).unwrap().map(report));
+        assert!(one == many);
+        (one, report(reading(1).analyze(files).unwrap()))
+    }
+
+    #[test]
+    fn side_by_side_gives_the_exact_tables_of_one_timeline() {
+        let (apart, together) = reports(|_| None);
+        let apart = apart.unwrap();
+        assert_eq!(
+            apart["key_table"],
+            serde_json::json!({"distinct_keys": 6000, "distinct_keys_error": 0, "exact": true})
+        );
+        for table in ["capture", "totals", "quality", "keys", "patterns", "commands", "clients", "slots"] {
+            assert_eq!(apart[table], together[table], "{table}");
+        }
+    }
+
+    #[test]
+    fn files_that_turn_out_to_have_something_in_common_are_left_to_one_timeline() {
+        let foreign_key = |node| late_call(node, &format!("10.0.0.{}:6379", 1 + node), "GET item:1");
+        let common_server = |node| late_call(node, "10.0.0.9:6379", "PING");
+        let gossip = |node| {
+            let mut bus = Script {
+                now: START + 1_200_000_000,
+                ..Script::joined(&format!("10.0.0.8:{}", 40_000 + node), "10.0.0.9:16379")
+            };
+            bus.handshake().send(CLIENT, [&b"RCmb\0\0\x08\xd0\0\x01"[..], &[0; 2246]].concat());
+            Some(bus)
+        };
+        assert!(reports(foreign_key).0.is_none());
+        assert!(reports(common_server).0.is_none());
+        assert!(reports(gossip).0.is_none());
+    }
+
+    #[test]
+    fn a_loopback_address_is_named_after_its_file_only_if_another_has_it_too() {
+        let loopbacks = |port: fn(usize) -> usize| {
+            let report = reports(|node| late_call(node, &format!("127.0.0.1:{}", port(node)), "PING")).0.unwrap();
+            let names = report["servers"].as_array().unwrap().iter().map(|row| row["address"].as_str().unwrap());
+            let without_folder = |name: &str| name.split('/').next().unwrap().to_owned();
+            names.filter(|name| name.starts_with("127")).map(without_folder).collect::<Vec<_>>()
+        };
+        assert_eq!(loopbacks(|_| 6379), ["127.0.0.1:6379@"; 3]);
+        assert_eq!(loopbacks(|node| 7000 + node), ["127.0.0.1:7000", "127.0.0.1:7001", "127.0.0.1:7002"]);
     }
 }

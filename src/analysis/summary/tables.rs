@@ -283,3 +283,40 @@ fn absorb_keys(ours: &mut Summary, theirs: &Summary) {
     keys.are_bounded |= other.are_bounded || may_share_unlisted;
     ours.patterns.values_mut().for_each(|pattern| pattern.keys.is_estimate |= may_share_unlisted);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::Analyzer;
+    use crate::decode::testing::{Conn, Scene};
+
+    /// It lists the busiest of a thousand keys under each tag.
+    fn summary(tags: &[&str]) -> Summary {
+        let mut scene = Scene::default();
+        for (tag, id) in tags.iter().flat_map(|tag| (0..1000).chain(0..10).map(move |id| (tag, id))) {
+            scene.call(0, Conn::from(1), &format!("GET {{{tag}}}:{id}"), "$-1\r\n");
+        }
+        let mut analyzer = Analyzer::default();
+        scene.play(|batch| analyzer.add(batch));
+        analyzer.finish(0).whole
+    }
+
+    #[test]
+    fn a_merged_key_has_a_bound_only_if_the_other_summary_used_its_slot() {
+        let mut all = summary(&["a"]);
+        all.absorb(&summary(&["b"]));
+        assert!(!all.keys.are_bounded && all.keys.unlisted[0] == 1);
+        assert!(all.keys.rows.values().all(|key| key.missed == Weights::default()));
+        assert_eq!(
+            all.patterns.values().map(|it| (it.keys.count(), it.keys.is_estimate)).collect::<Vec<_>>(),
+            [(1000, false); 2]
+        );
+
+        let mut theirs = summary(&["b", "c"]);
+        theirs.keys.rows.remove("{b}:0");
+        theirs.keys.unlisted[0] = 2;
+        all.absorb(&theirs);
+        assert!(all.keys.are_bounded && all.keys.unlisted[0] == 3);
+        assert_eq!(["{a}:0", "{b}:0", "{c}:0"].map(|name| all.keys.rows[name].missed[0]), [0, 2, 0]);
+    }
+}
