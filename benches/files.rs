@@ -29,6 +29,9 @@ fn main() {
         let ratios = compare(name, targets);
         missed.extend(targets.filter(|targets| ratios[0] > targets[0] || ratios[1] > targets[1]).map(|_| name));
     }
+    if is_wanted("nodes") {
+        nodes();
+    }
     if is_wanted("application-tls") {
         decryption();
     }
@@ -65,6 +68,23 @@ fn compare(name: &str, targets: Option<[f64; 2]>) -> [f64; 2] {
         ours.peak_mib
     );
     ratios
+}
+
+fn nodes() {
+    // Just below the default, there is no room for two at once.
+    const WAYS: [(&str, &str); 3] =
+        [("One thread", "--threads 1"), ("Side by side", ""), ("As one timeline", "--memory 255M")];
+    let files = captures::nodes().join(" ");
+    let run = |options| Cost::of(RESPTAP, &format!("analyze {files} {options}").split_whitespace().collect::<Vec<_>>());
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| WAYS.map(|(_, options)| run(options))).collect();
+    let costs = [0, 1, 2].map(|way| median(rounds.iter().map(|round| round[way])));
+    println!(
+        "\n| {:.2}M commands of three nodes | Wall against one thread | Peak memory |\n|---|--:|--:|",
+        commands(&files) / 1e6
+    );
+    for ((way, _), cost) in WAYS.iter().zip(costs).skip(1) {
+        println!("| {way} | {:.2} | {:.0} MiB |", cost.wall / costs[0].wall, cost.peak_mib);
+    }
 }
 
 fn decryption() {

@@ -3,9 +3,10 @@
 
 use crate::lab;
 use crate::lab::client::{Client, request};
-use crate::lab::load::{skewed, value};
-use crate::lab::server::Server;
+use crate::lab::load::{in_parallel, skewed, value};
+use crate::lab::server::{Cluster, NODES, Server};
 use crate::lab::tls::{self, Tls};
+use crate::lab::troubles::node_of;
 use fastrand::Rng;
 use std::path::Path;
 use std::process::Command;
@@ -33,6 +34,34 @@ pub fn path(name: &str) -> String {
         std::fs::rename(partial, &path).unwrap();
     }
     path
+}
+
+/// One file for each node of a cluster.
+pub fn nodes() -> [String; 3] {
+    let paths = NODES.map(|port| format!("{FOLDER}/node-{port}.pcap"));
+    if !paths.iter().all(|path| Path::new(path).exists()) {
+        let (_cluster, whole) = (Cluster::start(), format!("{FOLDER}/partial.pcap"));
+        lab::record(Path::new(&whole), "", || in_parallel(3, |number| shard(usize::from(number) - 1)));
+        for (path, port) in paths.iter().zip(NODES) {
+            lab::run("tcpdump", &format!("-Z root -r {whole} -w {path} port {port}"));
+        }
+    }
+    paths
+}
+
+/// Half a million reads and writes of the node's own keys, in pipelines of four.
+fn shard(node: usize) {
+    let keys: Vec<_> = (0..600_000).map(|id| format!("user:{id}:profile")).filter(|key| node_of(key) == node).collect();
+    let mut clients: Vec<_> = (1..=20).map(|host| Client::from(host, NODES[node])).collect();
+    let mut random = Rng::with_seed(node as u64);
+    let mut command = || match (&keys[skewed(&mut random, keys.len())], random.u8(..4)) {
+        (key, 0) => request(&format!("SET {key} {}", value(64))),
+        (key, _) => request(&format!("GET {key}")),
+    };
+    for _ in 0..500_000 / 4 / clients.len() {
+        clients.iter_mut().for_each(|client| _ = client.write(&[(); 4].map(|()| command()).concat()));
+        clients.iter_mut().for_each(|client| (0..4).for_each(|_| drop(client.read())));
+    }
 }
 
 fn application(port: u16, certificate: Option<&str>) {

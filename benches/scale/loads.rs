@@ -146,18 +146,47 @@ pub fn node(pipe: &mut Pipe, number: usize) {
     }
 }
 
-/// Every table at once: ever new hosts, servers, patterns, tags, channels and scripts, with long names and any latency.
+/// Three nodes of a cluster, by their numbers. Their keys lie in one slot each.
+pub const CLUSTERS: [(&str, Load); 3] = [
+    ("distinct-keys", |pipe, node| {
+        let mut script = pipe.connect(0, node);
+        for first in (0..5_000_000).step_by(100) {
+            let keys = (first..first + 100).map(|id| encode(["GET", &format!("{{{node}}}:{id}")]));
+            pipe.play(&mut script, |script| {
+                script.send(CLIENT, keys.collect::<Vec<_>>().concat()).send(SERVER, ":1\r\n".repeat(100))
+            });
+        }
+    }),
+    ("huge-dels", |pipe, node| {
+        let mut script = pipe.connect(0, node);
+        (0..10_000).for_each(|_| pipe.play(&mut script, |script| script.call(&format!("GET {{{node}}}"), "$-1\r\n")));
+        let del = encode(
+            ["DEL".into()]
+                .into_iter()
+                .chain((0..1_000_000).map(|id| format!("{{{node}}}:{id}")))
+                .collect::<Vec<String>>(),
+        );
+        (0..3).for_each(|_| pipe.play(&mut script, |script| script.send(CLIENT, &del).send(SERVER, ":1\r\n")));
+    }),
+    ("everything", |pipe, node| crowd(pipe, 60_000, |_| node, &format!("{{{node}}}"))),
+];
+
 fn everything(pipe: &mut Pipe, size: usize) {
+    crowd(pipe, size, |number| number % 2000, "");
+}
+
+/// Every table at once: ever new hosts, servers, patterns, tags, channels and scripts, with long names and any latency.
+fn crowd(pipe: &mut Pipe, size: usize, server: impl Fn(usize) -> usize, prefix: &str) {
     let mut random = fastrand::Rng::with_seed(1);
     for number in 0..size {
         let mut word =
             || (0..8).map(|_| random.char('g'..='z')).collect::<String>() + [":", "/", "|"][random.usize(..3)];
         let name: String = (0..100).map(|_| word()).collect();
-        let mut script = pipe.connect(number, number % 2000);
+        let mut script = pipe.connect(number, server(number));
         for line in [
-            format!("SET {{{name}}} v EX {}", 10 + number),
+            format!("SET {prefix}{{{name}}} v EX {}", 10 + number),
             format!("PUBLISH {name} v"),
-            format!("EVAL {name} 1 {name}"),
+            format!("EVAL {name} 1 {prefix}{name}"),
             format!("CLIENT SETNAME {name}"),
         ] {
             pipe.play(&mut script, |script| {

@@ -1,5 +1,5 @@
 //! Memory and time on inputs that strain them: `cargo bench --bench scale [-- NAME...]`.
-//! A name is that of a row, or of a table: `growth`, `shapes`, `diffs` or `files`.
+//! A name is that of a row, or of a table: `growth`, `shapes`, `diffs`, `nodes` or `files`.
 
 #[path = "../../tests/lab/mod.rs"]
 mod lab;
@@ -31,6 +31,7 @@ fn main() {
     growth(&mut faults);
     shapes(&mut faults);
     diffs(&mut faults);
+    nodes(&mut faults);
     files(&mut faults);
     assert!(faults.0.is_empty(), "{:#?}", faults.0);
 }
@@ -97,6 +98,21 @@ fn diffs(faults: &mut Faults) {
     }
     // The next table reads all files of their kinds.
     ["a.zst", "a.resptap"].into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
+}
+
+/// Few and large, so that they are read side by side.
+fn nodes(faults: &mut Faults) {
+    const FILES: [&str; 3] = ["0.pcap", "1.pcap", "2.pcap"];
+    if !is_wanted("nodes") {
+        return;
+    }
+    println!("\n| Three nodes | Peak MiB | With `--threads 8` |\n|---|--:|--:|");
+    for (name, load) in loads::CLUSTERS {
+        FILES.iter().zip(0..).for_each(|(file, node)| runs::write_capture(load, node, File::create(file).unwrap()));
+        let run = |threads| Cost::of(RESPTAP, &[&["analyze", "--threads", threads], &FILES[..]].concat());
+        let peaks = ["2", "8"].map(|threads| faults.check_memory(&format!("three nodes of {name}"), run(threads)));
+        println!("| {name} | {} |", peaks.join(" | "));
+    }
 }
 
 /// Nodes that were captured at the same moment.
