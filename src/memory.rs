@@ -37,6 +37,11 @@ impl Budget {
         self.is_small
     }
 
+    /// Each has a heap of its own, with some slack.
+    pub fn most_threads(self) -> usize {
+        self.bytes / (32 << 20)
+    }
+
     /// For the fixed costs of two readings at once.
     pub fn has_room_for_two(self) -> bool {
         self.bytes >= 2 * Budget::default().bytes
@@ -159,11 +164,24 @@ impl Budget {
 
 /// Makes glibc give large buffers back when they are freed. Otherwise tables that come and go leave holes.
 pub fn tighten_allocator() {
-    // SAFETY: it only sets a parameter.
+    set_allocator(128 << 10, 128 << 10);
+}
+
+/// The same for buffers that are larger than a batch, which costs no time. A stage leaves its holes in the heap of each
+/// thread that has run it.
+pub fn tighten_allocator_for_tables() {
+    set_allocator(512 << 10, 2 << 20);
+}
+
+/// A buffer of the first size is a mapping of its own, and a heap may keep the second free at its end.
+#[cfg_attr(not(target_env = "gnu"), allow(unused_variables))]
+fn set_allocator(own_mapping: i32, slack: i32) {
+    // SAFETY: it only sets parameters.
     #[cfg(target_env = "gnu")]
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10)
-    };
+        libc::mallopt(libc::M_MMAP_THRESHOLD, own_mapping);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, slack);
+    }
 }
 
 /// Makes glibc give back the pages of tables that have shrunk. Large buffers would not use them again, and

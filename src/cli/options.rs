@@ -42,7 +42,7 @@ pub struct Decoding {
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = values::size)]
     memory: usize,
 
-    /// Threads to use; the result is the same for any number [default: one for each core]
+    /// The most threads to use; the result is the same for any number [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
 }
@@ -109,7 +109,8 @@ impl Decoding {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(cores, usize::from).min(Budget::new(self.memory).most_threads()).max(1)
     }
 
     pub fn is_threaded(&self) -> bool {
@@ -118,6 +119,9 @@ impl Decoding {
 
     /// Sizes the pool for work on independent files.
     pub fn start_pool(&self) -> Result<()> {
+        if !self.budget()?.is_small() {
+            crate::memory::tighten_allocator_for_tables();
+        }
         Ok(rayon::ThreadPoolBuilder::new().num_threads(self.threads().min(16)).use_current_thread().build_global()?)
     }
 }

@@ -113,7 +113,7 @@ fn so_it_does_where_rounds_are_settled_early_and_keys_are_evicted() {
     let mut frames = Vec::new();
     for server in 1..=30 {
         let mut script = Script { segment: 60_000, ..Script::open("10.0.1.1:50000", &format!("10.0.0.{server}:6379")) };
-        for _ in 0..40 {
+        for _ in 0..80 {
             let depth = random.usize(1..400);
             let keys = (0..depth).flat_map(|_| request(&format!("GET {:064}", random.u32(..1_000_000))));
             script.send(CLIENT, keys.collect::<Vec<_>>()).send(SERVER, "$-1\r\n".repeat(depth));
@@ -130,10 +130,10 @@ fn so_it_does_where_rounds_are_settled_early_and_keys_are_evicted() {
     frames.sort_by_key(|frame| frame.time);
     let scratch = Scratch::new();
     let capture = scratch.file("capture", pcap(ETHERNET, &frames));
-    let report = |threads| json(&format!("analyze {capture} --memory 64M --threads {threads}"));
+    let report = |threads| json(&format!("analyze {capture} --memory 96M --threads {threads}"));
     let alone = report(1);
     assert!(alone["key_table"]["distinct_keys_error"].as_u64() > Some(0));
-    assert!([2, 2, 3, 4].into_iter().all(|threads| report(threads) == alone));
+    assert!([2, 2, 3, 3].into_iter().all(|threads| report(threads) == alone));
 }
 
 #[test]
