@@ -108,6 +108,22 @@ fn what_real_users_bring_is_within_the_limits() {
 }
 
 #[test]
+fn connections_that_once_had_a_long_pipeline_make_room_without_loss() {
+    let script = |port: u16| {
+        let mut script = Script { segment: 60_000, ..Script::open(&format!("10.1.0.1:{port}"), "10.0.0.1:6379") };
+        script.send(CLIENT, request("GET some:longer:name").repeat(60)).send(SERVER, "$-1\r\n".repeat(60));
+        script.frames
+    };
+    let frames: Vec<_> = (40_000..41_000).flat_map(script).collect();
+    let mut exact = 0;
+    feed(&frames, Settings { memory: 2 << 20, ..Settings::default() }, |batch| {
+        exact += batch.exchanges().filter(|it| it.grade == resptap::decode::session::Grade::Exact).count();
+        assert!(batch.quality.limits_passed.is_empty() && batch.footprint < 3 << 20);
+    });
+    assert_eq!(exact, 60_000);
+}
+
+#[test]
 fn a_declared_length_allocates_nothing() {
     let mut script = Script::redis();
     script.send(CLIENT, request("MGET a")).send(SERVER, "*4000000000\r\n$536870912\r\nabc");

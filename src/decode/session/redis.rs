@@ -185,6 +185,14 @@ impl Protocol for Redis {
         }
     }
 
+    fn trim(session: &mut Session) {
+        match session {
+            Session::Client(conversation) => conversation.trim(),
+            Session::Encrypted(encrypted) => Self::trim(&mut encrypted.inner),
+            _ => {}
+        }
+    }
+
     fn shed(&mut self, session: &mut Session) {
         match session {
             Session::Client(conversation) => conversation.shed(&mut self.tools, &mut self.output),

@@ -15,6 +15,8 @@ pub trait Protocol {
     fn redirected(&mut self, _session: &mut Self::Session, _side: Side, _meant: Endpoint) {}
     /// Called now and then while the session [`is_waiting`](Protocol::is_waiting).
     fn tick(&mut self, session: &mut Self::Session, now: Nanos, path: Path);
+    /// Gives back the memory that holds nothing.
+    fn trim(session: &mut Self::Session);
     /// Gives up what the session holds in memory.
     fn shed(&mut self, session: &mut Self::Session);
     fn close(&mut self, session: Self::Session, now: Nanos, path: Path);

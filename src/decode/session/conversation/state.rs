@@ -159,6 +159,10 @@ impl Conversation {
         self.pairing.tick(now, is_idle, !path.heard[1 - self.client], out);
     }
 
+    pub fn trim(&mut self) {
+        self.pairing.trim();
+    }
+
     pub fn shed(&mut self, tools: &mut Tools, out: &mut Output) {
         out.quality.pass(Limit::PendingRequests);
         if self.requests.footprint() > 4096 {

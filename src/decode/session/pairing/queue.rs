@@ -161,4 +161,11 @@ impl Queue {
     pub fn shrink_to(&mut self, capacity: usize) {
         self.requests.shrink_to(capacity);
     }
+
+    /// If it is empty. Shrinking it in place would leave a hole that is just too small for the next such queue.
+    pub fn give_back_room(&mut self) {
+        if self.is_empty() && self.capacity() > 1 {
+            self.requests = VecDeque::with_capacity(1);
+        }
+    }
 }

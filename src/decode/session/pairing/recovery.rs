@@ -29,7 +29,12 @@ impl Pairing {
     pub fn give_up(&mut self, out: &mut Output) {
         self.restart(false, out);
         self.flush(self.pending.len(), out);
-        self.pending.shrink_to(1);
+        self.trim();
+    }
+
+    /// Gives back the memory that holds nothing.
+    pub fn trim(&mut self) {
+        self.pending.give_back_room();
     }
 
     /// `is_idle` says that both streams are between frames.
