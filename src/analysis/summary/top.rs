@@ -85,6 +85,11 @@ impl<K: Hash + Eq, V> Top<K, V> {
         }
     }
 
+    /// Without hashing if the row is still where `place` says.
+    pub fn get_near<Q: Hash + Equivalent<K> + ?Sized>(&mut self, place: &mut usize, name: &Q) -> Option<&mut V> {
+        index_near(&self.rows, place, name).map(|index| &mut self.rows[index].0)
+    }
+
     pub fn get_mut(&mut self, name: &K) -> Option<&mut V> {
         self.rows.get_mut(name).map(|(row, _)| row)
     }

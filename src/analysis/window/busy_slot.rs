@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// In a slot with more keys than are kept, one in so many uses stands for all, after the first so many.
+/// In a slot with more keys than are kept, one in so many uses can give a key a row, after the first so many.
 const STRIDE: u64 = 8;
 const UNSAMPLED: u64 = 1024;
 
@@ -103,19 +103,13 @@ impl BusySlot {
 
     fn add_key(&mut self, access: &Access) {
         let weight = self.weight(access.server_ns());
-        let mut may_be_new = true;
-        if weight > 0 {
-            let uses = self.keys.row_near(&mut self.places.key, access.name);
-            may_be_new = *uses == 0;
-            *uses += weight;
-            *self.keys_by_time.row_near(&mut self.places.key_by_time, access.name) += weight * access.server_ns();
-        }
-        if may_be_new {
+        add_sampled(&mut self.keys_by_time, &mut self.places.key_by_time, access.name, access.server_ns(), weight);
+        if !add_sampled(&mut self.keys, &mut self.places.key, access.name, 1, weight) {
             self.distinct_keys.add(xxhash_rust::xxh3::xxh3_64(access.name));
         }
     }
 
-    /// How many uses the latest stands for. One that took far longer than the others is never passed over.
+    /// How many uses the latest stands for, if its key has no row. One that took far longer than the others is never passed over.
     fn weight(&self, nanos: u64) -> u64 {
         let is_crowded = self.keys.floor() > 0 && self.uses > UNSAMPLED;
         if !is_crowded || nanos / STRIDE > self.uses_ns / self.uses {
@@ -136,6 +130,15 @@ impl BusySlot {
             *self.parted_commands.entry(command).or_default() += 1;
         }
     }
+}
+
+/// A key that has a row is counted exactly. Says whether it had one.
+fn add_sampled(table: &mut Top<Vec<u8>, u64>, place: &mut usize, name: &[u8], amount: u64, weight: u64) -> bool {
+    let had_a_row = table.get_near(place, name).map(|row| *row += amount).is_some();
+    if !had_a_row && weight > 0 {
+        *table.row(name) += weight * amount;
+    }
+    had_a_row
 }
 
 #[cfg(test)]
@@ -159,12 +162,12 @@ mod tests {
     }
 
     #[test]
-    fn among_many_keys_a_busy_one_keeps_its_share_in_any_rotation() {
+    fn among_many_keys_a_busy_one_is_counted_exactly_in_any_rotation() {
         for turn in [2, 4, 5, 8] {
             let slot = crowded(turn);
             let (name, &uses, _) = slot.keys.ranked()[0];
             let expected = 24_000 / turn as u64;
-            assert!(name == b"{a}:0" && uses.abs_diff(expected) < expected / 20, "{turn}: {uses}");
+            assert!(name == b"{a}:0" && uses == expected, "{turn}: {uses}");
             assert!(slot.distinct_keys.count().abs_diff(24_000 - expected) < (24_000 - expected) / 10);
             assert_eq!(slot.narrowed.values().sum::<u64>(), 24_000);
         }
