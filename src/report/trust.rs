@@ -215,10 +215,13 @@ fn advice(summary: &Summary) -> impl Iterator<Item = String> {
         (it.unreadable_packets > 0, format!("{}.", unreadable(summary))),
         (it.malformed_frames > 0, format!("Bytes that are not RESP were skipped {}.", counted(it.malformed_frames, "time"))),
         (it.clock_steps > 0, format!("The clock jumped {}, so times of day are off, and in a file so are rates and any latency across a jump.", counted(it.clock_steps, "time"))),
-        (summary.keys.are_bounded, format!(
-            "Not every key was kept, so a key's figures are lower bounds: a count marked + can be up to {} higher.",
-            units::count(summary.keys.rows.values().map(|key| key.missed[0]).max().unwrap_or(0))
-        )),
+        (summary.keys.are_bounded, match summary.keys.rows.values().map(|key| key.missed[0]).max() {
+            Some(missed @ 1..) => format!(
+                "Not every key was kept, so a key's figures are lower bounds: a count marked + can be up to {} higher.",
+                units::count(missed)
+            ),
+            _ => "Not every key was kept, so the number of keys is an estimate. Those that are shown are exact.".into(),
+        }),
     ]
     .into_iter()
     .filter_map(|(applies, note)| applies.then_some(note))

@@ -84,7 +84,8 @@ impl Busy {
         let part = |&(start, nanos): &(Nanos, u64)| {
             nanos as f64 * ((start + width).min(span.end) - start.max(span.start)) as f64 / width as f64
         };
-        rest.iter().take_while(|(start, _)| *start < span.end).map(part).sum()
+        // An empty `sum` would be minus zero.
+        rest.iter().take_while(|(start, _)| *start < span.end).map(part).fold(0.0, |sum, part| sum + part)
     }
 }
 
