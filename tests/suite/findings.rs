@@ -357,3 +357,35 @@ fn a_closed_port_is_found_unless_the_client_then_tries_the_other_loopback_addres
     assert!(named(&refusing("127.0.0.1:6379", "127.0.0.1", 4)).is_empty());
     assert!(named(&refusing("[::1]:6379", "[::1]", 50)).is_empty());
 }
+
+#[test]
+fn a_node_that_is_down_puts_no_other_out_of_balance() {
+    use crate::lab::pcap::{CLIENT, ETHERNET, SERVER, START, Script, pcap};
+    use crate::lab::troubles::{Network, node_of};
+    let kinds = |refuses: bool| {
+        let mut network = Network::default();
+        for time in 0..12_000 {
+            let node = [0, 1, 2, 0, 1, 2, 0, 0][time as usize % 8];
+            let mut keys = (7 * time..).map(|id| format!("item:{id}"));
+            if node < 2 || time < 3000 {
+                network.call(time, 1, 0, &["GET", &keys.find(|key| node_of(key) == node).unwrap()], "$1\r\nv\r\n");
+            }
+        }
+        let mut frames = network.frames();
+        for knock in (30..120).filter(|_| refuses) {
+            let script = Script::joined(&format!("10.9.8.1:{}", 50_000 + knock), "10.0.0.1:7003");
+            let mut script = Script { now: START + knock * 100_000_000, ..script };
+            script.packet(CLIENT, "S", b"").packet(SERVER, "RA", b"");
+            frames.extend(script.frames);
+        }
+        frames.sort_by_key(|frame| frame.time);
+        let report = crate::run::report(&pcap(ETHERNET, &frames));
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["kind"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!([kinds(false), kinds(true)], [["node-imbalance"], ["server-down"]]);
+}

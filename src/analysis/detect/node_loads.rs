@@ -9,7 +9,7 @@ use crate::units::share;
 use std::collections::BTreeMap;
 
 pub struct NodeLoads<'a> {
-    /// Those in which all nodes were watched.
+    /// Those in which all nodes were watched, and none was down.
     pub steps: Vec<Step>,
     nodes: &'a [&'a Node],
     /// For each node, the slots that were busy at times.
@@ -55,6 +55,9 @@ impl<'a> NodeLoads<'a> {
                 }
             }
         }
+        let is_node = |name: &str| nodes.binary_search_by_key(&name, |node| &node.name).is_ok();
+        let outages = context.incidents.of_kind("server-down").filter(|it| is_node(it.subject.name()));
+        let down: Spans = outages.flat_map(|it| it.windows.iter()).collect();
         let step = |(start, uses)| {
             let bounds = Span { start, end: start + width };
             let time = context.summary.spans.within(bounds);
@@ -67,7 +70,7 @@ impl<'a> NodeLoads<'a> {
             } else {
                 uses
             };
-            nodes.iter().all(was_watched).then_some(Step { start, time, uses })
+            (nodes.iter().all(was_watched) && down.within(bounds).length() == 0).then_some(Step { start, time, uses })
         };
         NodeLoads { steps: uses.into_iter().filter_map(step).collect(), nodes, busy_slots }
     }
