@@ -23,6 +23,7 @@ impl Default for Budget {
 
 /// A report of up to this many keys of each ranking needs no share of its own for their rows.
 const FEW_KEYS: usize = 1000;
+const LEAST_FOR_A_NODE: usize = 128 << 20;
 /// So many keys of each ranking are saved. Whoever asks for more gets them, in memory beyond the budget.
 pub const SAVED_KEYS: usize = 10_000;
 
@@ -148,12 +149,14 @@ impl Budget {
         })
     }
 
-    /// How many nodes can be read at once, and the budget of each. The busiest, with this share of the traffic, gets no
-    /// less than its share of one table.
-    pub fn for_nodes(self, share: f64, keys: usize) -> Option<(usize, Budget)> {
-        let counts = (2..=self.bytes / (2 * Budget::LEAST_BYTES)).rev().filter(|_| keys <= FEW_KEYS);
-        let mut plans = counts.map(|count| (count, Budget { bytes: self.bytes / count, ..self }));
-        plans.find(|(_, each)| each.flexible() as f64 >= share * self.flexible() as f64)
+    /// How many of so many nodes to read at once, and the budget of each. None if there is no room for two.
+    pub fn for_nodes(self, nodes: usize, keys: usize) -> Option<(usize, Budget)> {
+        let most = self.bytes / LEAST_FOR_A_NODE;
+        if most < 2 || keys > FEW_KEYS {
+            return None;
+        }
+        let at_once = nodes.div_ceil(nodes.div_ceil(most));
+        Some((at_once, Budget { bytes: self.bytes / at_once, ..self }))
     }
 
     /// The two sides are held at the same time.

@@ -9,6 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Before the name of a host among an analysis's sources.
 pub const HOST: &str = "host ";
 
+pub fn sources_of(host: &str) -> BTreeSet<String> {
+    [format!("{HOST}{host}")].into()
+}
+
 pub fn is_loopback(server: &str) -> bool {
     Endpoint::parse(server).is_some_and(|it| it.host.is_loopback()) || server.starts_with(UNIX) && !server.contains('@')
 }

@@ -1,7 +1,7 @@
 //! Captures of the same time from several hosts, each of which has its own loopback addresses.
 
 use super::reading::Reading;
-use crate::analysis::loopback::{HOST, is_loopback};
+use crate::analysis::loopback::{self, is_loopback};
 use crate::analysis::summary::{Merge, Spans};
 use crate::analysis::{Merger, Part};
 use crate::capture::Files;
@@ -43,7 +43,7 @@ pub fn read_apart(paths: &[PathBuf], commands: u64, reading: Reading) -> Result<
         }
         sum += whole.totals().counts.count;
         host.end = whole.span().map_or(start, |(_, end)| end);
-        analysis.sources = [format!("{HOST}{}", host.name)].into();
+        analysis.sources = loopback::sources_of(&host.name);
         if merger.add(Part::new(&name, analysis)).is_err() {
             return Ok(None);
         }

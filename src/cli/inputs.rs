@@ -95,7 +95,7 @@ impl Inputs {
 }
 
 fn read_captures(captures: Files, paths: &[PathBuf], origin: String, reading: Reading) -> Result<Merger> {
-    // It is set only if they are read as one timeline.
+    // Only reading them as one timeline sets this.
     let overlap = captures.overlap.clone();
     let analysis = match super::nodes::read_side_by_side(paths, &captures, reading)? {
         Some(nodes) => nodes,

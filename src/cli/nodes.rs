@@ -1,9 +1,9 @@
-//! One capture for each node of a cluster. They share no key, so they are read side by side and merge exactly.
+//! One capture for each node of a cluster. They share no key, so they can be read side by side and merged.
 
 use super::progress::Progress;
 use super::reading::Reading;
-use crate::analysis::loopback::{self, HOST};
-use crate::analysis::summary::Summary;
+use crate::analysis::loopback;
+use crate::analysis::summary::{SlotSet, Summary};
 use crate::analysis::{self, Analysis, Merger, Part};
 use crate::capture::{Files, Input, Tls};
 use crate::time::Nanos;
@@ -18,24 +18,27 @@ use std::sync::atomic::Ordering;
 const HEAD_BYTES: u64 = 1 << 20;
 /// On average. Smaller files are read together in less time than it takes to find that out.
 const LEAST_BYTES: u64 = 8 * HEAD_BYTES;
+/// Of all bytes. The others could only wait for a larger file.
+const LARGEST_SHARE: f64 = 0.45;
 
 struct Nodes<'a> {
     /// The largest first, so that those which are read at once end together.
     paths: Vec<&'a Path>,
     at_once: usize,
     each: Reading<'a>,
-    merged_bytes: usize,
 }
 
 /// What the files so far have held.
 #[derive(Default)]
 struct Seen {
-    slots: BTreeSet<u16>,
+    slots: SlotSet,
     servers: BTreeSet<String>,
-    /// Several have the same loopback address, each its own.
+    /// Several have the same loopback address.
     are_several_hosts: bool,
     starts: BTreeSet<Nanos>,
     ends: BTreeSet<Nanos>,
+    /// The number of those whose keys did not fit.
+    overflows: usize,
 }
 
 /// None if the files must be read as one timeline. That does not depend on the number of threads.
@@ -52,7 +55,8 @@ pub fn read_side_by_side(paths: &[PathBuf], together: &Files, reading: Reading) 
         file.progress = progress.clone();
         Ok(file)
     })?;
-    let Some((mut analysis, seen)) = read.filter(|(_, seen)| seen.starts.last() < seen.ends.first()) else {
+    let is_sound = |seen: &Seen| !seen.may_be_one_host() && !nodes.may_fit_one_table(seen.overflows);
+    let Some((mut analysis, seen)) = read.filter(|(_, seen)| is_sound(seen)) else {
         progress.store(0, Ordering::Relaxed);
         crate::memory::return_free_pages();
         return Ok(None);
@@ -69,36 +73,50 @@ impl<'a> Nodes<'a> {
         let mut files = paths.iter().map(|path| Ok((path.metadata()?.len(), &**path))).collect::<Result<Vec<_>>>()?;
         files.sort_by(|a, b| b.cmp(a));
         let bytes: u64 = files.iter().map(|&(size, _)| size).sum();
-        let is_worth_it = bytes > LEAST_BYTES * files.len() as u64 && reading.selection.description.is_none();
-        let plan = is_worth_it.then(|| reading.budget.for_nodes(crate::units::share(files[0].0, bytes), reading.keys));
-        Ok(plan.flatten().map(|(at_once, budget)| Nodes {
+        let is_worth_it =
+            bytes > LEAST_BYTES * files.len() as u64 && crate::units::share(files[0].0, bytes) <= LARGEST_SHARE;
+        if !is_worth_it || reading.selection.description.is_some() {
+            return Ok(None);
+        }
+        Ok(reading.budget.for_nodes(files.len(), reading.keys).map(|(at_once, budget)| Nodes {
             paths: files.into_iter().map(|(_, path)| path).collect(),
             at_once,
             each: Reading { budget, shows_progress: false, ..reading },
-            merged_bytes: budget.merged(reading.keys),
         }))
     }
 
     fn read(&self, open: impl Fn(&Path, bool) -> Result<Files> + Sync) -> Result<Option<(Analysis, Seen)>> {
-        let mut merger = Merger::new(self.merged_bytes);
+        let mut merger = Merger::new(self.each.budget.merged(self.each.keys));
         let mut seen = Seen::default();
         for paths in self.paths.chunks(self.at_once) {
             let each = Reading { threads: self.each.threads.div_ceil(paths.len()), ..self.each };
-            let analyses: Vec<_> = paths.par_iter().map(|path| each.analyze(open(path, each.is_threaded())?)).collect();
-            for (path, analysis) in paths.iter().zip(analyses) {
+            let analyze = |path: &&Path| {
+                let mut analyzer = each.analyzer(each.selection.clone());
+                analyzer.is_one_node = true;
+                each.analyze_with(analyzer, open(path, each.is_threaded())?)
+            };
+            for (path, analysis) in paths.iter().zip(paths.par_iter().map(analyze).collect::<Vec<_>>()) {
                 let name = super::hosts::name_of(path);
-                let analysis = Analysis { sources: [format!("{HOST}{name}")].into(), ..analysis? };
-                if !stands_alone(&analysis.whole) || !seen.add_if_apart(&analysis.whole) {
+                let analysis = Analysis { sources: loopback::sources_of(&name), ..analysis? };
+                if !stands_alone(&analysis.whole) || seen.meets(&analysis.whole) {
                     return Ok(None);
                 }
+                seen.add(&analysis.whole);
                 merger.add(Part::new(&name, analysis))?;
             }
+            crate::memory::return_free_pages();
         }
         Ok(Some((analysis::merge(merger.into_parts())?, seen)))
     }
+
+    /// Whether the keys that did not fit the tables of so many nodes could be exact with all of the memory.
+    fn may_fit_one_table(&self, overflows: usize) -> bool {
+        (1..=self.at_once).contains(&overflows) && overflows < self.paths.len()
+    }
 }
 
-/// Whether it needs no other file's packets, secrets or memory. A replica's stream and the cluster bus are in two files.
+/// Whether it needs no other file's packets or secrets, and no more memory for its connections. A replica's stream and the
+/// cluster bus are in two files.
 fn stands_alone(Summary { quality, slots, .. }: &Summary) -> bool {
     !quality.is_mostly_one_way()
         && !quality.tls.contains_key(&Tls::NoKey)
@@ -109,20 +127,23 @@ fn stands_alone(Summary { quality, slots, .. }: &Summary) -> bool {
 
 impl Seen {
     /// A copy of the same packets, a proxy's hop and a redirect all show as a slot in common.
-    fn add_if_apart(&mut self, summary: &Summary) -> bool {
-        let slots: BTreeSet<_> = summary.slots.values().flat_map(|slots| slots.keys().copied()).collect();
-        let (loopbacks, others): (Vec<_>, Vec<_>) = summary
-            .servers
-            .keys()
-            .filter(|name| self.servers.contains(*name))
-            .partition(|name| loopback::is_loopback(name));
-        let is_apart = others.is_empty() && self.slots.is_disjoint(&slots);
-        self.are_several_hosts |= !loopbacks.is_empty();
-        self.slots.extend(slots);
+    fn meets(&self, summary: &Summary) -> bool {
+        self.slots.meets(&summary.used_slots())
+            || summary.servers.keys().any(|name| self.servers.contains(name) && !loopback::is_loopback(name))
+    }
+
+    fn add(&mut self, summary: &Summary) {
+        self.are_several_hosts |= summary.servers.keys().any(|name| self.servers.contains(name));
+        self.slots.add_all(&summary.used_slots());
         self.servers.extend(summary.servers.keys().cloned());
         self.starts.extend(summary.span().map(|(start, _)| start));
         self.ends.extend(summary.span().map(|(_, end)| end));
-        is_apart
+        self.overflows += usize::from(summary.keys.are_bounded);
+    }
+
+    /// Files with one loopback address can follow each other, unless all cover one moment.
+    fn may_be_one_host(&self) -> bool {
+        self.are_several_hosts && self.starts.last() >= self.ends.first()
     }
 }
 
@@ -159,13 +180,16 @@ mod tests {
         Some(script)
     }
 
+    fn decoding() -> Decoding {
+        Decoding::from_arg_matches(&Decoding::augment_args(clap::Command::new("")).get_matches_from([""])).unwrap()
+    }
+
     /// The reports side by side, if that is allowed, and as one timeline.
     fn reports(more: impl Fn(usize) -> Option<Script>) -> (Option<Value>, Value) {
         let folder = tempfile::tempdir().unwrap();
         let paths: Vec<_> = (0..3).map(|node| folder.path().join(format!("node{node}"))).collect();
         paths.iter().zip(0..).for_each(|(path, node)| std::fs::write(path, capture(node, &more)).unwrap());
-        let matches = Decoding::augment_args(clap::Command::new("")).get_matches_from([""]);
-        let (decoding, selection) = (&Decoding::from_arg_matches(&matches).unwrap(), &Default::default());
+        let (decoding, selection) = (&decoding(), &Default::default());
         let report = |mut analysis| {
             serde_json::to_value(Report::new(&mut analysis, &Default::default(), Default::default())).unwrap()
         };
@@ -186,13 +210,22 @@ mod tests {
 
     #[test]
     fn side_by_side_gives_the_exact_tables_of_one_timeline() {
-        let (apart, together) = reports(|_| None);
+        // One file goes on after its node's last command.
+        let idle_end = |node| {
+            let mut script = Script { now: START + 3_000_000_000, ..Script::joined("10.0.1.2:40000", "10.0.0.3:6379") };
+            script.handshake();
+            (node == 2).then_some(script)
+        };
+        let (apart, together) = reports(idle_end);
         let apart = apart.unwrap();
         assert_eq!(
             apart["key_table"],
             serde_json::json!({"distinct_keys": 6000, "distinct_keys_error": 0, "exact": true})
         );
-        for table in ["capture", "totals", "quality", "keys", "patterns", "commands", "clients", "slots"] {
+        for table in [
+            "capture", "totals", "quality", "keys", "patterns", "commands", "clients", "slots", "servers", "cluster",
+            "timeline",
+        ] {
             assert_eq!(apart[table], together[table], "{table}");
         }
     }
@@ -212,6 +245,24 @@ mod tests {
         assert!(reports(foreign_key).0.is_none());
         assert!(reports(common_server).0.is_none());
         assert!(reports(gossip).0.is_none());
+    }
+
+    #[test]
+    fn so_are_they_if_only_a_few_have_more_keys_than_fit() {
+        let decoding = &decoding();
+        let reading = Reading {
+            decoding,
+            selection: &Default::default(),
+            budget: Default::default(),
+            keys: 0,
+            threads: 1,
+            shows_progress: false,
+        };
+        let again = |count, at_once| {
+            let nodes = Nodes { paths: vec![Path::new(""); count], at_once, each: reading };
+            (0..=count).filter(|&overflows| nodes.may_fit_one_table(overflows)).collect::<Vec<_>>()
+        };
+        assert_eq!([again(3, 2), again(6, 2), again(3, 3)], [[1, 2]; 3]);
     }
 
     #[test]

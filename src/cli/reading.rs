@@ -22,7 +22,10 @@ pub struct Reading<'a> {
 
 impl Reading<'_> {
     pub fn analyze(&self, captures: Files) -> Result<Analysis> {
-        let mut analyzer = self.analyzer(self.selection.clone());
+        self.analyze_with(self.analyzer(self.selection.clone()), captures)
+    }
+
+    pub fn analyze_with(&self, mut analyzer: Analyzer, captures: Files) -> Result<Analysis> {
         analyzer.has_several_sources = captures.are_several();
         let fingerprint = captures.fingerprint();
         let progress = self.shows_progress.then(|| Progress::show(&captures));

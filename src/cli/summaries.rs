@@ -91,7 +91,7 @@ pub fn this_host() -> String {
 
 /// The sources of what is captured here and now.
 pub fn here() -> BTreeSet<String> {
-    [format!("{}{}", loopback::HOST, crate::printable::text(this_host().as_bytes()))].into()
+    loopback::sources_of(&crate::printable::text(this_host().as_bytes()))
 }
 
 #[cfg(test)]
