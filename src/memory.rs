@@ -11,6 +11,8 @@ pub struct Budget {
     table_share: f64,
     /// The tables of hosts, patterns, tags and the like have this fraction of their usual rows.
     row_divisor: usize,
+    /// The connections get this fraction of their usual part.
+    connection_divisor: usize,
     /// The process has no room for tables of their usual size.
     is_small: bool,
 }
@@ -31,7 +33,13 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget { bytes, table_share: 1.0, row_divisor: 1, is_small: bytes < 3 * Budget::LEAST_BYTES }
+        Budget {
+            bytes,
+            table_share: 1.0,
+            row_divisor: 1,
+            connection_divisor: 1,
+            is_small: bytes < 3 * Budget::LEAST_BYTES,
+        }
     }
 
     pub fn is_small(self) -> bool {
@@ -60,7 +68,7 @@ impl Budget {
 
     /// The most that connections may hold.
     pub fn connections(self) -> usize {
-        self.flexible() / 3 * 2
+        self.flexible() / 3 * 2 / self.connection_divisor
     }
 
     /// The key table gets what connections and the other tables have never needed.
@@ -156,7 +164,8 @@ impl Budget {
             return None;
         }
         let at_once = nodes.div_ceil(nodes.div_ceil(most));
-        Some((at_once, Budget { bytes: self.bytes / at_once, ..self }))
+        // Each has tables of the usual size, and the connections of one server only.
+        Some((at_once, Budget { bytes: self.bytes / at_once, connection_divisor: 2, ..self }))
     }
 
     /// The two sides are held at the same time.
