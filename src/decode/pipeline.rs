@@ -33,8 +33,9 @@ pub(crate) fn run_stages(source: impl Decodable, settings: Settings, threads: us
     let line = Line::new(stages, in_flight);
     std::thread::scope(|scope| {
         let _closing = Closing(&line);
-        for _ in 0..helpers {
-            scope.spawn(|| line.work());
+        for number in 0..helpers {
+            let line = &line;
+            scope.spawn(move || line.work(number));
         }
         let decoded = source.decode(settings, &mut |batch| line.feed(batch));
         line.drain();

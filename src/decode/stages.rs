@@ -12,7 +12,7 @@ pub type Stage<'a> = &'a mut (dyn FnMut(Batch, &mut Vec<Batch>) -> bool + Send);
 
 pub struct Stages<'a> {
     pub all: Vec<Stage<'a>>,
-    /// The place of the one with the most work and state. The source leaves it in another core's cache, if there is one.
+    /// The place of the one with the most work and state. It keeps to one thread, and so to one cache and one heap.
     pub heaviest: usize,
 }
 
@@ -95,12 +95,12 @@ impl<'a> Line<'a> {
         drop(self.help_until(self.lock(), 0));
     }
 
-    /// For any other thread: runs stages until the line is closed.
-    pub fn work(&self) {
+    /// For any other thread, with its number from 0: runs stages until the line is closed.
+    pub fn work(&self, number: usize) {
         let _closing = Closing(self);
         let mut state = self.lock();
         while !state.is_closed {
-            state = match state.ready().max_by_key(|&place| (place == self.heaviest, place)) {
+            state = match self.next_work(&state, number == 0) {
                 Some(place) => self.run(state, place),
                 None => self.sleep(state),
             };
@@ -112,8 +112,14 @@ impl<'a> Line<'a> {
         self.most_bytes / 4 * 3
     }
 
+    /// The heaviest stage for the thread that owns it, and otherwise the last that can run.
+    fn next_work(&self, state: &State, owns_heaviest: bool) -> Option<usize> {
+        let allowed = state.ready().filter(|&place| owns_heaviest || place != self.heaviest);
+        allowed.max_by_key(|&place| (place == self.heaviest, place))
+    }
+
     fn work_for_source(&self, state: &State) -> Option<usize> {
-        state.ready().filter(|&place| place != self.heaviest || self.most_bytes == 0).max()
+        self.next_work(state, self.most_bytes == 0)
     }
 
     fn help_until<'line>(&'line self, mut state: Held<'line, 'a>, bytes: usize) -> Held<'line, 'a> {
@@ -198,7 +204,8 @@ mod tests {
         let line = Line::new(stages, if helpers == 0 { 0 } else { 8 * Batch::default().bytes() });
         std::thread::scope(|scope| {
             let _closing = Closing(&line);
-            (0..helpers).for_each(|_| drop(scope.spawn(|| line.work())));
+            let line = &line;
+            (0..helpers).for_each(|number| drop(scope.spawn(move || line.work(number))));
             let batch = |number| Batch { footprint: number, is_oversized: number == 77, ..Batch::default() };
             let fed = (0..3000)
                 .inspect(|&number| before_each(number))
