@@ -71,18 +71,17 @@ fn compare(name: &str, targets: Option<[f64; 2]>) -> [f64; 2] {
 }
 
 fn nodes() {
-    // Just below the default, there is no room for two at once.
-    const WAYS: [(&str, &str); 3] =
-        [("One thread", "--threads 1"), ("Side by side", ""), ("As one timeline", "--memory 255M")];
-    let files = captures::nodes().join(" ");
-    let run = |options| Cost::of(RESPTAP, &format!("analyze {files} {options}").split_whitespace().collect::<Vec<_>>());
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| WAYS.map(|(_, options)| run(options))).collect();
+    let (files, whole) = captures::nodes();
+    let files = files.join(" ");
+    let ways = [("", format!("{whole} --threads 1")), ("In one file", whole), ("In a file each", files.clone())];
+    let run = |input: &str| Cost::of(RESPTAP, &format!("analyze {input}").split(' ').collect::<Vec<_>>());
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| ways.each_ref().map(|(_, input)| run(input))).collect();
     let costs = [0, 1, 2].map(|way| median(rounds.iter().map(|round| round[way])));
     println!(
-        "\n| {:.2}M commands of three nodes | Wall against one thread | Peak memory |\n|---|--:|--:|",
+        "\n| {:.2}M commands of three nodes | Wall against one file on one thread | Peak memory |\n|---|--:|--:|",
         commands(&files) / 1e6
     );
-    for ((way, _), cost) in WAYS.iter().zip(costs).skip(1) {
+    for ((way, _), cost) in ways.iter().zip(costs).skip(1) {
         println!("| {way} | {:.2} | {:.0} MiB |", cost.wall / costs[0].wall, cost.peak_mib);
     }
 }

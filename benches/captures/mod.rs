@@ -36,17 +36,18 @@ pub fn path(name: &str) -> String {
     path
 }
 
-/// One file for each node of a cluster.
-pub fn nodes() -> [String; 3] {
+/// One file for each node of a cluster, and one of them all.
+pub fn nodes() -> ([String; 3], String) {
     let paths = NODES.map(|port| format!("{FOLDER}/node-{port}.pcap"));
-    if !paths.iter().all(|path| Path::new(path).exists()) {
-        let (_cluster, whole) = (Cluster::start(), format!("{FOLDER}/partial.pcap"));
+    let whole = format!("{FOLDER}/nodes.pcap");
+    if !paths.iter().chain([&whole]).all(|path| Path::new(path).exists()) {
+        let _cluster = Cluster::start();
         lab::record(Path::new(&whole), "", || in_parallel(3, |number| shard(usize::from(number) - 1)));
         for (path, port) in paths.iter().zip(NODES) {
             lab::run("tcpdump", &format!("-Z root -r {whole} -w {path} port {port}"));
         }
     }
-    paths
+    (paths, whole)
 }
 
 /// Half a million reads and writes of the node's own keys, in pipelines of four.
