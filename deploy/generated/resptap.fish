@@ -72,7 +72,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l pattern -d '
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s h -l help -d 'Print help'
@@ -125,7 +125,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l pattern -d 'Gro
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
@@ -178,7 +178,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l pattern -d 'Gro
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l fail-on-regression -d 'Exit with 1 on a new warning, or a significant rise in failures, misses, p50 or p99'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
@@ -216,7 +216,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand trace" -l pattern -d 'Gr
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
-complete -c resptap -n "__fish_resptap_using_subcommand trace" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
@@ -258,7 +258,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -l pattern -d 'Gr
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l threads -d 'Threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
