@@ -60,7 +60,7 @@ fn shard(node: usize) {
         (key, _) => request(&format!("GET {key}")),
     };
     for _ in 0..500_000 / 4 / clients.len() {
-        clients.iter_mut().for_each(|client| _ = client.write(&[(); 4].map(|()| command()).concat()));
+        clients.iter_mut().for_each(|client| client.write(&[(); 4].map(|()| command()).concat()));
         clients.iter_mut().for_each(|client| (0..4).for_each(|_| drop(client.read())));
     }
 }
