@@ -179,8 +179,7 @@ pub fn tighten_allocator() {
     set_allocator(128 << 10, 128 << 10);
 }
 
-/// The same for buffers that are larger than a batch, which costs no time. A stage leaves its holes in the heap of each
-/// thread that has run it.
+/// The same for buffers that are larger than a batch, which costs no time. Each thread has a heap, and so holes, of its own.
 pub fn tighten_allocator_for_tables() {
     set_allocator(512 << 10, 2 << 20);
 }

@@ -339,11 +339,9 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
     #[cold]
     fn make_room(&mut self) {
         let target = self.budget - self.budget / 8;
-        for id in 0..self.entries.len() {
-            if let Some(session) = self.entries[id].as_mut().and_then(|entry| entry.session.as_mut()) {
-                P::trim(session);
-                self.review(id as StreamId);
-            }
+        self.trim_all();
+        if self.footprint <= target {
+            return;
         }
         let by_worth = self.ranked(|entry| (entry.worth(), entry.last_seen));
         let (cheap, dear) = by_worth.split_at(by_worth.partition_point(|((worth, _), _)| *worth < Worth::Silent));
@@ -361,6 +359,15 @@ impl<T: Transport, P: Protocol> Streams<T, P> {
             if self.footprint > target {
                 self.protocol.quality().pass(Limit::Connections);
                 self.remove(id);
+            }
+        }
+    }
+
+    fn trim_all(&mut self) {
+        for id in 0..self.entries.len() {
+            if let Some(session) = self.entries[id].as_mut().and_then(|entry| entry.session.as_mut()) {
+                P::trim(session);
+                self.review(id as StreamId);
             }
         }
     }
