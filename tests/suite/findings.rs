@@ -362,12 +362,12 @@ fn a_closed_port_is_found_unless_the_client_then_tries_the_other_loopback_addres
 fn a_node_that_is_down_puts_no_other_out_of_balance() {
     use crate::lab::pcap::{CLIENT, ETHERNET, SERVER, START, Script, pcap};
     use crate::lab::troubles::{Network, node_of};
-    let kinds = |refuses: bool| {
+    let kinds = |loads: [usize; 8], stops: bool, refuses: bool| {
         let mut network = Network::default();
         for time in 0..12_000 {
-            let node = [0, 1, 2, 0, 1, 2, 0, 0][time as usize % 8];
+            let node = loads[time as usize % 8];
             let mut keys = (7 * time..).map(|id| format!("item:{id}"));
-            if node < 2 || time < 3000 {
+            if node < 2 || time < 3000 || !stops {
                 network.call(time, 1, 0, &["GET", &keys.find(|key| node_of(key) == node).unwrap()], "$1\r\nv\r\n");
             }
         }
@@ -387,5 +387,7 @@ fn a_node_that_is_down_puts_no_other_out_of_balance() {
             .map(|it| it["kind"].as_str().unwrap().to_owned())
             .collect::<Vec<_>>()
     };
-    assert_eq!([kinds(false), kinds(true)], [["node-imbalance"], ["server-down"]]);
+    let (even, uneven) = ([0, 1, 2, 0, 1, 2, 0, 0], [0, 0, 0, 1, 0, 0, 0, 2]);
+    assert_eq!([kinds(even, true, false), kinds(even, true, true)], [["node-imbalance"], ["server-down"]]);
+    assert_eq!(kinds(uneven, false, true), ["server-down", "node-imbalance"]);
 }

@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 pub struct NodeLoads<'a> {
     /// Those in which all nodes were watched, and none was down.
     pub steps: Vec<Step>,
+    /// In some step a node refused connections and served next to nothing.
+    pub had_an_outage: bool,
     nodes: &'a [&'a Node],
     /// For each node, the slots that were busy at times.
     busy_slots: Vec<BTreeMap<u16, Series<u64>>>,
@@ -55,24 +57,28 @@ impl<'a> NodeLoads<'a> {
                 }
             }
         }
-        let is_node = |name: &str| nodes.binary_search_by_key(&name, |node| &node.name).is_ok();
-        let outages = context.incidents.of_kind("server-down").filter(|it| is_node(it.subject.name()));
-        let down: Spans = outages.flat_map(|it| it.windows.iter()).collect();
-        let step = |(start, uses)| {
+        let refusals: Vec<_> = nodes.iter().map(|node| refusals_of(node, context)).collect();
+        let mut had_an_outage = false;
+        let step = |(start, uses): (Nanos, Vec<u64>)| {
             let bounds = Span { start, end: start + width };
             let time = context.summary.spans.within(bounds);
             let was_watched = |node: &&Node| {
                 let server = context.summary.servers.get(&node.name);
                 server.is_some_and(|it| it.watched.within(bounds).seconds() >= WATCHED_SHARE * time.seconds())
             };
+            let mean = uses.iter().sum::<u64>() / nodes.len() as u64;
+            let is_down = |(refusals, &uses): (&Spans, &u64)| refusals.within(bounds).length() > 0 && uses <= mean / 10;
+            let has_outage = refusals.iter().zip(&uses).any(is_down);
+            had_an_outage |= has_outage;
             let uses = if weighs_time {
                 nodes.iter().map(|node| time_for_keys(node, bounds, context)).collect()
             } else {
                 uses
             };
-            (nodes.iter().all(was_watched) && down.within(bounds).length() == 0).then_some(Step { start, time, uses })
+            (nodes.iter().all(was_watched) && !has_outage).then_some(Step { start, time, uses })
         };
-        NodeLoads { steps: uses.into_iter().filter_map(step).collect(), nodes, busy_slots }
+        let steps = uses.into_iter().filter_map(step).collect();
+        NodeLoads { steps, had_an_outage, nodes, busy_slots }
     }
 
     /// Each node's uses in these steps.
@@ -103,6 +109,11 @@ impl<'a> NodeLoads<'a> {
         };
         self.nodes.iter().zip(&self.busy_slots).zip(self.sum(steps)).map(of_node).collect()
     }
+}
+
+fn refusals_of(node: &Node, context: &Context) -> Spans {
+    let own = context.incidents.of_kind("server-down").filter(|it| it.subject.name() == node.name);
+    own.flat_map(|it| it.windows.iter()).collect()
 }
 
 /// In microseconds. Keys are taken to have had the same part of its time all along.

@@ -92,6 +92,7 @@ impl Detector for Imbalance {
         // Otherwise the totals decide, if the time that all nodes were watched bears them out.
         let all: Vec<_> = loads.steps.iter().collect();
         let is_uneven = match all.is_empty() {
+            _ if loads.had_an_outage => false,
             true => nodes.iter().all(|node| node.watched == 1.0),
             false => overloaded(&loads.sum(&all), 1.0, cluster).is_some(),
         };
