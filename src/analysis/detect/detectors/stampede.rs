@@ -35,12 +35,17 @@ const REFILL_PATIENCE: Nanos = 10 * SECOND;
 const REFILL_LEVELS: Levels = [10.0, 1000.0];
 const PLACES: usize = 4096;
 const MOST_HERDS: usize = 1024;
+/// Of one herd. Each may have a few, and the rest come out of a number that all share.
 const MOST_MEMBERS: usize = 4096;
+const FEW_MEMBERS: usize = 32;
+const SHARED_MEMBERS: usize = 1 << 15;
 
 pub struct Stampedes {
     latest: Box<[LatestMiss; PLACES]>,
     herds: HashMap<u32, Herd>,
     ended: Vec<Herd>,
+    /// How many of the shared members are taken.
+    shared: usize,
 }
 
 /// The latest key to miss here. A herd is followed from its third connection on, so the first two are kept.
@@ -70,7 +75,12 @@ struct Herd {
 
 impl Default for Stampedes {
     fn default() -> Self {
-        Stampedes { latest: Box::new([LatestMiss::default(); PLACES]), herds: HashMap::new(), ended: Vec::new() }
+        Stampedes {
+            latest: Box::new([LatestMiss::default(); PLACES]),
+            herds: HashMap::new(),
+            ended: Vec::new(),
+            shared: 0,
+        }
     }
 }
 
@@ -98,6 +108,7 @@ impl Detector for Stampedes {
         };
         let ended = self.ended.drain(..).chain(self.herds.extract_if(is_over).map(|(_, herd)| herd));
         let mut stampedes: Vec<_> = ended.filter(Herd::is_stampede).collect();
+        self.shared = self.herds.values().map(|herd| herd.members.len().saturating_sub(FEW_MEMBERS)).sum();
         stampedes.sort_by_key(|herd| herd.span.start);
         let note = |herd: Herd| {
             Incident::new(KIND, Subject::key(&herd.name), window, herd.span, herd.misses + herd.refills)
@@ -181,7 +192,7 @@ impl Stampedes {
         match self.herds.get_mut(&identity) {
             Some(herd) if !is_over(herd) => {
                 latest.links = FOLLOWED;
-                return herd.add_miss(access);
+                return herd.add_miss(access, &mut self.shared);
             }
             Some(_) => self.ended.extend(
                 self.herds.remove(&identity).filter(|herd| herd.is_stampede() && self.ended.len() < MOST_HERDS),
@@ -205,7 +216,7 @@ impl Stampedes {
             senders: Senders::default(),
         };
         latest.links = FOLLOWED;
-        herd.add_miss(access);
+        herd.add_miss(access, &mut self.shared);
         self.herds.insert(identity, herd);
     }
 
@@ -231,16 +242,21 @@ impl Stampedes {
 }
 
 impl Herd {
-    fn add_miss(&mut self, access: &Access) {
+    fn add_miss(&mut self, access: &Access, shared: &mut usize) {
         if self.name != access.name {
             return;
         }
         self.misses += 1;
         self.last_miss = access.time();
         self.span.add(access.time());
-        self.senders.add(access.host());
-        if self.members.len() < MOST_MEMBERS {
+        let before = self.members.len();
+        let has_room = before < FEW_MEMBERS || *shared < SHARED_MEMBERS;
+        if has_room && before < MOST_MEMBERS {
             self.members.entry(access.exchange.link.id).or_default();
+            *shared += usize::from(self.members.len() > before.max(FEW_MEMBERS));
+        }
+        if has_room || self.senders.includes(access.host()) {
+            self.senders.add(access.host());
         }
     }
 
@@ -286,5 +302,26 @@ mod tests {
         for scene in [missing(7, 1, 7), missing(12, 1, 1), missing(8, 1100, 8)] {
             assert_eq!(findings_in(scene), [""; 0]);
         }
+    }
+
+    #[test]
+    fn many_large_herds_share_their_room() {
+        use super::{Detector, FEW_MEMBERS, SHARED_MEMBERS, Stampedes};
+        let mut scene = Scene::default();
+        let line = (0..200).fold("MGET".to_owned(), |line, id| format!("{line} page:{id}"));
+        for port in 1..=400 {
+            scene.call(
+                port.into(),
+                Conn { port, ..Conn::from(1) },
+                &line,
+                &format!("*200\r\n{}", "$-1\r\n".repeat(200)),
+            );
+        }
+        let mut stats = crate::analysis::stats::Stats::new(Default::default(), Default::default(), None);
+        let mut stampedes = Stampedes::default();
+        scene.play(|batch| stats.add(batch, 0, &mut |chunk| stampedes.observe(chunk)));
+        let herds = stampedes.herds.values();
+        assert!(herds.len() > 150 && herds.clone().all(|herd| herd.misses == 400));
+        assert_eq!(herds.map(|herd| herd.members.len() - FEW_MEMBERS).sum::<usize>(), SHARED_MEMBERS);
     }
 }
