@@ -123,6 +123,21 @@ fn version_1_opens_whole_with_every_kind_of_evidence() {
 }
 
 #[test]
+fn version_2_opens_whole_with_every_kind_of_evidence() {
+    for name in ["incident", "troubles", "filtered", "troubles-redacted", "hosts"] {
+        let released = zstd::decode_all(std::fs::File::open(format!("fixtures/version-2-{name}.json.zst")).unwrap());
+        let mut released: Value = serde_json::from_slice(&released.unwrap()).unwrap();
+        // Findings are judged anew, so their sentences and advice may improve.
+        for finding in released["findings"].as_array_mut().unwrap() {
+            let fields = finding.as_object_mut().unwrap();
+            fields.retain(|field, _| !["evidence", "remedy", "actions", "prediction"].contains(&field.as_str()));
+        }
+        let report = json(&format!("analyze fixtures/version-2-{name}.resptap --top all"));
+        assert_eq!(first_lost(&released, &report), None, "{name}");
+    }
+}
+
+#[test]
 fn a_damaged_or_newer_summary_is_refused_by_name() {
     let (scratch, sound) = (Scratch::new(), std::fs::read("fixtures/version-1.resptap").unwrap());
     let mut random = fastrand::Rng::with_seed(1);
