@@ -270,7 +270,7 @@ impl Stats {
         self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
-        let is_usual = command.is_usual && !request.is_claim && !mark.class.is_error();
+        let is_usual = command.is_usual && !request.is_claim() && !mark.class.is_error();
         let keys = [first_key, accesses.len() as u16];
         Item { event, server, is_usual, route, bytes: mark.bytes(), server_ns: mark.server_ns, keys }
     }

@@ -1,20 +1,31 @@
 //! The commands that were used on one key.
 
 use crate::analysis::summary::{SharedNames, Shares};
-use crate::decode::command::CLAIM;
+use crate::decode::command::Variant;
 use crate::decode::session::Request;
 
-/// A command's id, or the number that stands for a claim.
+/// A command's id, or from [`FIRST_VARIANT`] on a [`Variant`].
 #[derive(Clone, Copy, PartialEq)]
 pub struct Verb(u16);
 
-const CLAIMING: Verb = Verb(u16::MAX);
+const FIRST_VARIANT: u16 = u16::MAX - Variant::ALL.len() as u16;
 const MOST: usize = 64;
 
 impl Verb {
     #[inline(always)]
     pub fn of(request: &Request) -> Verb {
-        if request.is_claim { CLAIMING } else { Verb(request.command.id.min(usize::from(u16::MAX - 1)) as u16) }
+        match request.variant {
+            Some(variant) => Verb(FIRST_VARIANT + variant as u16),
+            None => Verb(request.command.id.min(usize::from(FIRST_VARIANT - 1)) as u16),
+        }
+    }
+
+    /// `commands` holds the name of each id.
+    fn name<'a>(self, commands: &[&'a str]) -> Option<&'a str> {
+        match self.0.checked_sub(FIRST_VARIANT) {
+            Some(variant) => Some(Variant::ALL[usize::from(variant)].name()),
+            None => commands.get(usize::from(self.0)).copied(),
+        }
     }
 }
 
@@ -37,10 +48,9 @@ impl Verbs {
 
     /// All uses, and those in vain. `commands` holds the name of each id.
     pub fn by_name<const N: usize>(&self, commands: &[&str], names: &mut SharedNames) -> [Shares<N>; 2] {
-        let name = |verb: Verb| if verb == CLAIMING { Some(&CLAIM) } else { commands.get(usize::from(verb.0)) };
         [0, 1].map(|kind| {
             let rows = self.0.iter().filter(|(_, uses)| uses[kind] > 0);
-            Shares::new(rows.filter_map(|&(verb, uses)| Some((names.get(name(verb)?), uses[kind]))), 0, 0)
+            Shares::new(rows.filter_map(|&(verb, uses)| Some((names.get(verb.name(commands)?), uses[kind]))), 0, 0)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! What a key is for, as its commands show.
 
-use crate::decode::command::Purpose;
+use crate::decode::command::{Purpose, Variant};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -38,16 +38,14 @@ impl KeyRole {
         let is_held_in_turn =
             4 * count(&|name| Purpose::of(name) == Purpose::Claim) > writes && part(Purpose::Delete) > 0.0;
         let is_ranking = 2 * count(&|name| matches!(name, "ZRANGE" | "ZREVRANGE")) > all && part(Purpose::Count) > 0.0;
-        // Whoever asks whether there is something, or what is due, waits for a change.
-        let is_polled =
-            2 * count(&|name| matches!(name, "EXISTS" | "HLEN" | "SCARD" | "ZCARD" | "ZCOUNT" | "ZRANGEBYSCORE")) > all;
+        let is_polled = 2 * count(&asks_for_news) > all;
         match () {
             _ if part(Purpose::Watch) >= SOME => KeyRole::Transaction,
             _ if count(&|name| name.starts_with('X')) > 0 => KeyRole::Stream,
             _ if part(Purpose::Pop) >= SOME || part(Purpose::Push) >= 0.5 && !is_log => KeyRole::Queue,
             _ if 2 * count(&|name| name == "LLEN") > all => KeyRole::Queue,
             // Its entries come and go, as those of work in progress do.
-            _ if 8 * count(&|name| matches!(name, "HDEL" | "LREM" | "SREM" | "ZREM")) > all
+            _ if 8 * count(&|name| matches!(name, "HDEL" | "HGETDEL" | "LREM" | "SREM" | "ZREM")) > all
                 && part(Purpose::Claim) < SOME =>
             {
                 KeyRole::Queue
@@ -59,6 +57,7 @@ impl KeyRole {
                 KeyRole::Other
             }
             _ if part(Purpose::Claim) >= SOME || is_held_in_turn => KeyRole::Lock,
+            _ if count(&|name| name == Variant::CompareAndSet.name()) > 0 => KeyRole::Transaction,
             _ if part(Purpose::Script) >= SOME => KeyRole::Script,
             _ if part(Purpose::Scan) >= 0.5 => KeyRole::Cursor,
             _ if is_read && !is_polled && part(Purpose::Scan) + part(Purpose::Sample) < SOME => KeyRole::CacheEntry,
@@ -79,6 +78,13 @@ impl KeyRole {
             KeyRole::Other => return None,
         })
     }
+}
+
+/// Whoever asks whether there is something, or what is due, waits for a change.
+fn asks_for_news(command: &str) -> bool {
+    let peeks = [Variant::RangeByScore, Variant::FirstOfSortedSet, Variant::FirstOfList];
+    matches!(command, "EXISTS" | "HLEN" | "SCARD" | "ZCARD" | "ZCOUNT" | "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE")
+        || peeks.iter().any(|variant| variant.name() == command)
 }
 
 #[cfg(test)]
@@ -104,6 +110,13 @@ mod tests {
             (&[("EXISTS", 100)], 0, Other),
             (&[("ZRANGEBYSCORE", 100), ("ZADD", 1)], 1, Other),
             (&[("ZREVRANGE", 100), ("ZINCRBY", 50)], 50, CacheEntry),
+            (&[("ZRANGE BYSCORE", 100), ("ZADD", 1)], 1, Other),
+            (&[("ZREVRANGEBYSCORE", 100)], 0, Other),
+            (&[("ZRANGE 0 0", 100), ("ZADD", 1)], 1, Other),
+            (&[("ZRANGE", 100), ("ZADD INCR", 50)], 50, CacheEntry),
+            (&[("INCREX", 100)], 100, Counter),
+            (&[("HSETEX FNX", 100), ("HDEL", 20)], 120, Lock),
+            (&[("GET", 500), ("SET IFEQ", 10)], 10, Transaction),
             (&[("ZSCAN", 100)], 0, Cursor),
             (&[("EVALSHA_RO", 100)], 0, Script),
         ] {

@@ -188,7 +188,8 @@ impl Watched {
         self.uses.in_vain += u64::from(access.is_vain());
         self.uses.server_ns += access.server_ns();
         self.uses.keys_named += u64::from(request.names.key_count());
-        match self.commands.iter_mut().find(|(verb, _)| std::ptr::eq(*verb, request.verb())) {
+        match self.commands.iter_mut().find(|(verb, _)| std::ptr::eq(*verb, request.verb()) || *verb == request.verb())
+        {
             Some((_, count)) => *count += 1,
             None => self.commands.push((request.verb(), 1)),
         }

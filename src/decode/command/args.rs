@@ -1,5 +1,8 @@
 //! A request's arguments, as far as they were kept.
 
+/// No command takes more arguments in a row as options, with their operands.
+pub const MOST_OPTIONS: usize = 12;
+
 /// Where an argument lies in [`Args::bytes`].
 #[derive(Clone, Copy, Debug)]
 pub struct Arg {
@@ -32,6 +35,11 @@ impl<'a> Args<'a> {
     #[inline]
     pub fn is(&self, index: usize, word: &str) -> bool {
         self.get(index).is_some_and(|arg| arg.eq_ignore_ascii_case(word.as_bytes()))
+    }
+
+    /// Whether it starts with a letter, as an option does.
+    pub fn is_word(&self, index: usize) -> bool {
+        self.get(index).and_then(<[u8]>::first).is_some_and(u8::is_ascii_alphabetic)
     }
 
     pub fn integer(&self, index: usize) -> Option<i64> {

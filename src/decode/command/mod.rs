@@ -6,10 +6,12 @@ mod describe;
 mod keys;
 mod purpose;
 mod roles;
+mod set_options;
 mod table;
 
-pub(crate) use args::{Arg, Args};
+pub(crate) use args::{Arg, Args, MOST_OPTIONS};
 pub(crate) use definition::Command;
-pub(crate) use purpose::{CLAIM, Purpose, Vain};
+pub(crate) use purpose::{Purpose, Vain, Variant};
 pub(crate) use roles::{Replies, Role, Topic};
+pub(crate) use set_options::SetOption;
 pub(crate) use table::{CommandTable, digest, is_like_module_command, is_public};

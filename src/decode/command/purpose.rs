@@ -1,7 +1,54 @@
-//! What an application means by a command, as far as its name tells.
+//! What an application means by a command, as far as its name and its options tell.
 
-/// What `SET` is called with that option, because it then does another job.
-pub const CLAIM: &str = "SET NX";
+/// A command whose options make it do another job than its name says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variant {
+    SetIfAbsent,
+    MultiSetIfAbsent,
+    FieldsIfAbsent,
+    CompareAndSet,
+    ScoreIncrement,
+    RangeByScore,
+    /// It reads only the first element, as a worker does to see what is due next.
+    FirstOfSortedSet,
+    FirstOfList,
+}
+
+impl Variant {
+    pub const ALL: [Variant; 8] = [
+        Variant::SetIfAbsent,
+        Variant::MultiSetIfAbsent,
+        Variant::FieldsIfAbsent,
+        Variant::CompareAndSet,
+        Variant::ScoreIncrement,
+        Variant::RangeByScore,
+        Variant::FirstOfSortedSet,
+        Variant::FirstOfList,
+    ];
+
+    /// A key's list of commands shows this name. Saved files hold it, so it never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Variant::SetIfAbsent => "SET NX",
+            Variant::MultiSetIfAbsent => "MSETEX NX",
+            Variant::FieldsIfAbsent => "HSETEX FNX",
+            Variant::CompareAndSet => "SET IFEQ",
+            Variant::ScoreIncrement => "ZADD INCR",
+            Variant::RangeByScore => "ZRANGE BYSCORE",
+            Variant::FirstOfSortedSet => "ZRANGE 0 0",
+            Variant::FirstOfList => "LRANGE 0 0",
+        }
+    }
+
+    pub fn purpose(self) -> Purpose {
+        match self {
+            Variant::SetIfAbsent | Variant::MultiSetIfAbsent | Variant::FieldsIfAbsent => Purpose::Claim,
+            Variant::CompareAndSet => Purpose::Store,
+            Variant::ScoreIncrement => Purpose::Count,
+            Variant::RangeByScore | Variant::FirstOfSortedSet | Variant::FirstOfList => Purpose::Other,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
@@ -39,29 +86,38 @@ pub enum Vain {
 }
 
 impl Purpose {
+    /// From the name of a command or of a [`Variant`].
     pub fn of(name: &str) -> Purpose {
+        if let Some(variant) = Variant::ALL.into_iter().find(|variant| variant.name() == name) {
+            return variant.purpose();
+        }
         match name {
             "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETEX" | "GETSET" => Purpose::Store,
-            CLAIM | "SETNX" | "MSETNX" | "HSETNX" => Purpose::Claim,
-            "INCR" | "INCRBY" | "INCRBYFLOAT" | "DECR" | "DECRBY" | "HINCRBY" | "HINCRBYFLOAT" | "ZINCRBY" => {
-                Purpose::Count
-            }
+            "SETNX" | "MSETNX" | "HSETNX" => Purpose::Claim,
+            "INCR" | "INCRBY" | "INCRBYFLOAT" | "INCREX" | "DECR" | "DECRBY" | "HINCRBY" | "HINCRBYFLOAT"
+            | "ZINCRBY" | "JSON.NUMINCRBY" => Purpose::Count,
             "LPUSH" | "RPUSH" | "LPUSHX" | "RPUSHX" => Purpose::Push,
             "LPOP" | "RPOP" | "LMPOP" | "LMOVE" | "RPOPLPUSH" | "ZPOPMIN" | "ZPOPMAX" | "ZMPOP" | "SPOP" | "BLPOP"
             | "BRPOP" | "BLMPOP" | "BLMOVE" | "BRPOPLPUSH" | "BZPOPMIN" | "BZPOPMAX" | "BZMPOP" | "XREAD"
-            | "XREADGROUP" => Purpose::Pop,
+            | "XREADGROUP" | "JSON.ARRPOP" => Purpose::Pop,
             "WATCH" => Purpose::Watch,
             "HSCAN" | "SSCAN" | "ZSCAN" => Purpose::Scan,
             "EVAL" | "EVAL_RO" | "EVALSHA" | "EVALSHA_RO" | "FCALL" | "FCALL_RO" => Purpose::Script,
-            "EXPIRE" | "PEXPIRE" | "EXPIREAT" | "PEXPIREAT" => Purpose::Expire,
+            "EXPIRE" | "PEXPIRE" | "EXPIREAT" | "PEXPIREAT" | "HEXPIRE" | "HPEXPIRE" | "HEXPIREAT" | "HPEXPIREAT" => {
+                Purpose::Expire
+            }
             "DEL" | "UNLINK" | "GETDEL" | "DELEX" | "DELIFEQ" => Purpose::Delete,
-            "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER" | "TTL" | "PTTL" => Purpose::Sample,
+            "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER" | "VRANDMEMBER" | "TTL" | "PTTL" | "HTTL" | "HPTTL" => {
+                Purpose::Sample
+            }
             "FLUSHDB" | "FLUSHALL" | "SCRIPT FLUSH" | "FUNCTION FLUSH" => Purpose::Flush,
             "CONFIG SET"
             | "REPLICAOF"
             | "SLAVEOF"
             | "FAILOVER"
+            | "CLIENT UNBLOCK"
             | "CLUSTER FAILOVER"
+            | "CLUSTER REPLICATE"
             | "CLUSTER DELSLOTS"
             | "CLUSTER DELSLOTSRANGE"
             | "CLUSTER RESET"

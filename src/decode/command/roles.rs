@@ -1,6 +1,7 @@
 //! What `COMMAND` does not tell: a command's effect on its connection, and the replies it can get.
 
-use super::args::Args;
+use super::args::{Args, MOST_OPTIONS};
+use super::set_options::SetOption;
 
 /// The three kinds of subscription.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +29,8 @@ pub enum Role {
     /// Reads the whole collection with `0 -1`.
     IndexRange,
     ScoreRange,
+    AddScores,
+    VectorSearch,
     ReadStream {
         options: u8,
     },
@@ -59,15 +62,17 @@ impl Role {
             "MGET" => Role::MultiGet,
             "MSET" | "MSETNX" => Role::MultiSet,
             "SET" => Role::TtlOptions(3),
-            "GETEX" => Role::TtlOptions(2),
+            "GETEX" | "HSETEX" | "HGETEX" | "INCREX" => Role::TtlOptions(2),
             "MSETEX" => Role::TtlOptionsAfterPairs,
-            "SETEX" | "EXPIRE" => Role::Ttl { millis: 1000, absolute: false },
-            "PSETEX" | "PEXPIRE" => Role::Ttl { millis: 1, absolute: false },
-            "EXPIREAT" => Role::Ttl { millis: 1000, absolute: true },
-            "PEXPIREAT" => Role::Ttl { millis: 1, absolute: true },
+            "SETEX" | "EXPIRE" | "HEXPIRE" => Role::Ttl { millis: 1000, absolute: false },
+            "PSETEX" | "PEXPIRE" | "HPEXPIRE" => Role::Ttl { millis: 1, absolute: false },
+            "EXPIREAT" | "HEXPIREAT" => Role::Ttl { millis: 1000, absolute: true },
+            "PEXPIREAT" | "HPEXPIREAT" => Role::Ttl { millis: 1, absolute: true },
             "HGETALL" | "HKEYS" | "HVALS" | "SMEMBERS" => Role::WholeCollection,
             "LRANGE" | "ZRANGE" | "ZREVRANGE" => Role::IndexRange,
             "ZRANGEBYSCORE" | "ZREVRANGEBYSCORE" => Role::ScoreRange,
+            "ZADD" => Role::AddScores,
+            "VSIM" => Role::VectorSearch,
             "XREAD" => Role::ReadStream { options: 1 },
             "XREADGROUP" => Role::ReadStream { options: 4 },
             "EVAL" | "EVAL_RO" => Role::Eval,
@@ -125,8 +130,10 @@ impl Role {
         match self {
             Role::TtlOptionsAfterPairs if index == 1 => true,
             Role::TtlOptions(_) | Role::TtlOptionsAfterPairs => {
-                self.first_ttl_option(seen).is_some_and(|at| index >= at)
+                self.first_ttl_option(seen).is_some_and(|first| SetOption::may_stand_at(seen, first, index))
             }
+            Role::AddScores => (2..MOST_OPTIONS).contains(&index) && (2..index).all(|at| seen.is_word(at)),
+            Role::VectorSearch => index + MOST_OPTIONS >= seen.count,
             Role::Ttl { .. } | Role::ClientReply | Role::ClientName | Role::Pause => index == 2,
             Role::IndexRange | Role::ScoreRange => index >= 2,
             Role::ClientInfo => index <= 4,

@@ -2,7 +2,7 @@
 
 use super::names::{Label, Names};
 use super::outcome::Outcome;
-use crate::decode::command::{Args, CLAIM, Command, Purpose, Role, Vain};
+use crate::decode::command::{Args, Command, MOST_OPTIONS, Purpose, Role, SetOption, Vain, Variant};
 use crate::decode::fast_paths;
 use crate::decode::resp::{Kind, Value};
 use crate::time::{MILLISECOND, Nanos};
@@ -25,8 +25,7 @@ pub struct Request {
     pub keys_lost: bool,
     pub blocking: bool,
     pub ran_in_exec: bool,
-    /// It is a `SET` with `NX`.
-    pub is_claim: bool,
+    pub variant: Option<Variant>,
     pub(super) has_scores: bool,
     pub(super) if_nothing: Option<Vain>,
     pub(super) setting: Setting,
@@ -41,6 +40,8 @@ pub(super) enum Setting {
     Pause(u64),
     KeepsTtl,
     WholeCollection,
+    /// A module runs it on a thread of its own.
+    OnModuleThread,
     Database(Option<u32>),
     /// One confirmation for each, or for each current subscription if it names none.
     Topics(u64),
@@ -88,7 +89,7 @@ impl Request {
             keys_lost: false,
             blocking: false,
             ran_in_exec: false,
-            is_claim: false,
+            variant: None,
             has_scores: false,
             if_nothing: command.if_nothing,
             setting: Setting::None,
@@ -102,7 +103,7 @@ impl Request {
             (_, Kind::Null) if self.command.can_miss => Outcome::Miss,
             (_, Kind::String) if self.command.can_miss => Outcome::Hit,
             // With `GET`, a claim returns what the holder had set.
-            (_, Kind::String) if self.is_claim => Outcome::Vain(Vain::Refused),
+            (_, Kind::String) if self.is_claim() => Outcome::Vain(Vain::Refused),
             _ => self.if_nothing.filter(|_| reply.is_nothing()).map_or(Outcome::Done, Outcome::Vain),
         }
     }
@@ -176,13 +177,24 @@ impl Request {
 
     #[inline]
     pub fn purpose(&self) -> Purpose {
-        if self.is_claim { Purpose::Claim } else { self.command.purpose }
+        self.variant.map_or(self.command.purpose, Variant::purpose)
+    }
+
+    /// Whether an option makes it write only what does not exist yet.
+    #[inline]
+    pub fn is_claim(&self) -> bool {
+        self.variant.is_some_and(|variant| variant.purpose() == Purpose::Claim)
     }
 
     /// The name that tells its purpose.
     #[inline]
     pub fn verb(&self) -> &'static str {
-        if self.is_claim { CLAIM } else { &self.command.name }
+        self.variant.map_or(&self.command.name, Variant::name)
+    }
+
+    /// Whether its options leave it to a module's thread. A transaction runs it on the main thread all the same.
+    pub fn asks_for_module_thread(&self) -> bool {
+        self.setting == Setting::OnModuleThread
     }
 
     pub fn reads_whole_collection(&self) -> bool {
@@ -211,11 +223,10 @@ impl Request {
             Role::TtlOptions(_) | Role::TtlOptionsAfterPairs => self.read_ttl_options(args)?,
             Role::Ttl { millis, absolute } => self.set_ttl(args.integer(2)?, millis.into(), absolute)?,
             Role::WholeCollection => self.setting = Setting::WholeCollection,
-            Role::IndexRange | Role::ScoreRange => {
-                self.has_scores = (4..args.list.len()).any(|at| args.is(at, "WITHSCORES"));
-                if self.command.role == Role::IndexRange && args.is(2, "0") && args.is(3, "-1") {
-                    self.setting = Setting::WholeCollection;
-                }
+            Role::IndexRange | Role::ScoreRange => self.read_range(args),
+            Role::AddScores => self.variant = adds_to_a_score(args).then_some(Variant::ScoreIncrement),
+            Role::VectorSearch if !(3..args.list.len()).any(|at| args.is(at, "NOTHREAD")) => {
+                self.setting = Setting::OnModuleThread;
             }
             Role::Pause => self.setting = Setting::Pause(args.integer(2)?.try_into().ok()?),
             Role::Unpause => self.setting = Setting::Pause(0),
@@ -256,21 +267,57 @@ impl Request {
         Some(())
     }
 
+    fn read_range(&mut self, args: &Args) {
+        let has = |word| (4..args.list.len()).any(|at| args.is(at, word));
+        self.has_scores = has("WITHSCORES");
+        if self.command.role == Role::ScoreRange || has("BYLEX") {
+            return;
+        }
+        if has("BYSCORE") {
+            self.variant = Some(Variant::RangeByScore);
+        } else if args.is(2, "0") && args.is(3, "-1") {
+            self.setting = Setting::WholeCollection;
+        } else if args.is(2, "0") && args.is(3, "0") || args.is(2, "-1") && args.is(3, "-1") {
+            let is_list = self.command.name == "LRANGE";
+            self.variant = Some(if is_list { Variant::FirstOfList } else { Variant::FirstOfSortedSet });
+        }
+    }
+
+    /// An option's operand may be a value, and so is all that follows `FIELDS`. Neither is taken for an option.
     fn read_ttl_options(&mut self, args: &Args) -> Option<()> {
-        let mut places = self.command.role.first_ttl_option(args)?..args.list.len();
-        let has = |word| places.clone().any(|at| args.is(at, word));
-        if self.command.name == "SET" {
-            self.is_claim = has("NX");
-            // With `GET`, null is the old value.
-            self.if_nothing = if self.is_claim { Some(Vain::Refused) } else { self.if_nothing }.filter(|_| !has("GET"));
+        let first = self.command.role.first_ttl_option(args)?;
+        let mut returns_old_value = false;
+        let mut at = first;
+        while at < args.list.len().min(first + MOST_OPTIONS) {
+            match SetOption::at(args, at) {
+                SetOption::Ttl { millis, absolute } => {
+                    at += 1;
+                    args.integer(at).and_then(|amount| self.set_ttl(amount, millis, absolute));
+                }
+                SetOption::KeepTtl => self.setting = Setting::KeepsTtl,
+                SetOption::IfAbsent => {
+                    self.if_nothing = Some(Vain::Refused);
+                    self.variant = Some(match self.command.name.as_str() {
+                        "MSETEX" => Variant::MultiSetIfAbsent,
+                        "HSETEX" => Variant::FieldsIfAbsent,
+                        _ => Variant::SetIfAbsent,
+                    });
+                }
+                SetOption::IfEqual => {
+                    at += 1;
+                    self.variant = Some(Variant::CompareAndSet);
+                }
+                SetOption::IfUnequal => at += 1,
+                SetOption::Get => returns_old_value = true,
+                SetOption::Fields => break,
+                SetOption::Other => {}
+            }
+            at += 1;
         }
-        if has("KEEPTTL") {
-            self.setting = Setting::KeepsTtl;
+        if returns_old_value {
+            self.if_nothing = None;
         }
-        let options = [("EX", 1000, false), ("PX", 1, false), ("EXAT", 1000, true), ("PXAT", 1, true)];
-        let option = |at| options.iter().find(|option| args.is(at, option.0)).map(|option| (at, option));
-        let (at, &(_, millis, absolute)) = places.find_map(option)?;
-        self.set_ttl(args.integer(at + 1)?, millis, absolute)
+        Some(())
     }
 
     fn set_ttl(&mut self, amount: i64, millis: i64, absolute: bool) -> Option<()> {
@@ -278,6 +325,11 @@ impl Request {
         self.setting = Setting::Ttl(amount.checked_mul(millis)?.checked_sub(now)?.try_into().ok()?);
         Some(())
     }
+}
+
+/// Whether `INCR` is among the options of a `ZADD`, which end at its first score.
+fn adds_to_a_score(args: &Args) -> bool {
+    (2..args.list.len()).take_while(|&at| args.is_word(at)).any(|at| args.is(at, "INCR"))
 }
 
 /// The bytes of an `MSET` key and its value.

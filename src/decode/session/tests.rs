@@ -35,6 +35,28 @@ fn the_ttl_of_several_keys_stands_after_their_values() {
 }
 
 #[test]
+fn options_tell_what_a_command_does_and_no_value_passes_for_one() {
+    for (request, verb, ttl_ms) in [
+        ("zrange q -inf 5 byscore LIMIT 0 1", "ZRANGE BYSCORE", None),
+        ("ZRANGE q 0 0 WITHSCORES", "ZRANGE 0 0", None),
+        ("ZRANGE q 0 9", "ZRANGE", None),
+        ("ZADD z XX INCR 1 a", "ZADD INCR", None),
+        ("ZADD z 1 INCR", "ZADD", None),
+        ("INCREX n BYINT 1 UBOUND 10 EX 60 ENX", "INCREX", Some(60_000)),
+        ("HSETEX h FNX PX 500 FIELDS 1 a v", "HSETEX FNX", Some(500)),
+        ("HSETEX h FIELDS 2 EX 1234 NX v", "HSETEX", None),
+        ("HGETEX h EX 5 FIELDS 1 a", "HGETEX", Some(5000)),
+        ("HEXPIRE h 7 FIELDS 1 a", "HEXPIRE", Some(7000)),
+        ("MSETEX 1 a v NX", "MSETEX NX", None),
+        ("SET a v IFEQ NX EX 9", "SET IFEQ", Some(9000)),
+    ] {
+        let request = &exchanges(&format!("> {request} | < :1"))[0].request;
+        assert_eq!((request.verb(), request.ttl_ms()), (verb, ttl_ms));
+    }
+    assert!(!exchanges("> ZRANGE q 0 -1 BYSCORE | < *0")[0].request.reads_whole_collection());
+}
+
+#[test]
 fn a_member_and_its_score_are_one_element_in_both_protocols() {
     for reply in ["*4 $1 a $1 1 $1 b $1 2", "*2 *2 $1 a ,1 *2 $1 b ,2"] {
         for request in ["ZRANGE z 0 -1 REV WITHSCORES", "ZRANGEBYSCORE z 0 9 WITHSCORES"] {

@@ -50,8 +50,11 @@ impl Detector for HotWriteKeys {
         let heat = KeyHeat::of(incident, context).filter(|_| !is_explained(incident, context))?;
         let mut commands = incident.evidence.list(COMMANDS).map(|(command, _)| command.name());
         // A counter with a deadline is a rate limit, and one that falls is a stock. Their callers act on each reply.
-        let is_checked =
-            |name: &str| name.starts_with("DECR") || !matches!(Purpose::of(name), Purpose::Count | Purpose::Other);
+        let is_checked = |name: &str| {
+            name.starts_with("DECR")
+                || name == "INCREX"
+                || !matches!(Purpose::of(name), Purpose::Count | Purpose::Other)
+        };
         if heat.role != Some(KeyRole::Counter) || commands.clone().any(is_checked) {
             return heat.verdict(incident, heat.advice_by_role());
         }
