@@ -84,7 +84,9 @@ pub enum Circumstance {
     ProbedServer,
     /// By a kernel that does not tell when bytes reach a socket.
     ProbedWithoutArrivals,
+    /// By a kernel or a release that does not tell when a reply arrived, but only when the client read it.
     ProbedClient,
+    ProbedClientWithArrivals,
     ClientEnded,
     /// Packets were captured beside a server, which had a Unix socket, which had clients.
     LocalServer,
@@ -147,8 +149,10 @@ impl Quality {
 
     /// Then `packets` and their drops count the probes' records.
     pub fn is_probed(&self) -> bool {
-        use Circumstance::{ProbedClient, ProbedServer, ProbedWithoutArrivals};
-        self.circumstances.iter().any(|it| matches!(it, ProbedServer | ProbedWithoutArrivals | ProbedClient))
+        use Circumstance::{ProbedClient, ProbedClientWithArrivals, ProbedServer, ProbedWithoutArrivals};
+        self.circumstances
+            .iter()
+            .any(|it| matches!(it, ProbedServer | ProbedWithoutArrivals | ProbedClient | ProbedClientWithArrivals))
     }
 
     pub fn add_drops(&mut self, dropped: Option<u64>) {

@@ -5,6 +5,7 @@ use super::ranking::{Options, ranked};
 use super::timeline::Timeline;
 use crate::analysis::Analysis;
 use crate::analysis::summary::{Busy, BusyShare, Counts, METHOD_ERROR, Ranking, Server, Summary};
+use crate::decode::command::can_use_module_threads;
 use crate::decode::session::Doubt;
 use crate::time::Span;
 use crate::units::{share, some_of};
@@ -129,6 +130,21 @@ pub fn why_unknown(analysis: &Analysis) -> Vec<String> {
         false => format!("Server time is unknown for {}: {}.", some_of(names, 3), explanation(reason)),
     };
     servers.into_iter().map(sentence).collect()
+}
+
+/// A note if commands that a module may run on its threads have much of the waiting time.
+pub fn on_module_threads(summary: &Summary) -> Option<String> {
+    let all_us = summary.totals().counts.time_us;
+    let commands = summary.commands.iter().filter(|(name, _)| can_use_module_threads(name));
+    let names: Vec<_> =
+        commands.filter(|(_, usage)| 10 * usage.counts.time_us > all_us).map(|(name, _)| name).collect();
+    (!names.is_empty() && summary.knows_server_time()).then(|| {
+        format!(
+            "{} can run on a module's threads. Server time and room are those of the main thread, and the module's \
+             threads may fill up sooner.",
+            some_of(names, 3)
+        )
+    })
 }
 
 fn explanation(reason: &str) -> &'static str {

@@ -63,6 +63,7 @@ impl Trust {
         notes.extend(advice(summary));
         notes.extend(super::unseen::notes(quality, commands > 0));
         notes.extend(super::busy::why_unknown(analysis));
+        notes.extend(super::busy::on_module_threads(&analysis.whole));
         notes.extend(on_redaction(analysis).map(str::to_owned));
         notes.extend(unjudged.iter().map(|kind| left_out(kind)));
         if let unlisted @ 1.. = summary.keys.unlisted[0]

@@ -1,10 +1,13 @@
 //! One server's time, as its rounds use it up.
 
-use super::costs::{Costs, PER_BYTE, Pause};
+use super::blame::{self, Verdict};
+use super::costs::{Costs, LONGEST, PER_BYTE};
 use super::families::Families;
 use super::job::{Job, Traits, Wait};
 use super::pauses::Pauses;
-use super::round::{LULL, Round};
+use super::precedents::Precedents;
+use super::round::{ASLEEP, LONG_SILENCE, LULL, Round};
+use crate::decode::session::Blame;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, SECOND, Span};
 use std::collections::VecDeque;
 
@@ -26,12 +29,27 @@ pub struct Clock {
     pub last_reply: Nanos,
     /// When their work ends, with the part that no packet marks.
     busy_until: Nanos,
-    spare: VecDeque<Span>,
+    spare: VecDeque<Spare>,
     /// From one write to the next.
     pub pace: f64,
     lone: f64,
     families: Families,
     pub pauses: Pauses,
+}
+
+/// Of a round, in nanoseconds.
+struct Times {
+    seen: f64,
+    usual: f64,
+    /// Of large requests and replies, outside the time that was seen.
+    copying: f64,
+}
+
+/// A stretch that was nobody's time.
+struct Spare {
+    span: Span,
+    /// If it is long: the latest request that waited for its end.
+    victim: Option<Box<Job>>,
 }
 
 impl Default for Clock {
@@ -51,7 +69,7 @@ impl Default for Clock {
 impl Clock {
     /// Returns the time that the round used, and leaves its split in `costs`.
     #[inline(always)]
-    pub fn take(&mut self, round: &Round, costs: &mut Costs) -> Span {
+    pub fn take(&mut self, round: &Round, costs: &mut Costs, precedents: &mut Precedents) -> Span {
         costs.survey(round);
         for &gap in costs.gaps.iter().filter(|gap| (MICROSECOND..=LONGEST_PACE).contains(gap)) {
             follow_median(&mut self.pace, gap);
@@ -69,34 +87,94 @@ impl Clock {
         // What the round before had left to do went into this one's time.
         let seen =
             span.map(|span| ((end - span.start.max(self.busy_until)) as f64).max(trip.min((end - span.start) as f64)));
-        let lately = self.pauses.lately(end);
-        let pause = seen.and_then(|seen| costs.pause(round, &mut self.families, seen + copying, lately));
         // It cannot have slept for longer than it was silent.
-        let may_have_slept = pause.is_some() || span.is_some_and(|span| span.start - round.before > MILLISECOND);
-        let slept = if round.jobs.len() > 1 && may_have_slept { round.sleep() as f64 } else { 0.0 };
-        if pause.is_some() || slept > MILLISECOND as f64 {
-            let lost = pause.and(seen).map_or(0.0, |seen| seen - usual);
-            self.pauses.add(end, slept + lost, pause != Some(Pause::Likely));
-        }
-        let seen = match seen.filter(|_| pause.is_none()) {
+        let may_have_slept = round.jobs.len() > 1 && span.is_some_and(|span| span.start - round.before > MILLISECOND);
+        let seen = match seen {
+            Some(seen) if costs.is_too_slow(round, seen + copying) || may_have_slept && round.sleep() > MILLISECOND => {
+                self.account_for_silence(round, costs, precedents, Times { seen, usual, copying })
+            }
             Some(seen) => {
-                costs.split(&mut self.families, seen + copying);
-                seen
+                self.split(round, costs, seen + copying);
+                Some(seen)
             }
-            None => {
-                costs.assume(&self.families);
-                (usual - copying).min((end - round.before) as f64)
-            }
+            None => None,
         };
+        let seen = seen.unwrap_or_else(|| {
+            costs.assume(&self.families);
+            (usual - copying).min((end - round.before) as f64)
+        });
         let turns = self.add_turns(round, costs);
         let used = Span { start: end - seen as Nanos, end: end + (copying + turns) as Nanos };
         if used.start - self.busy_until >= MILLISECOND {
-            self.spare.drain(..self.spare.len().saturating_sub(MOST_SPARE - 1));
-            self.spare.push_back(Span { start: self.busy_until, end: used.start });
+            self.keep_spare(Span { start: self.busy_until, end: used.start }, round);
         }
         self.last_reply = end;
         self.busy_until = used.end;
         used
+    }
+
+    /// For a round that was too slow, or began late. Returns the time that was work, or none if its usual cost must do.
+    #[cold]
+    fn account_for_silence(
+        &mut self,
+        round: &Round,
+        costs: &mut Costs,
+        precedents: &mut Precedents,
+        Times { seen, usual, copying }: Times,
+    ) -> Option<f64> {
+        let end = round.end();
+        let is_too_slow = costs.is_too_slow(round, seen + copying);
+        let is_worth_judging = (is_too_slow || round.sleep() >= LONG_SILENCE) && seen < LONGEST as f64;
+        let verdict = is_worth_judging.then(|| blame::judge(round, precedents, self.pauses.lately(end) as Nanos));
+        if let Some(verdict) = verdict.as_ref().filter(|verdict| verdict.blame >= Blame::Likely) {
+            let first_sent = verdict.suspects.iter().map(|&place| round.jobs[place].sent).min()?;
+            let seen =
+                if round.has_ready_job() { seen.max((end - first_sent.max(self.busy_until)) as f64) } else { seen };
+            self.charge(round, costs, verdict, seen + copying);
+            return Some(seen);
+        }
+        let lost = if is_too_slow { seen - usual } else { 0.0 };
+        let is_sure = verdict.as_ref().is_none_or(|verdict| verdict.blame == Blame::None);
+        self.pauses.add(end, round.sleep() as f64 + lost, is_sure);
+        for &place in verdict.iter().flat_map(|verdict| &verdict.suspects) {
+            costs.parts[place].blame = Blame::Possible;
+        }
+        if is_too_slow {
+            return None;
+        }
+        self.split(round, costs, seen + copying);
+        Some(seen)
+    }
+
+    /// For a round that took about as long as its jobs usually do.
+    #[inline(always)]
+    fn split(&mut self, round: &Round, costs: &mut Costs, time: f64) {
+        costs.split(&mut self.families, time);
+        if time >= LONG_SILENCE as f64 && time >= round.sleep() as f64 {
+            costs.blame_the_costliest(round, Blame::Sure);
+        }
+    }
+
+    fn charge(&mut self, round: &Round, costs: &mut Costs, verdict: &Verdict, time: f64) {
+        costs.charge(&mut self.families, verdict, time);
+        if time >= LONG_SILENCE as f64 {
+            costs.blame_the_costliest(round, verdict.blame);
+        }
+    }
+
+    /// `round` is the one that follows the stretch.
+    fn keep_spare(&mut self, span: Span, round: &Round) {
+        if self.spare.len() == MOST_SPARE {
+            // A stall's culprit may send its reply for a long time.
+            let oldest_without_victim = self.spare.iter().position(|spare| spare.victim.is_none());
+            self.spare.remove(oldest_without_victim.filter(|&place| place < MOST_SPARE / 2).unwrap_or(0));
+        }
+        let mut victim = None;
+        if span.end - span.start >= LONG_SILENCE {
+            let has_waited = |job: &&Job| job.wait != Wait::Data && job.sent < round.jobs[0].answered - ASLEEP;
+            victim = round.jobs.iter().filter(has_waited).max_by_key(|job| job.sent).map(|&job| Box::new(job));
+        }
+        self.spare.push_back(Spare { span, victim });
     }
 
     /// Adds the turns in which jobs were queued or began to block.
@@ -117,32 +195,46 @@ impl Clock {
         turns
     }
 
-    /// Jobs that are late get their usual cost or, if they can be slow, the time before their reply that was nobody's.
+    /// The jobs of one write that became known late get their usual cost or, if they are to blame for it, the time
+    /// before their reply that was nobody's.
     #[cold]
-    pub fn take_late(&mut self, round: &Round, costs: &mut Costs) -> Span {
-        let trip = TRIP * self.pace;
-        let end = round.end();
+    pub fn take_late(&mut self, jobs: &[Job], costs: &mut Costs, precedents: &mut Precedents) -> Span {
+        let end = jobs[0].answered;
         if self.last_reply - end > CLOCK_STEP {
             *self = Clock { families: std::mem::take(&mut self.families), pace: self.pace, ..Clock::default() };
         }
+        let place = self.spare.partition_point(|spare| spare.span.end + LULL < end);
+        let spare = self.spare.get(place).map_or(Span { start: end, end }, |spare| spare.span);
+        let victim = self.spare.get(place).and_then(|spare| spare.victim.as_deref().copied());
+        let round = &Round::late(jobs, spare.start.min(end), victim.as_slice());
         costs.survey(round);
-        let usual = costs.expect(round, &mut self.families, trip, 0.0);
-        let place = self.spare.partition_point(|spare| spare.end + LULL < end);
-        if let Some((spare, waited)) = self.spare.get_mut(place).zip(round.span()) {
-            let claim = Span { start: spare.start.max(waited.start), end: spare.end.min(end) };
-            let time = (claim.end - claim.start) as f64;
-            if time > usual
-                && round.traits.include(Traits::CLASS)
-                && costs.pause(round, &mut self.families, time, 0.0).is_none()
-            {
-                costs.split(&mut self.families, time);
-                spare.start = spare.end;
-                self.pauses.explain(time);
-                return claim;
-            }
+        let usual = costs.expect(round, &mut self.families, TRIP * self.pace, 0.0);
+        let start = round.span().map_or(end, |waited| waited.start.max(spare.start));
+        let claim = Span { start, end: spare.end.min(end) };
+        let time = (claim.end - claim.start) as f64;
+        let can_claim = round.traits.include(Traits::CLASS) || time >= LONG_SILENCE as f64;
+        if time > usual && time < LONGEST as f64 && can_claim && self.grant(round, costs, precedents, time) {
+            self.spare[place].span.start = spare.end;
+            self.pauses.explain(time);
+            return claim;
         }
         costs.assume(&self.families);
         Span { start: end - usual as Nanos, end }
+    }
+
+    /// Says whether a late round gets the time that it claims.
+    fn grant(&mut self, round: &Round, costs: &mut Costs, precedents: &mut Precedents, time: f64) -> bool {
+        if !costs.is_too_slow(round, time) {
+            self.split(round, costs, time);
+            return true;
+        }
+        let verdict = blame::judge(round, precedents, 0);
+        if verdict.blame >= Blame::Likely {
+            self.charge(round, costs, &verdict, time);
+        } else {
+            verdict.suspects.iter().for_each(|&place| costs.parts[place].blame = Blame::Possible);
+        }
+        verdict.blame >= Blame::Likely
     }
 }
 

@@ -3,11 +3,14 @@
 //! A round takes longer or shorter than its jobs' usual costs add up to. The difference goes to each job in proportion
 //! to how uncertain its cost is. So a `GET` takes none of the time of a script beside it.
 
+use super::blame::Verdict;
 use super::families::Families;
 use super::job::Traits;
 use super::members::{Member, Members};
 use super::round::Round;
+use crate::decode::session::Blame;
 use crate::time::{Nanos, SECOND};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// All in nanoseconds. The keys of a family get costs of their own from this mean on.
@@ -25,11 +28,6 @@ const PER_COMMAND: f64 = 0.05;
 const UNSTEADINESS: f64 = 0.1;
 /// Beside a command that can be slow, small ones take at most this many times their cost.
 const MOST_STRETCH: f64 = 4.0;
-/// A family's cost is known after so many uses.
-const ROUTINE: u32 = 20;
-/// A family that is far too slow twice within so many uses, and not this many times as much, is to blame.
-const PROBATION: u32 = 1000;
-const ALIKE: f64 = 4.0;
 /// No command runs for longer. The capture's clock has jumped.
 pub const LONGEST: Nanos = 3600 * SECOND;
 /// A round is far too slow if it is over by this much, by three times its cost, and by six deviations.
@@ -60,13 +58,7 @@ pub struct Part {
     /// How much of it may belong to another command of the round.
     pub unsure: f64,
     pub opens_trip: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pause {
-    Sure,
-    /// A command of the round may have been slow for once.
-    Likely,
+    pub blame: Blame,
 }
 
 #[derive(Default)]
@@ -115,7 +107,13 @@ impl Costs {
             for job in jobs {
                 let total = overhead + trip * PER_COMMAND + f64::from(job.bytes) * PER_BYTE;
                 plain += total;
-                self.parts.push(Part { total, overhead, unsure: 0.0, opens_trip: std::mem::take(&mut opens_trip) });
+                self.parts.push(Part {
+                    total,
+                    overhead,
+                    unsure: 0.0,
+                    opens_trip: std::mem::take(&mut opens_trip),
+                    blame: Blame::None,
+                });
             }
             has_pipeline |= jobs.len() >= PIPELINE;
         }
@@ -169,35 +167,51 @@ impl Costs {
         (self.plain / 2.0).powi(2)
     }
 
-    /// Whether the round took so long that the host, and none of its commands, must have held it up.
-    /// `lately` is the longest that the host is known to have stood still in the last second.
+    /// Whether the round took far longer than its jobs' costs and their spread explain.
     #[inline(always)]
-    pub fn pause(&self, round: &Round, families: &mut Families, time: f64, lately: f64) -> Option<Pause> {
+    pub fn is_too_slow(&self, round: &Round, time: f64) -> bool {
         let usual = self.plain + self.special;
-        if time - usual > EXCESS.max(3.0 * usual) { self.judge(round, families, time - usual, lately) } else { None }
+        let excess = time - usual;
+        let is_within_spread =
+            || self.has_families() && excess.powi(2) < 36.0 * self.variance && !round.follows_sleep();
+        excess > EXCESS.max(3.0 * usual) && !is_within_spread()
     }
 
+    /// Gives the suspects what the round took beyond its usual cost.
     #[cold]
-    fn judge(&self, round: &Round, families: &mut Families, excess: f64, lately: f64) -> Option<Pause> {
-        let is_usual = self.has_families() && excess.powi(2) < 36.0 * self.variance;
-        if excess > LONGEST as f64 || self.suspects.is_empty() && !is_usual || round.follows_sleep() {
-            return Some(Pause::Sure);
+    pub fn charge(&mut self, families: &mut Families, verdict: &Verdict, time: f64) {
+        let is_blamed = |suspect: &Suspect| verdict.suspects.binary_search(&suspect.index).is_ok();
+        let are_the_same = self.suspects.len() == verdict.suspects.len() && self.suspects.iter().all(is_blamed);
+        if verdict.is_typical && are_the_same {
+            return self.split(families, time);
         }
-        if is_usual {
-            return None;
+        self.assume(families);
+        let usual: f64 = self.parts.iter().map(|part| part.total).sum();
+        let each = (time - usual).max(0.0) / verdict.suspects.len() as f64;
+        for &place in &verdict.suspects {
+            self.parts[place].total += each;
         }
-        let has_victims = round.has_victims();
-        let is_cleared = self.suspects.iter().all(|suspect| {
-            let family = &families.all[suspect.family];
-            // A quick command can meet a large key, and then it leaves the others waiting.
-            let uses = if has_victims { suspect.member.uses } else { family.uses };
-            uses >= ROUTINE && (family.probation == 0 || excess > ALIKE * family.excess)
-        });
-        for suspect in &self.suspects {
-            families.all[suspect.family].probation = PROBATION;
-            families.all[suspect.family].excess = excess;
+    }
+
+    /// Puts the blame for a long round on the command that has most of its time. Others with much of it are possible.
+    #[cold]
+    pub fn blame_the_costliest(&mut self, round: &Round, blame: Blame) {
+        let mut times = BTreeMap::<u32, f64>::new();
+        for (job, part) in round.jobs.iter().zip(&self.parts) {
+            *times.entry(job.command).or_default() += part.total;
         }
-        (is_cleared || excess < 2.0 * lately).then_some(Pause::Likely)
+        let Some((&costliest, &most)) = times.iter().max_by(|a, b| a.1.total_cmp(b.1)) else { return };
+        let largest_part = |command: u32| {
+            let own = round.jobs.iter().zip(&self.parts).filter(|(job, _)| job.command == command);
+            own.map(|(_, part)| part.total).fold(0.0, f64::max)
+        };
+        let costly = times.iter().filter(|(_, time)| **time >= most / 4.0);
+        let largest: BTreeMap<_, _> = costly.map(|(&command, _)| (command, largest_part(command))).collect();
+        for (job, part) in round.jobs.iter().zip(&mut self.parts) {
+            if largest.get(&job.command).is_some_and(|largest| part.total >= largest / 4.0) {
+                part.blame = if job.command == costliest { blame } else { Blame::Possible };
+            }
+        }
     }
 
     fn has_families(&self) -> bool {

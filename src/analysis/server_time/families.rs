@@ -26,10 +26,7 @@ pub struct Family {
     pub mean: f64,
     /// The variance of single uses around that mean.
     pub spread: f64,
-    pub uses: u32,
-    /// The uses until it is no longer under suspicion, and by how much it was too slow.
-    pub probation: u32,
-    pub excess: f64,
+    uses: u32,
     /// The last round that had it, and how often.
     round: u64,
     count: f64,
@@ -99,7 +96,6 @@ impl Family {
     /// Takes in a use that lay so far from the mean, which is itself this uncertain.
     pub fn add_use(&mut self, deviation: f64, uncertainty: f64) {
         self.uses = self.uses.saturating_add(1);
-        self.probation = self.probation.saturating_sub(1);
         self.spread += (deviation.powi(2) + uncertainty - self.spread) / f64::from(self.uses.min(MEMORY) + 1);
         self.spread = self.spread.max((self.mean / 10.0).powi(2));
     }

@@ -1,13 +1,13 @@
 //! What timing needs of an exchange.
 
+use super::precedents::{Kind, Precedents, Suspicion};
+use super::sizes::{SIZABLE_BYTES, size_class};
 use crate::analysis::pattern::shape;
 use crate::decode::command::Role;
 use crate::decode::session::{Answer, Exchange};
-use crate::time::Nanos;
+use crate::time::{MILLISECOND, Nanos, Span};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// From this size on, even a command of constant complexity has a cost of its own.
-pub const SIZABLE_BYTES: u64 = 2048;
 /// A server reads and writes this much of a connection in one turn, and the rest in others that no packet marks.
 const READ_BYTES: u64 = 16 << 10;
 const WRITE_BYTES: u64 = 64 << 10;
@@ -28,8 +28,11 @@ pub struct Job {
     /// It had a turn of its own before, in which it was queued or began to block.
     pub had_a_turn: bool,
     pub wait: Wait,
-    pub timed_out: bool,
+    /// It waited for data that never came, or for a module's thread. So it was not served at once.
+    pub surely_waited: bool,
     pub traits: Traits,
+    pub suspicion: Suspicion,
+    pub kind: Kind,
     /// It means nothing without that trait.
     class: Class,
 }
@@ -75,7 +78,9 @@ pub type Place = (u32, u32);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wait {
     Nothing,
+    /// Or for a module's thread.
     Data,
+    /// Or for the end of a `CLIENT PAUSE`.
     EarlierReplies,
 }
 
@@ -95,6 +100,9 @@ pub struct Class {
 pub struct Jobs {
     links: [RecentLink; LINKS],
     shape: Vec<u8>,
+    pub precedents: Precedents,
+    /// The time of the latest `CLIENT PAUSE`.
+    paused: Span,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -116,15 +124,23 @@ impl Jobs {
         if link.id != exchange.link.last_hop {
             *link = RecentLink { id: exchange.link.last_hop, ..RecentLink::default() };
         }
-        let wait = match sent < link.held_before {
-            _ if request.blocking => Wait::Data,
-            true => Wait::EarlierReplies,
-            false => Wait::Nothing,
+        if let Some(millis) = request.pause_ms().filter(|_| exchange.error().is_none()) {
+            let end = answer.time.saturating_add((millis as Nanos).saturating_mul(MILLISECOND));
+            self.paused = Span { start: if sent < self.paused.end { self.paused.start } else { sent }, end };
+        }
+        let was_paused = sent > self.paused.start && sent < self.paused.end && answer.time >= self.paused.end;
+        let waits_aside = request.blocking || exchange.ran_on_module_thread;
+        let wait = if waits_aside {
+            Wait::Data
+        } else if sent < link.held_before || was_paused {
+            Wait::EarlierReplies
+        } else {
+            Wait::Nothing
         };
         let was_queued_alone = request.time < sent && request.time != link.time;
         link.time = request.time;
         link.backlog += answer.bytes;
-        if request.blocking || link.backlog >= BACKLOG_BYTES {
+        if waits_aside || link.backlog >= BACKLOG_BYTES {
             link.backlog = 0;
             link.held_before = answer.time;
         }
@@ -132,12 +148,14 @@ impl Jobs {
         let bytes = request.bytes + answer.bytes;
         // A transaction's time is that of its commands, and a message's that of its deliveries.
         let varies = match request.command.role {
+            _ if exchange.ran_on_module_thread => false,
             Role::Exec => false,
             Role::Publish | Role::ReadStream { .. } => true,
             _ => request.command.can_be_slow && !request.blocking,
         };
         let unseen_bytes = request.bytes.saturating_sub(READ_BYTES) + answer.bytes.saturating_sub(WRITE_BYTES);
         let has_class = varies || bytes >= SIZABLE_BYTES;
+        let (suspicion, kind) = self.precedents.add(exchange, Span { start: sent, end: answer.time });
         Job {
             place,
             sent,
@@ -148,10 +166,12 @@ impl Jobs {
             unseen_bytes: unseen_bytes as Nanos as f32,
             had_a_turn: was_queued_alone,
             wait,
-            timed_out: request.blocking && exchange.vain().is_some(),
+            surely_waited: request.blocking && exchange.vain().is_some() || exchange.ran_on_module_thread,
+            suspicion,
+            kind,
             traits: (Traits::CLASS.only_if(has_class))
                 .with(Traits::UNSEEN_BYTES.only_if(unseen_bytes > 0))
-                .with(Traits::OTHER_TURN.only_if(was_queued_alone || request.blocking)),
+                .with(Traits::OTHER_TURN.only_if(was_queued_alone || waits_aside)),
             class: Class::default(),
         }
     }
@@ -161,7 +181,7 @@ impl Jobs {
     pub fn classify(&mut self, job: &mut Job, exchange: &Exchange, server: u64) {
         let request = &exchange.request;
         let bytes = request.bytes + exchange.answer.map_or(0, |answer| answer.bytes);
-        let size = (bytes / SIZABLE_BYTES).checked_ilog2().map_or(0, |power| 1 + power / 2);
+        let size = size_class(bytes);
         let key = request.names.keys().next().map(|key| key.name);
         let parts = [request.command.name.as_bytes(), request.script().unwrap_or_default()];
         let command = parts.iter().fold(server ^ u64::from(size), |seed, part| xxh3_64_with_seed(part, seed));

@@ -1,10 +1,10 @@
-//! Holds batches back for the few milliseconds in which their rounds end, and fills in each exchange's work.
+//! Holds batches back for the few milliseconds in which their rounds end, and fills in each exchange's work and blame.
 
 use super::costs::Costs;
 use super::event_loop::EventLoop;
 use super::job::Place;
 use crate::analysis::summary::MOST_SERVERS;
-use crate::decode::session::{Doubt, Event, Exchange};
+use crate::decode::session::{Blame, Doubt, Event, Exchange, Work};
 use crate::decode::{Batch, Endpoint, prefetch_all};
 use crate::memory::Budget;
 use crate::time::{MILLISECOND, Nanos, Span};
@@ -25,7 +25,7 @@ pub struct Meter {
     held_bytes: usize,
     servers: Vec<Server>,
     most_servers: usize,
-    ids: HashMap<Endpoint, usize>,
+    ids: HashMap<View, usize>,
     latest_id: usize,
     /// The servers with jobs that wait.
     active: Vec<usize>,
@@ -35,8 +35,15 @@ pub struct Meter {
     doubted: Vec<(Endpoint, Doubt)>,
 }
 
-struct Server {
+/// A server as one side sees it. Times from the clients' side must not mix with those from its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct View {
     address: Endpoint,
+    is_from_client: bool,
+}
+
+struct Server {
+    view: View,
     hash: u64,
     event_loop: EventLoop,
 }
@@ -83,7 +90,7 @@ impl Meter {
     }
 
     pub fn footprint(&self) -> usize {
-        self.servers.len() * (8 << 10)
+        self.servers.len() * (12 << 10)
     }
 
     /// Says whether the event now waits for its round.
@@ -95,20 +102,25 @@ impl Meter {
                 self.doubted.push((server, doubt));
                 return false;
             }
+            Event::Overdue { oldest, .. } => oldest,
             _ => return false,
         };
-        let id = match self.server_of(exchange) {
-            Ok(id) => id,
-            Err(doubt) => {
-                exchange.work = Err(doubt);
-                return false;
-            }
+        let Some(id) = self.server_of(exchange) else {
+            exchange.work = Err(Doubt::TooManyServers);
+            return false;
         };
-        let Some((answer, latency)) = exchange.answer.zip(exchange.latency()) else { return false };
+        // Where the time is in doubt, the order of the replies still tells who is to blame for a stall.
+        if let Some(doubt) = self.doubt(exchange) {
+            exchange.work = Err(doubt);
+        }
+        let Some((answer, latency)) = exchange.answer.zip(exchange.latency()) else {
+            exchange.blame = self.servers[id].event_loop.blame_unanswered(exchange);
+            return false;
+        };
         let sent = answer.time - latency;
         let Server { hash, event_loop, .. } = &mut self.servers[id];
         if let Some(work) = event_loop.overlong_script(exchange, Span { start: sent, end: answer.time }) {
-            exchange.work = Ok(work);
+            fill_in(exchange, Ok(work), Blame::Sure);
             return false;
         }
         if event_loop.is_idle() {
@@ -119,35 +131,35 @@ impl Meter {
     }
 
     #[inline(always)]
-    fn server_of(&mut self, exchange: &Exchange) -> Result<usize, Doubt> {
-        let address = exchange.link.server;
+    fn doubt(&self, exchange: &Exchange) -> Option<Doubt> {
         if self.is_sampled {
-            return Err(Doubt::Sampled);
+            return Some(Doubt::Sampled);
         }
-        if let Some(&(_, doubt)) = self.doubted.iter().find(|(server, _)| *server == address) {
-            return Err(doubt);
+        if let Some(&(_, doubt)) = self.doubted.iter().find(|(server, _)| *server == exchange.link.server) {
+            return Some(doubt);
         }
-        if matches!(exchange.work, Err(Doubt::Proxy)) {
-            return Err(Doubt::Proxy);
+        let is_proxy = matches!(exchange.work, Err(Doubt::Proxy));
+        (!is_proxy && exchange.link.is_near_server == Some(false)).then_some(Doubt::ClientSide)
+    }
+
+    #[inline(always)]
+    fn server_of(&mut self, exchange: &Exchange) -> Option<usize> {
+        let view = View { address: exchange.link.server, is_from_client: exchange.link.is_near_server == Some(false) };
+        if self.servers.get(self.latest_id).is_none_or(|server| server.view != view) {
+            self.latest_id = self.ids.get(&view).copied().or_else(|| self.add_server(view))?;
         }
-        if exchange.link.is_near_server == Some(false) {
-            return Err(Doubt::ClientSide);
-        }
-        if self.servers.get(self.latest_id).is_none_or(|server| server.address != address) {
-            self.latest_id = self.ids.get(&address).copied().map_or_else(|| self.add_server(address), Ok)?;
-        }
-        Ok(self.latest_id)
+        Some(self.latest_id)
     }
 
     #[cold]
-    fn add_server(&mut self, address: Endpoint) -> Result<usize, Doubt> {
+    fn add_server(&mut self, view: View) -> Option<usize> {
         if self.servers.len() == self.most_servers {
-            return Err(Doubt::TooManyServers);
+            return None;
         }
-        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&address.host.octets(), address.port.into());
-        self.ids.insert(address, self.servers.len());
-        self.servers.push(Server { address, hash, event_loop: EventLoop::default() });
-        Ok(self.servers.len() - 1)
+        let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&view.address.host.octets(), view.address.port.into());
+        self.ids.insert(view, self.servers.len());
+        self.servers.push(Server { view, hash, event_loop: EventLoop::default() });
+        Some(self.servers.len() - 1)
     }
 
     fn settle(&mut self, until: Nanos) {
@@ -158,15 +170,24 @@ impl Meter {
                 until,
                 &mut self.costs,
                 #[inline(always)]
-                |(number, index), work| {
+                |(number, index), work, blame| {
                     let (batch, waiting) = &mut held[number.wrapping_sub(first) as usize];
                     *waiting -= 1;
                     if let Event::Exchange(exchange) = &mut batch.events[index as usize] {
-                        exchange.work = work;
+                        fill_in(exchange, work, blame);
                     }
                 },
             );
             !event_loop.is_idle()
         });
     }
+}
+
+/// A doubt that was known beforehand stays.
+#[inline]
+fn fill_in(exchange: &mut Exchange, work: Result<Work, Doubt>, blame: Blame) {
+    if matches!(exchange.work, Err(Doubt::Unpaired)) {
+        exchange.work = work;
+    }
+    exchange.blame = blame;
 }

@@ -1,7 +1,8 @@
 //! A round is one turn of the event loop: the server reads the sockets that are ready, runs their commands, and then
 //! writes all the replies, a few microseconds apart and in any order.
 
-use super::job::{Job, SIZABLE_BYTES, Traits, Wait};
+use super::job::{Job, Traits, Wait};
+use super::sizes::SIZABLE_BYTES;
 use crate::time::{MICROSECOND, MILLISECOND, Nanos, Span};
 
 /// The longest that one write follows another, unless the writer was interrupted.
@@ -13,13 +14,17 @@ const MOST_JOBS: usize = 2048;
 /// In nanoseconds, for building a reply of many small elements.
 const SLOWEST_PER_BYTE: f32 = 20.0;
 /// A server that leaves a request unread for this long is not just waking up.
-const ASLEEP: Nanos = 300 * MICROSECOND;
+pub const ASLEEP: Nanos = 300 * MICROSECOND;
+/// A silence of this length may be a stall, so its round says who is to blame.
+pub const LONG_SILENCE: Nanos = 10 * MILLISECOND;
+/// The requests that waited through such a silence are answered within its own length, and within this time.
+const AFTERMATH: Nanos = 250 * MILLISECOND;
 
 pub struct Round<'a> {
     /// In the order of their replies.
     pub jobs: &'a [Job],
-    /// The first of the round after it, if that is known yet.
-    next: Option<&'a Job>,
+    /// Those that were answered after it, as far as they are known yet.
+    pub later: &'a [Job],
     /// The last reply before it.
     pub before: Nanos,
     /// Unknown if all its jobs may have waited for something else.
@@ -38,11 +43,18 @@ impl<'a> Round<'a> {
         let mut last = first.answered;
         let mut traits = first.traits;
         let mut count = 1;
+        let mut is_complete = false;
         while let Some(job) = jobs.get(count).filter(|job| job.answered <= until) {
             let gap = job.answered - last;
-            let was_there = || job.wait == Wait::Nothing && start.is_some_and(|start| job.sent <= start);
+            // A server polls its sockets a moment after its last write, which is nothing beside a long round.
+            let was_there = || {
+                let moment = start.map_or(0, |start| (first.answered - start) / 16);
+                let slack = if gap <= moment { moment } else { 0 };
+                job.wait == Wait::Nothing && start.is_some_and(|start| job.sent <= start + slack)
+            };
             if job.sent > first.answered || gap > NEXT_WRITE && (gap > LULL || !was_there()) || count == MOST_JOBS {
-                return Some(Round { jobs: &jobs[..count], next: Some(job), before, start, traits });
+                is_complete = true;
+                break;
             }
             if start.is_none() {
                 start = start_by(job);
@@ -51,14 +63,17 @@ impl<'a> Round<'a> {
             last = job.answered;
             count += 1;
         }
-        (last + LULL < until).then(|| Round { jobs: &jobs[..count], next: None, before, start, traits })
+        let silence = start.map_or(0, |start| first.answered - start);
+        let can_be_judged = silence < LONG_SILENCE || last + silence.min(AFTERMATH) < until;
+        let (jobs, later) = jobs.split_at(count);
+        ((is_complete || last + LULL < until) && can_be_judged).then_some(Round { jobs, later, before, start, traits })
     }
 
     /// The jobs of one write, which became known after its round was settled.
-    pub fn late(jobs: &'a [Job]) -> Round<'a> {
+    pub fn late(jobs: &'a [Job], before: Nanos, later: &'a [Job]) -> Round<'a> {
         let start = Some(jobs[0].sent).filter(|_| jobs[0].wait == Wait::Nothing);
         let traits = jobs.iter().fold(Traits::default(), |all, job| all.with(job.traits));
-        Round { jobs, next: None, before: 0, start, traits }
+        Round { jobs, later, before, start, traits }
     }
 
     #[inline(always)]
@@ -82,11 +97,11 @@ impl<'a> Round<'a> {
         let was_held = |next: &&Job| next.wait == Wait::Nothing && next.sent < first.answered - ASLEEP;
         // A small reply was woken by the request that waited for it.
         let held_others = || {
-            let next = self.next.filter(was_held).filter(|_| first.class().is_some())?;
+            let next = self.later.first().filter(was_held).filter(|_| first.class().is_some())?;
             Some(if first.bytes < SIZABLE_BYTES as f32 { next.sent.max(start) } else { start })
         };
         match first.wait {
-            Wait::Data if !first.timed_out => is_quick().then_some(start).or_else(held_others),
+            Wait::Data if !first.surely_waited => is_quick().then_some(start).or_else(held_others),
             _ => None,
         }
     }
@@ -118,11 +133,15 @@ impl<'a> Round<'a> {
         self.sleep() > ASLEEP || read.is_some_and(|read| read - start > ASLEEP)
     }
 
-    /// Whether requests came during its silence, and were answered only after all that could have caused it.
-    pub fn has_victims(&self) -> bool {
-        let suspects = self.jobs.iter().rposition(|job| job.class().is_some()).map_or(0, |last| last + 1);
-        let silence = self.start.unwrap_or(self.before) + ASLEEP..self.jobs[0].answered;
-        self.jobs[suspects..].iter().chain(self.next).any(|job| job.wait != Wait::Data && silence.contains(&job.sent))
+    /// Whether any of its jobs waited for nothing but the server.
+    pub fn has_ready_job(&self) -> bool {
+        self.start.is_some()
+    }
+
+    /// From when the server had work to its first reply.
+    pub fn silence(&self) -> Span {
+        let start = self.span().map_or(self.jobs[0].answered, |span| span.start - self.sleep());
+        Span { start, end: self.jobs[0].answered }
     }
 }
 

@@ -302,3 +302,46 @@ fn it_is_unknown_with_too_few_pairs() {
     (0..20).for_each(|time| scene.ask(time, Conn::from(2), "GET a"));
     assert_eq!(busy(&summary(scene)), Err("unpaired"));
 }
+
+#[test]
+fn equal_keys_share_their_time_evenly_although_the_writes_of_a_round_are_far_apart() {
+    let cities = clients(30, FLAT_OUT, |random| (format!("SINTER city:{}", random.u8(..20)), random.i64(300..900)));
+    for (write, seed) in [(7, 1), (40, 2), (60, 3)] {
+        let simulation = Simulation {
+            millis: 4000,
+            write: write * MICROSECOND,
+            seed,
+            ..Simulation::of(&[cities, Clients { rate: 200.0, ..GETS }])
+        };
+        let summary = summary(simulation.scene());
+        for city in 0..20 {
+            let share = millis(&summary, &format!("city:{city}")) / millis(&summary, "SINTER");
+            assert!((0.03..0.07).contains(&share), "city {city} has {share} with writes of {write} µs");
+        }
+    }
+}
+
+#[test]
+fn what_a_module_runs_on_its_threads_is_not_the_main_thread_s_time() {
+    let searching = |line: &str, are_others_answered: bool| {
+        let mut scene = Scene::default();
+        for time in (0..4000).step_by(40) {
+            scene.ask(time, Conn::from(2), line);
+            scene.answer(time + 35, Conn::from(2), "*0\r\n");
+            let others = if are_others_answered { time + 1..time + 35 } else { time + 36..time + 40 };
+            others.for_each(|time| scene.call(time, Conn::from(1), &format!("GET user:{time}"), "$-1\r\n"));
+        }
+        busy(&summary(scene)).unwrap()
+    };
+    assert!(searching("VSIM vectors ELE a", false) < 0.03 && searching("FT.SEARCH index a", true) < 0.03);
+    assert!(searching("VSIM vectors ELE a NOTHREAD", false) > 0.85 && searching("FT.SEARCH index a", false) > 0.85);
+}
+
+#[test]
+fn what_a_client_pause_holds_is_no_work() {
+    let mut scene = Scene::with_background(100, 1000);
+    scene.call(200, Conn::from(2), "CLIENT PAUSE 500", "+OK\r\n");
+    scene.ask(210, Conn::from(3), "EVAL s 0");
+    scene.answer(750, Conn::from(3), ":1\r\n");
+    assert!(millis(&summary(scene), "EVAL") < 1.0);
+}

@@ -24,6 +24,7 @@ pub struct Command {
     /// Its running time can dwarf its request and reply.
     pub can_be_slow: bool,
     pub is_usually_quick: bool,
+    pub can_use_module_threads: bool,
     /// It is none of the few that the analysis follows one by one: locks, queues, channels and changes to the server.
     pub is_usual: bool,
     /// The exact number of arguments or, negated, the least.
@@ -53,6 +54,7 @@ impl Command {
             writes: false,
             can_be_slow: true,
             is_usually_quick: roles::is_usually_quick(&name),
+            can_use_module_threads: roles::can_use_module_threads(&name),
             arity: -1,
             blocking: false,
             keys: Vec::new(),

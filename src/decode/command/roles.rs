@@ -197,6 +197,12 @@ pub(super) fn can_miss(name: &str) -> bool {
     matches!(name, "GET" | "GETEX" | "GETDEL" | "MGET" | "HGET" | "LINDEX" | "ZSCORE" | "DUMP" | "JSON.GET")
 }
 
+/// Commands that a module may run on threads of its own, depending on its settings.
+pub fn can_use_module_threads(name: &str) -> bool {
+    matches!(name, "VSIM" | "VADD" | "TS.MGET" | "TS.MRANGE" | "TS.MREVRANGE")
+        || ["FT.", "GRAPH.", "AI.", "RG."].iter().any(|module| name.starts_with(module))
+}
+
 /// Commands without the server's `fast` flag whose work still follows the size of their request or reply.
 pub(super) fn costs_its_bytes(name: &str) -> bool {
     let strings = matches!(name, "SET" | "SETEX" | "PSETEX" | "MSET" | "MSETNX" | "MSETEX" | "GETRANGE");

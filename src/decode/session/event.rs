@@ -4,7 +4,7 @@ use super::application::Application;
 use super::names::Label;
 use super::outcome::Outcome;
 use super::request::Request;
-use super::work::{Doubt, Work};
+use super::work::{Blame, Doubt, Work};
 use crate::capture::Quality;
 use crate::decode::command::{Role, Topic, Vain};
 use crate::decode::endpoint::Endpoint;
@@ -127,8 +127,10 @@ pub struct Exchange {
     pub grade: Grade,
     /// Unknown after a late start or lost requests.
     pub db: Option<u32>,
-    /// Left for the analysis to fill in.
+    /// These three are left for the analysis to fill in.
     pub work: Result<Work, Doubt>,
+    pub blame: Blame,
+    pub ran_on_module_thread: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

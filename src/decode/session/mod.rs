@@ -31,4 +31,4 @@ pub(crate) use outcome::Outcome;
 pub(crate) use redis::Redis;
 pub(crate) use request::{Request, is_script_hash};
 pub(crate) use together::Together;
-pub use work::{Doubt, Work};
+pub use work::{Blame, Doubt, Work};

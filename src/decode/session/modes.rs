@@ -3,7 +3,7 @@
 use super::event::{Answer, Event, Exchange, Grade, Link, Output};
 use super::outcome::Outcome;
 use super::request::{Request, Setting};
-use super::work::Doubt;
+use super::work::{Blame, Doubt};
 use crate::capture::Limit;
 use crate::decode::cache::{prefetch_for_writing, push_with};
 use crate::decode::command::{Role, Topic, Vain};
@@ -211,7 +211,17 @@ impl Modes {
     #[inline(always)]
     pub fn exchange(&self, request: Request, answer: Option<Answer>) -> Exchange {
         let unit = self.commands as u32;
-        Exchange { link: self.link, unit, request, answer, grade: self.grade, db: self.db, work: Err(Doubt::Unpaired) }
+        Exchange {
+            link: self.link,
+            unit,
+            request,
+            answer,
+            grade: self.grade,
+            db: self.db,
+            work: Err(Doubt::Unpaired),
+            blame: Blame::None,
+            ran_on_module_thread: false,
+        }
     }
 
     #[inline(always)]

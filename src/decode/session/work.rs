@@ -32,6 +32,18 @@ impl Work {
     }
 }
 
+/// Whether a command is the reason that its server answered nobody for a while.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blame {
+    #[default]
+    None,
+    /// The host or another command is likelier, and the time is not this command's.
+    Possible,
+    /// The time is this command's, although the host may have stood still while it ran.
+    Likely,
+    Sure,
+}
+
 /// Why the packets do not tell the server's time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doubt {

@@ -46,8 +46,9 @@ const FELT_US: u64 = 500;
 const WAKING_P99_US: u64 = 75;
 /// It also finds its caches cold: a command takes about this much longer on an idle server than on a full one.
 const COLD_CACHES: f64 = 0.3;
-/// A key is named in place of its pattern from this share of the calls' time on.
+/// A key is named from the first share of the calls' time on. Keys with the second stand in place of their pattern.
 const NAMED_KEY: f64 = 0.25;
+const MOST_OF_IT: f64 = 0.75;
 
 pub struct CostlyCommands;
 
@@ -70,7 +71,9 @@ impl Detector for CostlyCommands {
     }
 
     fn causes(&self, own: &Finding, other: &Finding) -> bool {
-        own.fills(other) || other.kind == "big-value" && own.involves(&other.subject)
+        own.fills(other)
+            || other.kind == "big-value" && own.involves(&other.subject)
+            || other.kind == "stall" && other.subject == own.subject
     }
 
     fn judge(&self, incident: &Incident, context: &Context) -> Option<Verdict> {
@@ -86,9 +89,16 @@ impl Detector for CostlyCommands {
         let script = incident.evidence.first(SCRIPTS);
         let keys = leading(incident, KEYS, |key| key.to_string(), NAMED_KEY);
         let patterns = leading(incident, PATTERNS, |name| context.summary.rules.refold(name.name()), 0.1);
-        let target = match if keys.is_empty() { &patterns } else { &keys } {
-            names if names.is_empty() => String::new(),
-            names => format!(" on {}", some_of(names, 2)),
+        let key_times = incident.evidence.list(KEYS).filter(|(key, _)| keys.iter().any(|name| name == key.name()));
+        let keys_part = share(key_times.map(|(_, time)| time).sum(), incident.amount);
+        let (target, leaders) = match (&patterns[..], keys_part) {
+            (_, MOST_OF_IT..) => (format!(" on {}", some_of(&keys, 2)), String::new()),
+            ([], _) => (String::new(), String::new()),
+            _ if keys.is_empty() => (format!(" on {}", some_of(&patterns, 2)), String::new()),
+            _ => (
+                format!(" on {}", some_of(&patterns, 2)),
+                format!(" About {} of that went to {}.", percent(keys_part), some_of(&keys, 2)),
+            ),
         };
         let is_nearly_all = |&(_, time): &(_, u64)| share(time, incident.amount) >= 0.9;
         let only_key = incident.evidence.list(KEYS).find(is_nearly_all).map(|(key, _)| key);
@@ -114,7 +124,7 @@ impl Detector for CostlyCommands {
         Some(Verdict {
             severity: if is_felt { Severity::of(busy, BUSY_LEVELS) } else { Severity::Notice },
             evidence: format!(
-                "{command}{}{target} took about {} of the time of {server}, which was {} busy: {} at {} each.{harm}",
+                "{command}{}{target} took about {} of the time of {server}, which was {} busy: {} at {} each.{leaders}{harm}",
                 script.map_or(String::new(), |script| format!(" {script}")),
                 percent(part),
                 percent(busy),
@@ -242,7 +252,9 @@ fn advice(command: &str) -> &'static str {
              when the sets change"
         }
         ("SORT" | "SORT_RO", _) => "Each call sorts again. Keep the members in a sorted set, or STORE the result",
-        ("DEL", _) => "Use UNLINK, which frees memory in the background",
+        ("DEL", _) => {
+            "Use UNLINK, which frees a large collection in the background. It does not help a large string, so split that"
+        }
         ("INFO" | "CLIENT LIST" | "COMMAND" | "COMMAND DOCS" | "CONFIG GET" | "MEMORY USAGE", _) => {
             "Ask less often, and not on each new connection or health check"
         }
@@ -285,6 +297,20 @@ mod tests {
         let busy_error = prediction["busy_share"].as_f64().unwrap() - after.servers[0].busy.busy_share.unwrap();
         let p99s = [&figures["others_p99_us"], &prediction["others_p99_us"]].map(|it| it.as_u64().unwrap());
         assert!(busy_error.abs() < 0.05 && p99s[0] > 1500 && (75..100).contains(&p99s[1]), "{found}");
+    }
+
+    #[test]
+    fn a_key_with_a_third_of_the_time_is_not_given_all_of_it() {
+        let lists = beside_gets(3000.0, |random| match random.u8(..20) {
+            0 => ("LREM inbox:0 1 x".into(), 2000),
+            id => (format!("LREM inbox:{id} 1 x"), 180),
+        });
+        let found = only_finding(lists.scene(), "costly-command LREM");
+        let evidence = found["evidence"].as_str().unwrap();
+        assert!(
+            evidence.starts_with("LREM on inbox:* took") && evidence.contains("of that went to inbox:0."),
+            "{evidence}"
+        );
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Notes the stalls of each server, and judges them.
 
-use super::record::{BY_SCRIPTS, KIND, LONGEST_US, LOST_US, MOST_CONNECTIONS, STALL, STALLS, VICTIMS};
+use super::advice::{AT_THE_HOST, OR_THE_HOST, advice};
+use super::record::{BY_SCRIPTS, KIND, LONGEST_US, LOST_US, MOST_CONNECTIONS, STALL, STALLS, SURE, VICTIMS};
 use super::watch::Watch;
 use crate::analysis::detect::action::Action;
+use crate::analysis::detect::busy::is_by_crowd;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
-use crate::analysis::detect::evidence::{KEYS, SCRIPTS};
+use crate::analysis::detect::evidence::{COMMANDS, KEYS, SCRIPTS};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
@@ -14,7 +16,7 @@ use crate::analysis::detect::thresholds::Levels;
 use crate::analysis::stats::Chunk;
 use crate::analysis::summary::Spans;
 use crate::analysis::window::Window;
-use crate::decode::command::{Purpose, Role};
+use crate::capture::Circumstance;
 use crate::time::MILLISECOND;
 use crate::units::{counted, micros, option, some_of};
 use serde_json::json;
@@ -39,7 +41,7 @@ impl Detector for Stalls {
             if self.0.len() <= server {
                 self.0.resize_with(server + 1, Watch::default);
             }
-            self.0[server].observe(item.event, chunk.keys(item).first().map_or(0, |key| chunk.pattern(key).hash));
+            self.0[server].observe(item.event);
         }
     }
 
@@ -85,14 +87,12 @@ impl Detector for Stalls {
         if context.is_near_idle() && !goes_on {
             return None;
         }
-        let is_by_script = incident.evidence.figures([BY_SCRIPTS]) > Some([0]);
-        let script = incident.evidence.first(SCRIPTS).map_or(String::new(), |script| format!(" {script}"));
-        let key = incident.evidence.first(KEYS).map_or(String::new(), |key| format!(" on {key}"));
-        let (cause, (advice, action)) = match &incident.subject {
-            Subject::Command(command) => (format!("{command}{script}{key} held {server}"), advice(command)),
-            _ if is_by_script => (format!("A script whose call is not in the capture held {server}"), advice("EVAL")),
-            _ => (format!("With no command to explain it, {server} answered nobody"), (AT_THE_HOST, Action::CheckHost)),
-        };
+        let Cause { what, mut doubt, remedy, actions } = cause(incident, server);
+        let mut severity = Severity::of(longest_us as f64 / 1e6, STALL_LEVELS);
+        if context.summary.quality.circumstances.contains(&Circumstance::ProbedClient) {
+            doubt += " The probed client may as well have been slow to read the replies.";
+            severity = Severity::Notice;
+        }
         let how_long = match stalls {
             _ if goes_on => format!("for {} or more", micros(longest_us)),
             1 => format!("for {}", micros(longest_us)),
@@ -123,15 +123,74 @@ impl Detector for Stalls {
         };
         let slow = if goes_on { String::new() } else { format!(" --slower-than {}ms", STALL / MILLISECOND) };
         Some(Verdict {
-            severity: Severity::of(longest_us as f64 / 1e6, STALL_LEVELS),
-            evidence: format!("{cause} {how_long}. {harm}.{behind}"),
-            remedy: advice.into(),
-            actions: vec![action],
-            figures: json!({"stalls": stalls, "longest_us": longest_us, "total_us": incident.amount.max(longest_us), "goes_on": goes_on, "victims": victims, "lost_us": lost_us}),
+            severity,
+            evidence: format!("{what} {how_long}. {harm}.{doubt}{behind}"),
+            remedy,
+            actions,
+            figures: json!({"stalls": stalls, "longest_us": longest_us, "total_us": incident.amount.max(longest_us), "goes_on": goes_on, "victims": victims, "lost_us": lost_us, "other_suspects": Vec::from_iter(other_suspects(incident))}),
             options: Some(option("server", server) + &slow),
             ..Verdict::default()
         })
     }
+}
+
+/// Who is blamed, and what to do.
+struct Cause {
+    what: String,
+    /// A sentence on the less likely cause, or nothing.
+    doubt: String,
+    remedy: String,
+    actions: Vec<Action>,
+}
+
+fn cause(incident: &Incident, server: &str) -> Cause {
+    let script = incident.evidence.first(SCRIPTS).map_or(String::new(), |script| format!(" {script}"));
+    let others: Vec<_> = other_suspects(incident).collect();
+    let Subject::Command(command) = &incident.subject else {
+        if incident.evidence.figures([BY_SCRIPTS]) > Some([0]) {
+            let (remedy, action) = advice("EVAL");
+            let what = format!("A script whose call is not in the capture held {server}");
+            return Cause { what, doubt: String::new(), remedy: remedy.into(), actions: vec![action] };
+        }
+        let (what, doubt) = match &others[..] {
+            [] => (format!("With no command to explain it, {server} answered nobody"), String::new()),
+            [only] => (format!("{server} answered nobody"), host_is_likelier(&format!("{only}{script}"))),
+            _ => (format!("{server} answered nobody"), host_is_likelier(&some_of(&others, 3))),
+        };
+        return Cause { what, doubt, remedy: AT_THE_HOST.into(), actions: vec![Action::CheckHost] };
+    };
+
+    let keys: Vec<_> = incident.evidence.busiest(KEYS).into_iter().map(|(key, _)| key).collect();
+    let key = if keys.is_empty() { String::new() } else { format!(" on {}", some_of(keys, 2)) };
+    let (remedy, action) = advice(command);
+    let mut cause = Cause {
+        what: format!(
+            "{}{command}{script}{key} held {server}",
+            if is_by_crowd(incident) { "Many calls of " } else { "" }
+        ),
+        doubt: String::new(),
+        remedy: remedy.into(),
+        actions: vec![action],
+    };
+    if !others.is_empty() {
+        cause.doubt += &format!(" {} ran in the same turn, and may share the blame.", some_of(&others, 3));
+    }
+    if incident.evidence.figures([SURE]) == Some([0]) {
+        cause.doubt += &format!(" Less likely, the host stood still just as {command} came.");
+        cause.remedy += OR_THE_HOST;
+        if action != Action::CheckHost {
+            cause.actions.push(Action::CheckHost);
+        }
+    }
+    cause
+}
+
+fn host_is_likelier(commands: &str) -> String {
+    format!(" The host is the likelier cause, but {commands} came just before, and may have been slow for once.")
+}
+
+fn other_suspects(incident: &Incident) -> impl Iterator<Item = &str> {
+    incident.evidence.busiest(COMMANDS).into_iter().map(|(command, _)| command.name())
 }
 
 fn is_proxy(incident: &Incident, context: &Context) -> bool {
@@ -151,45 +210,4 @@ fn is_explained(incident: &Incident, context: &Context) -> bool {
     let [longest_us] = incident.evidence.figures([LONGEST_US]).unwrap_or_default();
     let shared_us = others.shared_with(&incident.evidence.under_way).length() as f64 / 1000.0;
     shared_us >= EXPLAINED * incident.amount.max(longest_us) as f64
-}
-
-const AT_THE_HOST: &str = "Look at the host: a fork for a snapshot, swapping, CPU limits, a slow disk under AOF, many TLS \
-    handshakes, or a client that was not watched. SLOWLOG GET shows whether a command that is usually quick was slow. After CONFIG SET \
-    latency-monitor-threshold 25, LATENCY DOCTOR names the server's own stalls, such as a large key that expires.";
-
-fn advice(command: &str) -> (&'static str, Action) {
-    match (command, Role::of(command), Purpose::of(command)) {
-        ("KEYS", ..) => ("Use SCAN with a small COUNT.", Action::Page),
-        ("DEL", ..) => ("Use UNLINK, which frees memory in the background.", Action::Unlink),
-        ("FLUSHALL" | "FLUSHDB", ..) => ("Add ASYNC.", Action::Unlink),
-        ("SAVE", ..) => ("Use BGSAVE.", Action::Rewrite),
-        ("BGSAVE" | "BGREWRITEAOF", ..) => (
-            "It forks, which takes longer the more memory is in use: see latest_fork_usec in INFO stats. Turn transparent \
-             huge pages off, or save on a replica.",
-            Action::CheckHost,
-        ),
-        ("DEBUG", ..) => {
-            ("Find the program on that host. An ACL rule, -debug, forbids the command.", Action::FixClient)
-        }
-        ("RENAME", ..) | (.., Purpose::Store) => (
-            "If it replaced a large value, the time went into freeing that. With lazyfree-lazy-server-del yes, that is \
-             done in the background.",
-            Action::Unlink,
-        ),
-        (_, Role::Pause, _) => (
-            "A failover or an upgrade sends this. If it was not meant, find the program on that host. CLIENT UNPAUSE ends \
-             a pause of writes.",
-            Action::FixClient,
-        ),
-        (.., Purpose::Script) => (
-            "Give each call of the script less to do. If it need not be atomic as a whole, split it into calls of a \
-             millisecond or two.",
-            Action::Rewrite,
-        ),
-        (_, Role::Exec, _) => {
-            ("If the transaction's slow command need not be atomic with the rest, take it out.", Action::Rewrite)
-        }
-        (_, Role::WholeCollection | Role::IndexRange | Role::ScoreRange, _) => ("Read it in pages.", Action::Page),
-        _ => ("SLOWLOG GET shows whether it was slow itself. If so, give each call less to work on.", Action::Rewrite),
-    }
 }

@@ -1,7 +1,8 @@
 //! `stall`: the server answered nobody for a while, although requests were waiting.
 
+mod advice;
 mod detector;
-mod hush;
+mod ongoing;
 mod pause;
 mod record;
 mod silence;

@@ -1,7 +1,7 @@
 //! `CLIENT PAUSE` holds some commands or all, so it may leave no silence.
 
 use super::record::{STALL, Stall};
-use super::suspect::{Grounds, Suspect};
+use super::suspect::Suspect;
 use crate::decode::Host;
 use crate::decode::session::Exchange;
 use crate::time::{Nanos, SECOND, Span};
@@ -26,7 +26,7 @@ impl Pause {
     pub fn new(exchange: &Exchange) -> Self {
         let start = exchange.request.time;
         Pause {
-            command: Suspect::of(exchange, Grounds::Strong),
+            command: Suspect::proven(exchange),
             host: exchange.link.client.host,
             span: Span { start, end: start },
             until: start,
@@ -43,7 +43,9 @@ impl Pause {
             self.span.add(waited.end);
             self.victims += 1;
             self.lost += waited.end - waited.start;
-            self.links.extend((self.links.len() < MOST_LINKS).then_some(link));
+            if self.links.len() < MOST_LINKS {
+                self.links.insert(link);
+            }
         }
         is_held
     }
@@ -55,7 +57,9 @@ impl Pause {
     pub fn stall(&self) -> Option<Stall<'_>> {
         (self.victims > 0).then(|| Stall {
             span: self.span,
-            culprit: Some(&self.command),
+            culprits: vec![&self.command],
+            possible: Vec::new(),
+            is_by_crowd: false,
             hosts: vec![self.host],
             victims: self.victims,
             lost: self.lost,

@@ -1,9 +1,8 @@
-//! The time between two replies, the requests that waited through its end, and which of them is to blame.
+//! The time between two replies, and the requests that waited through its end.
 
 use super::record::{STALL, Stall};
-use super::suspect::{Grounds, Suspect};
-use crate::decode::command::Role;
-use crate::decode::session::Link;
+use super::suspect::Suspect;
+use crate::decode::session::{Blame, Link};
 use crate::time::{MILLISECOND, Nanos, Span};
 use std::collections::HashSet;
 
@@ -56,7 +55,9 @@ impl Silence {
     }
 
     pub fn excuse(&mut self, link: u32) {
-        self.excused.extend((self.excused.len() < MOST_EXCUSED).then_some(link));
+        if self.excused.len() < MOST_EXCUSED {
+            self.excused.push(link);
+        }
     }
 
     /// Takes in a reply that began inside it, and became known late. Says whether that is where it ended.
@@ -76,8 +77,8 @@ impl Silence {
         self.count += 1;
         self.waited += self.end - waiting.sent.max(self.start).min(self.end);
         // A culprit is often the last to be reported.
-        let is_early = waiting.suspect.is_some() && self.waiting.first().is_some_and(|it| waiting.sent <= it.sent);
-        if self.waiting.len() < MOST_WAITING * (1 + usize::from(is_early)) {
+        let room = if waiting.suspect.is_some() { 2 * MOST_WAITING } else { MOST_WAITING };
+        if self.waiting.len() < room {
             self.waiting.insert(self.waiting.partition_point(|it| it.sent <= waiting.sent), waiting);
         }
     }
@@ -96,68 +97,75 @@ impl Silence {
         let abandoned = self.first_abandoned.filter(|&sent| sent >= self.start);
         let first = self.waiting.first()?.sent.min(abandoned.unwrap_or(Nanos::MAX));
         let start = first.max(self.start);
-        let earliest = self.waiting[0].sent.max(start);
-        let early = &self.waiting[..self.waiting.partition_point(|waiting| waiting.sent <= earliest + SAME_TURN)];
-        let culprit = self.culprit(early, first).filter(|(waiting, _)| waiting.sent <= start + SAME_TURN);
-
         let length = self.end - start;
-        let connections = self.waiting.iter().map(|waiting| waiting.link.id).collect::<HashSet<_>>().len();
-        let sends = self.waiting.chunk_by(|a, b| b.sent - a.sent < MILLISECOND).count();
-        let is_across_a_network = self.waiting[0].link.is_near_server == Some(false);
-        let has_victims = self.is_by_script
-            || connections + usize::from(culprit.is_some()) >= STALLED_CONNECTIONS
-            || sends >= STALLED_SENDS && (culprit.is_some() || !is_across_a_network);
-        let work =
-            WORK_PER_COMMAND * if early.len() >= MOST_WAITING { self.count as Nanos } else { early.len() as Nanos };
+        let (culprits, possible) = self.suspects(length);
+        let connections = connections_of(self.waiting.iter());
+        let is_by_crowd = connections_of(culprits.iter().map(|&(waiting, _)| waiting)) >= STALLED_CONNECTIONS
+            && length / (culprits.len() as Nanos) < STALL;
+        let is_explained = !culprits.is_empty() && !is_by_crowd;
+        let is_sure = self.is_by_script || culprits.iter().any(|(_, suspect)| suspect.blame == Blame::Sure);
         // On the clients' side every request waits a round trip. If none was ever quick, nothing says how long that is.
-        let is_sure = self.is_by_script || culprit.is_some_and(|(_, suspect)| suspect.grounds == Grounds::Strong);
         let network = if network < length / 2 || is_sure { network.clamp(0, length.max(0) / 2) } else { length };
-        if !has_victims || length - network < work.max(if culprit.is_some() { STALL } else { UNEXPLAINED_STALL }) {
+        let shortest = self.ordinary_work(start).max(if is_explained { STALL } else { UNEXPLAINED_STALL });
+        if !self.has_victims(connections, is_explained) || length - network < shortest {
             return None;
         }
 
-        let own = Nanos::from(culprit.is_some());
-        let culprit = culprit.or_else(|| self.unanswered.as_ref().and_then(|it| Some((it, it.suspect.as_deref()?))));
-        let hosts = match culprit {
-            Some((waiting, _)) => vec![waiting.link.client.host],
-            None => self.waiting.iter().map(|waiting| waiting.link.client.host).collect(),
+        let own_wait: Nanos =
+            culprits.iter().map(|(waiting, _)| self.end - waiting.sent.clamp(self.start, self.end)).sum();
+        let victims = self.count - culprits.len() as u64;
+        let unanswered = self.unanswered.as_ref().and_then(|waiting| Some((waiting, waiting.suspect.as_deref()?)));
+        let culprits = if culprits.is_empty() { Vec::from_iter(unanswered) } else { culprits };
+        let hosts = match culprits.is_empty() {
+            true => self.waiting.iter().map(|waiting| waiting.link.client.host).collect(),
+            false => culprits.iter().map(|(waiting, _)| waiting.link.client.host).collect(),
         };
+        let start = culprits.first().map_or(start, |(waiting, _)| waiting.sent.clamp(self.start, start));
         Some(Stall {
-            span: Span { start: culprit.map_or(start, |(it, _)| it.sent.clamp(self.start, start)), end: self.end },
-            culprit: culprit.map(|(_, suspect)| suspect),
+            span: Span { start, end: self.end },
+            culprits: culprits.into_iter().map(|(_, suspect)| suspect).collect(),
+            possible,
+            is_by_crowd,
             hosts,
-            victims: self.count - own as u64,
-            lost: self.waited - own * length,
-            connections: connections.min((self.count - own as u64) as usize),
+            victims,
+            lost: self.waited - own_wait,
+            connections: connections.min(victims as usize),
             is_by_script: self.is_by_script,
             has_ended: true,
         })
     }
 
-    /// A command that holds the server is answered before those that came meanwhile. After a freeze they are all read
-    /// together, and the earliest is answered last.
-    fn culprit<'a>(&self, early: &'a [Waiting], first: Nanos) -> Option<(&'a Waiting, &'a Suspect)> {
-        let suspects = || early.iter().filter_map(|waiting| Some((waiting, waiting.suspect.as_deref()?)));
-        let is_guilty = |&(waiting, suspect): &(&Waiting, &Suspect)| {
-            let later = self.waiting[early.len()..].iter().filter(|it| it.link.id != waiting.link.id);
-            let next_answer = later.map(|it| it.answered).min();
-            match suspect.grounds {
-                Grounds::Queued => false,
-                Grounds::Weak => next_answer > Some(waiting.answered),
-                _ => next_answer.is_none_or(|next| next >= waiting.answered),
-            }
+    /// The calls that are to blame, which are all of one command, and the other suspects.
+    fn suspects(&self, length: Nanos) -> (Vec<(&Waiting, &Suspect)>, Vec<&Suspect>) {
+        // What came in the second half is to blame for a later silence, or for less than the others.
+        let early = self.waiting.iter().take_while(|waiting| waiting.sent <= self.end - length / 2);
+        let suspects = early
+            .filter(|waiting| waiting.answered - self.end < STALL)
+            .filter_map(|waiting| Some((waiting, waiting.suspect.as_deref()?)));
+        let first = suspects.clone().map(|(_, suspect)| suspect).min_by_key(|suspect| std::cmp::Reverse(suspect.blame));
+        let is_culprit = |(_, suspect): &(&Waiting, &Suspect)| {
+            suspect.blame >= Blame::Likely && first.is_some_and(|first| first.command.id == suspect.command.id)
         };
-        let strong = suspects().find(|(_, suspect)| suspect.grounds == Grounds::Strong);
-        let is_first =
-            |(waiting, suspect): &(&Waiting, &Suspect)| waiting.sent == first && suspect.grounds != Grounds::Queued;
-        let (waiting, suspect) = strong.or_else(|| suspects().find(is_first).filter(is_guilty))?;
-        let is_its_part = |(it, part): &(&Waiting, &Suspect)| {
-            suspect.command.role == Role::Exec && part.grounds == Grounds::Queued && it.link.id == waiting.link.id
-        };
-        let parts: Vec<_> = suspects().filter(is_its_part).collect();
-        match parts[..] {
-            [(_, only)] => Some((waiting, only)),
-            _ => Some((waiting, suspect)),
-        }
+        let (culprits, others): (Vec<_>, Vec<_>) = suspects.partition(is_culprit);
+        (culprits, others.into_iter().map(|(_, suspect)| suspect).collect())
     }
+
+    /// How long it takes to run the requests that came together at its start.
+    fn ordinary_work(&self, start: Nanos) -> Nanos {
+        let first = self.waiting[0].sent.max(start);
+        let together = self.waiting.partition_point(|waiting| waiting.sent <= first + SAME_TURN);
+        WORK_PER_COMMAND * if together >= MOST_WAITING { self.count as Nanos } else { together as Nanos }
+    }
+
+    fn has_victims(&self, connections: usize, has_culprit: bool) -> bool {
+        let sends = self.waiting.chunk_by(|a, b| b.sent - a.sent < MILLISECOND).count();
+        let is_across_a_network = self.waiting[0].link.is_near_server == Some(false);
+        self.is_by_script
+            || connections + usize::from(has_culprit) >= STALLED_CONNECTIONS
+            || sends >= STALLED_SENDS && (has_culprit || !is_across_a_network)
+    }
+}
+
+fn connections_of<'a>(requests: impl Iterator<Item = &'a Waiting>) -> usize {
+    requests.map(|waiting| waiting.link.id).collect::<HashSet<_>>().len()
 }

@@ -1,5 +1,7 @@
-use crate::analysis::detect::testing::{findings, findings_in, only_finding};
+use crate::analysis::detect::testing::{analysis_of, findings, findings_in, only_finding};
+use crate::analysis::server_time::simulation::{Clients, GETS, Simulation};
 use crate::decode::testing::{Conn, Scene};
+use crate::report::Report;
 
 /// In a steady load, `first` is answered after so long, and so are requests of other connections sent meanwhile.
 fn waiting(first: &str, millis: i64, others: u16) -> Scene {
@@ -52,31 +54,81 @@ fn around_a_gap(usual: &str) -> Scene {
 }
 
 /// `first` and three others wait through the gap. `lead` is how many microseconds before those it is answered.
-fn blamed(usual: &str, first: &str, lead: i64) -> String {
-    let mut scene = around_a_gap(usual);
+fn first_in_line(mut scene: Scene, first: &str, lead: i64) -> Scene {
     scene.ask(1000, Conn::from(9), first);
     scene.answer_at(1_300_000_000 - 1000 * lead, Conn::from(9), ":1\r\n");
     for conn in (0..3).map(|port| Conn { port, ..Conn::from(2) }) {
         scene.ask(1010, conn, "GET victim");
         scene.answer(1300, conn, "_\r\n");
     }
-    findings_in(scene).concat()
+    scene
 }
 
+/// Those whom the one finding names, the likelier first. The tables must give the time to the first of them.
+#[track_caller]
+fn blamed(scene: Scene) -> Vec<String> {
+    let report = Report::new(&mut analysis_of(scene), &Default::default(), Default::default());
+    let [finding] = &report.findings[..] else { panic!("{:?}", report.findings) };
+    let long = report.commands.iter().find(|row| row.figures.server_time.total_us > Some(250_000));
+    let subject = finding.subject.to_string();
+    assert_eq!(long.map_or(SERVER, |row| &row.name), subject);
+    let others = finding.figures["other_suspects"].as_array().unwrap().iter().map(|it| it.as_str().unwrap().to_owned());
+    let host = finding.evidence.contains("Less likely, the host").then(|| SERVER.to_owned());
+    [subject].into_iter().chain(others).chain(host).collect()
+}
+
+const SERVER: &str = "10.0.0.1:6379";
 const HOST: &str = "stall 10.0.0.1:6379";
 
 #[test]
-fn precedents_clear_a_command_unless_it_can_free_a_large_value_or_meet_one() {
+fn the_order_of_the_replies_and_precedents_decide_between_a_command_and_the_host() {
     for (usual, first, as_culprit, after_a_freeze) in [
-        ("FCALL limit 1 ip:#", "FCALL limit 1 ip:0", HOST, HOST),
-        ("FCALL limit 1 ip:#", "FCALL report 0", "stall FCALL", "stall FCALL"),
-        ("SET user:# v", "SET user:0 v", HOST, HOST),
-        ("SET user:# v", "SET ranking v", "stall SET", HOST),
-        ("DEL user:#", "DEL user:0", "stall DEL", HOST),
-        ("LREM list:# 1 v", "LREM list:0 1 v", "stall LREM", HOST),
+        ("FCALL limit 1 ip:#", "FCALL limit 1 ip:0", &["FCALL", SERVER][..], &[SERVER][..]),
+        ("FCALL limit 1 ip:#", "FCALL report 0", &["FCALL"], &["FCALL", SERVER]),
+        ("SET user:# v", "SET user:0 v", &[SERVER, "SET"], &[SERVER]),
+        ("SET user:# v", "SET ranking v", &["SET", SERVER], &[SERVER]),
+        ("DEL user:#", "DEL user:0", &["DEL", SERVER], &[SERVER]),
+        ("EXPIRE user:# 60", "EXPIRE user:0 0", &["EXPIRE", SERVER], &[SERVER]),
+        ("LREM list:# 1 v", "LREM list:0 1 v", &["LREM", SERVER], &[SERVER]),
+        ("GET user:#", "GET user:0", &[SERVER], &[SERVER]),
     ] {
-        assert_eq!([blamed(usual, first, 50), blamed(usual, first, -50)], [as_culprit, after_a_freeze], "{first}");
+        assert_eq!(blamed(first_in_line(around_a_gap(usual), first, 50)), as_culprit, "{first}");
+        assert_eq!(blamed(first_in_line(around_a_gap(usual), first, -50)), after_a_freeze, "{first}");
     }
+}
+
+#[test]
+fn a_pause_of_the_host_is_likelier_than_a_script_that_runs_all_the_time() {
+    let mut scene = Scene::default();
+    for time in (0..10_000).chain(13_020..20_000).map(|step| step * 100_000) {
+        scene.ask_at(time, Conn::from(1), &format!("FCALL limit 1 ip:{time}"));
+        scene.answer_at(time + 20_000, Conn::from(1), ":1\r\n");
+    }
+    assert_eq!(blamed(first_in_line(scene, "FCALL limit 1 ip:0", 50)), [SERVER, "FCALL"]);
+}
+
+#[test]
+fn a_culprit_is_blamed_although_its_large_reply_fills_its_window() {
+    let mut scene = around_a_gap("SMEMBERS small:#");
+    scene.ask(1000, Conn::from(9), "SMEMBERS big");
+    scene.answer(1300, Conn::from(9), &format!("*2\r\n$200000\r\n{}\r\n", "v".repeat(200_000)));
+    scene.stop_reading(1301, 50, Conn::from(9));
+    scene.answer(1360, Conn::from(9), ":1\r\n");
+    for conn in (0..3).map(|port| Conn { port, ..Conn::from(2) }) {
+        scene.ask(1010, conn, "GET victim");
+        scene.answer(1301, conn, "_\r\n");
+    }
+    assert_eq!(blamed(scene), ["SMEMBERS"]);
+}
+
+#[test]
+fn the_long_turns_of_a_full_server_stand_under_its_costly_command() {
+    let crowd =
+        Clients { connections: 100, rate: 1e9, call: |random| (format!("SINTER fans:{}", random.u8(..20)), 2000) };
+    let found =
+        findings(Simulation { millis: 4000, ..Simulation::of(&[crowd, Clients { rate: 200.0, ..GETS }]) }.scene());
+    assert_eq!(found[0].0, "costly-command SINTER");
+    assert!(found[1..].iter().all(|(_, it)| it["caused_by"]["kind"] == "costly-command"), "{found:?}");
 }
 
 #[test]

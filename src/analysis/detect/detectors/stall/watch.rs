@@ -1,13 +1,13 @@
 //! Follows one server's replies, and keeps the silences between them.
 
-use super::hush::Hush;
+use super::ongoing::OngoingStall;
 use super::pause::Pause;
 use super::record::{STALL, Stall};
 use super::silence::{Silence, Waiting};
-use super::suspect::{Grounds, Precedents, Suspect};
+use super::suspect::Suspect;
 use crate::decode::command::{Purpose, Role};
 use crate::decode::resp::ErrorCode;
-use crate::decode::session::{Answer, Event, Exchange};
+use crate::decode::session::{Answer, Blame, Event, Exchange};
 use crate::time::{MILLISECOND, Nanos, SECOND, Span};
 
 /// The last victims of a silence are reported within this time.
@@ -23,14 +23,13 @@ pub struct Watch {
     /// The network's part in every latency.
     quickest: Nanos,
     first_abandoned: Option<Nanos>,
-    precedents: Precedents,
     latest: Silence,
     /// The latest silence goes on, although the server says `BUSY`.
     is_in_script: bool,
     /// Each with whether it has been noted, without a culprit.
     ended: Vec<(Silence, bool)>,
     pause: Option<Box<Pause>>,
-    hush: Option<Box<Hush>>,
+    ongoing: Option<Box<OngoingStall>>,
     /// The connections that have lately had no room for replies, and until when.
     stuck: Vec<(u32, Nanos)>,
 }
@@ -41,40 +40,39 @@ impl Default for Watch {
             last_reply: 0,
             quickest: Nanos::MAX,
             first_abandoned: None,
-            precedents: Precedents::default(),
             latest: Silence::default(),
             is_in_script: false,
             ended: Vec::new(),
             pause: None,
-            hush: None,
+            ongoing: None,
             stuck: Vec::new(),
         }
     }
 }
 
 impl Watch {
-    /// `pattern` is a hash of that of its first key.
     #[inline(always)]
-    pub fn observe(&mut self, event: &Event, pattern: u64) {
+    pub fn observe(&mut self, event: &Event) {
         match *event {
-            Event::Exchange(ref exchange @ Exchange { answer: Some(answer), .. }) => {
-                self.answered(exchange, answer, pattern)
-            }
-            Event::Exchange(ref exchange) => self.unanswered(exchange, pattern),
+            Event::Exchange(ref exchange @ Exchange { answer: Some(answer), .. }) => self.answered(exchange, answer),
+            Event::Exchange(ref exchange) => self.unanswered(exchange),
             // A proxy can stand still while its servers do not.
             Event::Relayed { ref outer, .. } => {
-                outer.answer.into_iter().for_each(|answer| self.answered(outer, answer, pattern))
+                outer.answer.into_iter().for_each(|answer| self.answered(outer, answer))
             }
             Event::GaveUp { ref link, time, waited, .. } if time - waited >= self.last_reply => {
                 self.first_abandoned.get_or_insert(time - waited);
                 if waited >= STALL {
-                    self.hush().add(link, Span { start: time - waited, end: time }, 1, None);
+                    self.ongoing().add(link, Span { start: time - waited, end: time }, 1, None);
                 }
             }
-            Event::Overdue { ref oldest, sends, time } => {
-                let suspect = self.precedents.suspect(oldest, pattern).filter(|it| it.grounds == Grounds::Strong);
-                let suspect = suspect.filter(|it| it.command.role != Role::Exec);
-                self.hush().add(&oldest.link, Span { start: oldest.request.time, end: time }, sends, suspect);
+            Event::Overdue { ref oldest, sends, time } if !oldest.request.asks_for_module_thread() => {
+                self.ongoing().add(
+                    &oldest.link,
+                    Span { start: oldest.request.time, end: time },
+                    sends,
+                    Suspect::of(oldest),
+                );
             }
             Event::Stuck { link, time, .. } => {
                 self.stuck.retain(|&(id, _)| id != link.id);
@@ -86,27 +84,26 @@ impl Watch {
     }
 
     #[inline(always)]
-    fn answered(&mut self, exchange: &Exchange, Answer { time, .. }: Answer, pattern: u64) {
+    fn answered(&mut self, exchange: &Exchange, Answer { time, .. }: Answer) {
         let request = &exchange.request;
         let sent = request.sent.unwrap_or(time);
         let is_plain = time - self.last_reply < STALL && sent >= self.latest.end && time - sent < STALL;
         if !is_plain || self.is_in_script || exchange.error().is_some() || request.pause_ms().is_some() {
-            return self.answered_oddly(exchange, Span { start: sent, end: time }, pattern);
+            return self.answered_oddly(exchange, Span { start: sent, end: time });
         }
         self.last_reply = self.last_reply.max(time);
-        self.note_prompt(exchange, time - sent, pattern);
+        self.note_prompt(exchange, time - sent);
     }
 
     #[inline(always)]
-    fn note_prompt(&mut self, exchange: &Exchange, latency: Nanos, pattern: u64) {
+    fn note_prompt(&mut self, exchange: &Exchange, latency: Nanos) {
         if !exchange.request.blocking && exchange.request.sent.is_some() {
             self.quickest = self.quickest.min(latency);
-            self.precedents.add(exchange, pattern);
         }
     }
 
     #[inline(never)]
-    fn answered_oddly(&mut self, exchange: &Exchange, waited: Span, pattern: u64) {
+    fn answered_oddly(&mut self, exchange: &Exchange, waited: Span) {
         let Span { start: sent, end: answered } = waited;
         let (request, link) = (&exchange.request, exchange.link);
         self.follow_silence(exchange, waited);
@@ -115,12 +112,14 @@ impl Watch {
             let until = answered.saturating_add((millis as Nanos).saturating_mul(MILLISECOND));
             pause.until = if millis == 0 { until } else { pause.until.max(until) };
         }
-        if request.blocking {
+        if request.blocking || exchange.ran_on_module_thread {
             // The requests behind it on its connection have waited for it.
             self.silences().filter(|it| it.held(sent, answered)).for_each(|it| it.excuse(link.id));
             return;
         }
-        let was_stuck = self.stuck.iter().any(|&(id, until)| id == link.id && sent <= until);
+        // A culprit's own large reply may fill its client's window afterwards.
+        let was_stuck =
+            exchange.blame < Blame::Likely && self.stuck.iter().any(|&(id, until)| id == link.id && sent <= until);
         if self.pause.as_mut().is_some_and(|pause| pause.holds(link.id, waited)) || was_stuck {
             return;
         }
@@ -134,14 +133,14 @@ impl Watch {
                 has_waited = true;
                 // However often a script was quick, the one that was not refused is the one that ran.
                 let suspect = match silence.is_by_script {
-                    true => (is_script && !is_busy).then(|| Suspect::of(exchange, Grounds::Strong)),
-                    false => self.precedents.suspect(exchange, pattern),
+                    true => (is_script && !is_busy).then(|| Suspect::proven(exchange)),
+                    false => Suspect::of(exchange),
                 };
                 silence.add(Waiting { sent, answered, link, suspect });
             }
         }
         if !has_waited {
-            self.note_prompt(exchange, answered - sent, pattern);
+            self.note_prompt(exchange, answered - sent);
         }
     }
 
@@ -170,14 +169,16 @@ impl Watch {
     }
 
     #[cold]
-    fn hush(&mut self) -> &mut Hush {
-        self.hush.take_if(|hush| hush.after != self.last_reply);
-        self.hush.get_or_insert_with(|| Box::new(Hush::new(self.last_reply)))
+    fn ongoing(&mut self) -> &mut OngoingStall {
+        self.ongoing.take_if(|ongoing| ongoing.after != self.last_reply);
+        self.ongoing.get_or_insert_with(|| Box::new(OngoingStall::new(self.last_reply)))
     }
 
     fn end_silence(&mut self, next: Silence) {
         let ended = std::mem::replace(&mut self.latest, next);
-        self.ended.extend((ended.count > 0 && self.ended.len() < MOST_ENDED).then_some((ended, false)));
+        if ended.count > 0 && self.ended.len() < MOST_ENDED {
+            self.ended.push((ended, false));
+        }
     }
 
     fn silences(&mut self) -> impl Iterator<Item = &mut Silence> {
@@ -185,20 +186,15 @@ impl Watch {
     }
 
     #[cold]
-    fn unanswered(&mut self, exchange: &Exchange, pattern: u64) {
+    fn unanswered(&mut self, exchange: &Exchange) {
         let request = &exchange.request;
         let Some(sent) = request.sent.filter(|_| !request.blocking) else { return };
-        let suspect = self.precedents.suspect(exchange, pattern).filter(|it| it.grounds == Grounds::Strong);
         let is_script = request.command.purpose == Purpose::Script;
         let Some(silence) = self.silences().find(|silence| silence.began_with(sent)) else { return };
-        let is_sure = silence.is_by_script && is_script || request.command.role == Role::WholeCollection;
-        if let Some(suspect) = suspect.or_else(|| is_sure.then(|| Suspect::of(exchange, Grounds::Strong))) {
-            silence.add_unanswered(Waiting {
-                sent,
-                answered: silence.end,
-                link: exchange.link,
-                suspect: Some(suspect),
-            });
+        let suspect =
+            if silence.is_by_script && is_script { Some(Suspect::proven(exchange)) } else { Suspect::of(exchange) };
+        if suspect.is_some() {
+            silence.add_unanswered(Waiting { sent, answered: silence.end, link: exchange.link, suspect });
         }
     }
 
@@ -207,8 +203,10 @@ impl Watch {
         if is_last || self.latest.count > 0 && !self.is_in_script && now - self.latest.end >= STRAGGLING {
             self.end_silence(Silence::default());
         }
-        if let Some(hush) = self.hush.as_mut().filter(|hush| hush.after == self.last_reply && self.pause.is_none()) {
-            hush.take_stall().into_iter().for_each(&mut note);
+        if let Some(ongoing) =
+            self.ongoing.as_mut().filter(|ongoing| ongoing.after == self.last_reply && self.pause.is_none())
+        {
+            ongoing.take_stall().into_iter().for_each(&mut note);
         }
         if let Some(pause) = self.pause.take_if(|pause| is_last || pause.is_over(now)) {
             pause.stall().into_iter().for_each(&mut note);
@@ -218,7 +216,7 @@ impl Watch {
                 return true;
             }
             let Some(stall) = silence.stall(self.quickest) else { return false };
-            let is_solved = stall.culprit.is_some();
+            let is_solved = !stall.culprits.is_empty();
             if is_solved || !std::mem::replace(was_noted, true) {
                 note(stall);
             }
@@ -228,7 +226,7 @@ impl Watch {
         self.ended.drain(..noted.saturating_sub(MOST_OPEN_CASES));
         if is_last {
             (self.last_reply, self.is_in_script) = (0, false);
-            self.hush = None;
+            self.ongoing = None;
             self.ended.clear();
         }
     }

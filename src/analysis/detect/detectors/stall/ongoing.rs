@@ -12,7 +12,7 @@ const SHORTEST: Nanos = SECOND / 2;
 const MOST_LINKS: usize = 1024;
 
 #[derive(Default)]
-pub struct Hush {
+pub struct OngoingStall {
     /// The server's last reply.
     pub after: Nanos,
     /// From the first request that waits to the latest sign of waiting.
@@ -24,9 +24,9 @@ pub struct Hush {
     is_new: bool,
 }
 
-impl Hush {
+impl OngoingStall {
     pub fn new(after: Nanos) -> Self {
-        Hush { after, ..Hush::default() }
+        OngoingStall { after, ..OngoingStall::default() }
     }
 
     pub fn add(&mut self, link: &Link, waited: Span, sends: u32, suspect: Option<Box<Suspect>>) {
@@ -35,7 +35,9 @@ impl Hush {
             return;
         }
         self.span.join(Span { start: waited.start.max(self.after), end: waited.end });
-        self.links.extend((self.links.len() < MOST_LINKS).then_some((link.id, link.client.host)));
+        if self.links.len() < MOST_LINKS {
+            self.links.insert(link.id, link.client.host);
+        }
         self.has_many_sends |= sends as usize >= STALLED_SENDS && link.is_near_server != Some(false);
         if self.culprit.as_ref().is_none_or(|(sent, ..)| waited.start < *sent) {
             self.culprit = suspect.map(|it| (waited.start, link.client.host, it)).or(self.culprit.take());
@@ -50,7 +52,9 @@ impl Hush {
             self.links.len() + usize::from(culprit.is_some()) >= STALLED_CONNECTIONS || self.has_many_sends;
         (is_new && has_victims && self.span.end - self.span.start >= SHORTEST).then(|| Stall {
             span: self.span,
-            culprit: culprit.map(|(.., suspect)| &**suspect),
+            culprits: culprit.iter().map(|(.., suspect)| &**suspect).collect(),
+            possible: Vec::new(),
+            is_by_crowd: false,
             hosts: culprit.map_or_else(|| self.links.values().copied().collect(), |&(_, host, _)| vec![host]),
             victims: 0,
             lost: 0,
