@@ -1,4 +1,4 @@
-//! `stampede`: many connections miss one key together, and several of them refill it.
+//! `stampede`: many callers miss one key together, and several of them refill it.
 
 use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
@@ -26,7 +26,7 @@ const REFILLS: Figure = Figure::Sum("refills");
 const REFILL_US: Figure = Figure::Sum("refill_us");
 
 /// Two or three workers miss a cold key together all the time.
-const HERD_CONNECTIONS: usize = 8;
+const HERD_CALLERS: usize = 8;
 const HERD_REFILLS: u64 = 3;
 /// Misses further apart are not together, and a later write is no refill.
 const HERD_GAP: Nanos = SECOND;
@@ -48,12 +48,33 @@ pub struct Stampedes {
     shared: usize,
 }
 
-/// The latest key to miss here. A herd is followed from its third connection on, so the first two are kept.
+/// The latest key to miss here. A herd is followed from its third connection or its eighth miss on.
 #[derive(Clone, Copy, Default)]
 struct LatestMiss {
     identity: u32,
     first_miss_ms: u32,
     links: [u32; 2],
+    /// Of each of those connections.
+    misses: [u8; 2],
+}
+
+impl LatestMiss {
+    fn first(identity: u32, time: Nanos, link: u32) -> LatestMiss {
+        LatestMiss { identity, first_miss_ms: (time / MILLISECOND) as u32, links: [link; 2], misses: [1, 0] }
+    }
+
+    /// Says whether there was room for it.
+    fn add(&mut self, link: u32) -> bool {
+        if self.links == FOLLOWED || usize::from(self.misses[0] + self.misses[1]) + 1 >= HERD_CALLERS {
+            return false;
+        }
+        if self.misses[1] == 0 {
+            self.links[1] = link;
+        }
+        let Some(place) = self.links.iter().position(|&known| known == link) else { return false };
+        self.misses[place] += 1;
+        true
+    }
 }
 
 /// Stands in `links` once the key has a herd.
@@ -66,11 +87,19 @@ struct Herd {
     span: Span,
     last_miss: Nanos,
     misses: u64,
-    /// The connections that missed, and whether each has refilled.
-    members: HashMap<u32, bool>,
+    misses_before_refill: u64,
+    /// The connections that missed.
+    members: HashMap<u32, Member>,
     refills: u64,
     first_refill: Option<Nanos>,
     senders: Senders,
+}
+
+/// Many callers may share a connection.
+#[derive(Default)]
+struct Member {
+    misses: u16,
+    refills: u16,
 }
 
 impl Default for Stampedes {
@@ -103,7 +132,7 @@ impl Detector for Stampedes {
         let is_over = |_: &u32, herd: &mut Herd| {
             let (last, patience) =
                 if herd.refills > 0 { (herd.span.end, HERD_GAP) } else { (herd.span.start, REFILL_PATIENCE) };
-            let is_small = herd.members.len() < HERD_CONNECTIONS && window.span.end - herd.last_miss >= HERD_GAP;
+            let is_small = herd.misses < HERD_CALLERS as u64 && window.span.end - herd.last_miss >= HERD_GAP;
             window.is_last || is_small || window.span.end - last >= patience
         };
         let ended = self.ended.drain(..).chain(self.herds.extract_if(is_over).map(|(_, herd)| herd));
@@ -171,10 +200,8 @@ impl Stampedes {
         let now_ms = (access.exchange.request.time / MILLISECOND) as u32;
         let age = Nanos::from(now_ms.wrapping_sub(latest.first_miss_ms) as i32) * MILLISECOND;
         if latest.identity != identity || age >= HERD_GAP && latest.links != FOLLOWED {
-            *latest = LatestMiss { identity, first_miss_ms: now_ms, links: [link; 2] };
-        } else if latest.links[0] == latest.links[1] && latest.links != FOLLOWED {
-            latest.links[1] = link;
-        } else if !latest.links.contains(&link) {
+            *latest = LatestMiss::first(identity, access.exchange.request.time, link);
+        } else if !latest.add(link) {
             self.follow(access, age, chunk);
         }
     }
@@ -200,8 +227,12 @@ impl Stampedes {
             None => {}
         }
         if latest.links == FOLLOWED || self.herds.len() >= MOST_HERDS {
-            *latest = LatestMiss { identity, first_miss_ms: (time / MILLISECOND) as u32, links: [link.id; 2] };
+            *latest = LatestMiss::first(identity, time, link.id);
             return;
+        }
+        let mut members = HashMap::<u32, Member>::new();
+        for (link, misses) in latest.links.into_iter().zip(latest.misses) {
+            members.entry(link).or_default().misses += u16::from(misses);
         }
         let mut herd = Herd {
             name: access.name.to_vec(),
@@ -209,8 +240,9 @@ impl Stampedes {
             pattern: chunk.pattern(access).text.clone(),
             span: Span { start: time - age, end: time },
             last_miss: time,
-            misses: 2,
-            members: latest.links.map(|link| (link, false)).into(),
+            misses: u64::from(latest.misses[0] + latest.misses[1]),
+            misses_before_refill: 0,
+            members,
             refills: 0,
             first_refill: None,
             senders: Senders::default(),
@@ -229,15 +261,28 @@ impl Stampedes {
         if matches!(request.purpose(), Purpose::Delete | Purpose::Expire | Purpose::Count) {
             return;
         }
-        // A pool may refill on another connection than the one that missed, but no more often than it missed.
-        let is_first_refill = herd.members.get_mut(&link).map(|has_refilled| !std::mem::replace(has_refilled, true));
-        if is_first_refill.unwrap_or_else(|| herd.senders.includes(access.exchange.link.client.host))
-            && herd.refills < herd.misses
-        {
+        let is_refill = match herd.members.get_mut(&link) {
+            Some(member) => member.add_write(request.purpose()),
+            // A pool may refill on another connection than the one that missed.
+            None => herd.senders.includes(access.exchange.link.client.host),
+        };
+        if is_refill && herd.refills < herd.misses {
+            if herd.first_refill.is_none() {
+                herd.first_refill = Some(request.time);
+                herd.misses_before_refill = herd.misses;
+            }
             herd.refills += 1;
-            herd.first_refill.get_or_insert(request.time);
             herd.span.add(request.time);
         }
+    }
+}
+
+impl Member {
+    /// Says whether it is a refill. One refill of a collection may take many writes, but each store is a whole one.
+    fn add_write(&mut self, purpose: Purpose) -> bool {
+        let is_refill = self.refills == 0 || purpose == Purpose::Store && self.refills < self.misses;
+        self.refills += u16::from(is_refill);
+        is_refill
     }
 }
 
@@ -251,8 +296,10 @@ impl Herd {
         self.span.add(access.time());
         let before = self.members.len();
         let has_room = before < FEW_MEMBERS || *shared < SHARED_MEMBERS;
-        if has_room && before < MOST_MEMBERS {
-            self.members.entry(access.exchange.link.id).or_default();
+        let link = access.exchange.link.id;
+        if has_room && before < MOST_MEMBERS || self.members.contains_key(&link) {
+            let member = self.members.entry(link).or_default();
+            member.misses = member.misses.saturating_add(1);
             *shared += usize::from(self.members.len() > before.max(FEW_MEMBERS));
         }
         if has_room || self.senders.includes(access.host()) {
@@ -262,8 +309,14 @@ impl Herd {
 
     /// If no connection that missed it refills it, its writers are other programs.
     fn is_stampede(&self) -> bool {
-        let own_refills = self.members.values().filter(|&&has_refilled| has_refilled).count() as u64;
-        self.members.len() >= HERD_CONNECTIONS && self.refills >= HERD_REFILLS && own_refills > 0
+        let own_refills: u64 = self.members.values().map(|member| u64::from(member.refills)).sum();
+        if self.members.len() >= HERD_CALLERS {
+            return self.refills >= HERD_REFILLS && own_refills > 0;
+        }
+        // On few connections, only the refills tell many callers from one that polls.
+        self.misses_before_refill >= HERD_CALLERS as u64
+            && own_refills >= HERD_CALLERS as u64
+            && 2 * own_refills >= self.misses
     }
 }
 
@@ -301,6 +354,30 @@ mod tests {
     fn a_small_herd_single_flight_or_scattered_misses_are_none() {
         for scene in [missing(7, 1, 7), missing(12, 1, 1), missing(8, 1100, 8)] {
             assert_eq!(findings_in(scene), [""; 0]);
+        }
+    }
+
+    /// 216 callers on so many connections miss a key, and the first few of them write it with this line.
+    fn multiplexed(connections: u16, writers: u16, line: &str) -> Scene {
+        let mut scene = Scene::with_background(6000, 400);
+        for caller in 0..216 {
+            let conn = Conn { port: caller % connections, ..Conn::from(2) };
+            scene.call(100 + i64::from(caller), conn, "GET feed", "$-1\r\n");
+            if caller < writers {
+                scene.call(400 + i64::from(caller), conn, line, "+OK\r\n");
+            }
+        }
+        scene
+    }
+
+    #[test]
+    fn each_caller_of_a_shared_connection_counts() {
+        for connections in [1, 2, 12] {
+            let found = only_finding(multiplexed(connections, 216, "SET feed v"), "stampede feed");
+            assert_eq!([&found["figures"]["misses"], &found["figures"]["refills"]], [216, 216]);
+        }
+        for scene in [multiplexed(1, 20, "SET feed v"), multiplexed(2, 216, "RPUSH feed v")] {
+            assert!(!findings_in(scene).contains(&"stampede feed".into()));
         }
     }
 
