@@ -3,6 +3,7 @@
 use super::senders::Senders;
 use crate::analysis::stats::{Chunk, Item, ServerId};
 use crate::analysis::summary::{Counted, Spans, Top, is_routine_error};
+use crate::decode::Host;
 use crate::decode::command::Purpose;
 use crate::decode::resp::ErrorCode;
 use crate::decode::session::{Event, Exchange};
@@ -66,6 +67,9 @@ impl Default for Failures {
 impl Failures {
     pub fn add(&mut self, chunk: &Chunk) {
         for item @ &Item { event, server, .. } in chunk.unusual() {
+            if let Event::Refused { link, time, code: ErrorCode::DENIED } = *event {
+                self.count(server, ErrorCode::DENIED, Span { start: time, end: time }, link.client.host);
+            }
             let Event::Exchange(exchange) = event else { continue };
             match (exchange.error(), exchange.request.command.purpose) {
                 (Some(code), _) => {
@@ -87,13 +91,21 @@ impl Failures {
         if is_routine_error(&code.to_string(), &request.command.name) && !never_logs_in {
             return;
         }
-        let failed = self.by_code.row(&(server, code));
-        failed.count += 1;
-        failed.span.join(Span { start: request.time, end: exchange.answer.map_or(request.time, |answer| answer.time) });
-        failed.senders.add(exchange.link.client.host);
+        let end = exchange.answer.map_or(request.time, |answer| answer.time);
+        // A blocking command was sound while it waited.
+        let start = if request.blocking { end } else { request.time };
+        let failed = self.count(server, code, Span { start, end }, exchange.link.client.host);
         *failed.commands.entry(&request.command.name).or_default() += 1;
         pattern.into_iter().for_each(|pattern| *failed.patterns.row(pattern) += 1);
         request.script().into_iter().for_each(|script| *failed.scripts.row(script) += 1);
+    }
+
+    fn count(&mut self, server: ServerId, code: ErrorCode, span: Span, client: Host) -> &mut Failed {
+        let failed = self.by_code.row(&(server, code));
+        failed.count += 1;
+        failed.span.join(span);
+        failed.senders.add(client);
+        failed
     }
 
     #[cold]

@@ -146,6 +146,8 @@ impl ErrorCode {
     pub const CLOSED: ErrorCode = ErrorCode::spelled(b"CLOSED");
     /// Our name for `ERR max number of clients reached`.
     pub const MAXCLIENTS: ErrorCode = ErrorCode::spelled(b"MAXCLIENTS");
+    /// The one code of a server that is too long to be spelled. No word has this number.
+    const NOGOODPRIMARY: ErrorCode = ErrorCode(u64::MAX);
 
     const fn spelled(word: &[u8]) -> ErrorCode {
         match word {
@@ -158,6 +160,7 @@ impl ErrorCode {
         let word = text.split(|&byte| byte == b' ' || byte == b'\r').next().unwrap_or_default();
         match word {
             b"ERR" if text.starts_with(b"ERR max number of clients") => ErrorCode::MAXCLIENTS,
+            b"NOGOODPRIMARY" => ErrorCode::NOGOODPRIMARY,
             _ if (2..=12).contains(&word.len()) && word.iter().all(u8::is_ascii_uppercase) => ErrorCode::spelled(word),
             _ => ErrorCode::OTHER,
         }
@@ -165,12 +168,13 @@ impl ErrorCode {
 
     /// Whether a code is a server's own. A script can make up any other, from its data too.
     pub fn is_a_server_s(code: &str) -> bool {
-        const SERVERS: &str = "ASK BUSY BUSYGROUP BUSYKEY CLUSTERDOWN CROSSSLOT DENIED ERR EXECABORT IDONTKNOW INPROG \
-            INVALIDOBJ IOERR LOADING MASTERDOWN MAXCLIENTS MISCONF MOVED NOAUTH NOGOODSLAVE NOGROUP NOMASTERLINK NOPERM \
-            NOPROTO NOQUORUM NOREPLICAS NOSCRIPT NOTBUSY OOM OTHER READONLY REDIRECT TRYAGAIN UNBLOCKED UNKILLABLE \
-            WRONGPASS WRONGTYPE";
-        SERVERS.split(' ').any(|known| known == code)
+        ErrorCode::OF_SERVERS.split(' ').any(|known| known == code)
     }
+
+    pub const OF_SERVERS: &str = "ASK BUSY BUSYGROUP BUSYKEY CLUSTERDOWN CROSSSLOT DENIED ERR EXECABORT IDONTKNOW INPROG \
+            INVALIDOBJ IOERR LOADING MASTERDOWN MAXCLIENTS MISCONF MOVED NOAUTH NOGOODPRIMARY NOGOODSLAVE NOGROUP \
+            NOMASTERLINK NOPERM NOPROTO NOQUORUM NOREPLICAS NOSCRIPT NOTBUSY NOTREADY OOM OTHER READONLY REDIRECT \
+            TESTFAILED TRYAGAIN UNBLOCKED UNKILLABLE WRONGPASS WRONGTYPE";
 
     /// The command was sent elsewhere, and not run.
     pub fn is_redirect(self) -> bool {
@@ -180,6 +184,9 @@ impl ErrorCode {
 
 impl fmt::Display for ErrorCode {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if *self == ErrorCode::NOGOODPRIMARY {
+            return f.pad("NOGOODPRIMARY");
+        }
         let letters = (0..12).rev().map(|place| (self.0 >> (5 * place) & 31) as u8).filter(|&letter| letter != 0);
         f.pad(&letters.map(|letter| char::from(b'@' + letter)).collect::<String>())
     }
@@ -193,7 +200,9 @@ mod tests {
     fn only_a_short_word_of_capitals_is_a_code() {
         let code = |text: &str| ErrorCode::of(text.as_bytes()).to_string();
         assert_eq!(code("WRONGTYPE Operation against a key"), "WRONGTYPE");
-        assert_eq!(code("NOGOODSLAVE\r\n"), "NOGOODSLAVE");
+        for known in ErrorCode::OF_SERVERS.split(' ') {
+            assert_eq!(code(&format!("{known}\r\n")), known);
+        }
         assert_eq!(code("ERR max number of clients reached"), "MAXCLIENTS");
         for secret in ["hunter2 leaked", "TOKEN-123 leaked", "ABCDEFGHIJKLMNOP", ""] {
             assert_eq!(code(secret), "OTHER");

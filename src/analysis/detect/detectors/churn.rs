@@ -4,7 +4,7 @@ use super::retry_storm;
 use crate::analysis::detect::action::Action;
 use crate::analysis::detect::context::Context;
 use crate::analysis::detect::detector::{Detector, Verdict};
-use crate::analysis::detect::evidence::Figure;
+use crate::analysis::detect::evidence::{CLIENTS, Figure};
 use crate::analysis::detect::finding::{Finding, Severity};
 use crate::analysis::detect::gauge::Gauge;
 use crate::analysis::detect::incident::Incident;
@@ -73,14 +73,16 @@ impl Detector for Churn {
             context.needed(incident, [SHORT, THEIR_COMMANDS, LIFETIME_US, REFUSED])?;
         let retried = retry_storm::abandoned_by(&incident.subject, context);
         let all: u64 = context.incidents.of_kind(KIND).map(|it| it.amount).sum();
-        let is_churn = short >= CHURN_TOTAL || all >= 4 * CHURN_TOTAL && short >= CHURN_RATE / 2;
-        if refused == 0 && (!is_churn || 2 * retried >= short) {
+        // Little's law gives the connections in use at once, and a pool wants room for peaks.
+        let pool = (4.0 * lifetime_us as f64 / 1e6 / incident.seconds()).ceil().max(2.0) as u64;
+        let is_many = short >= CHURN_TOTAL || all >= 4 * CHURN_TOTAL && short >= CHURN_RATE / 2;
+        // Connections that were mostly open at once are a pool already.
+        let is_churn = is_many && pool < short;
+        if refused == 0 && (!is_churn || 2 * (retried + denied(&incident.subject, context)) >= short) {
             return None;
         }
         let per_second = short as f64 / incident.seconds();
         let commands = share(commands, short);
-        // Little's law gives the connections in use at once, and a pool wants room for peaks.
-        let pool = (4.0 * lifetime_us as f64 / 1e6 / incident.seconds()).ceil().max(2.0) as u64;
         let churn = is_churn.then(|| {
             format!(
                 "It opened {} ({}) for {commands:.1} commands each.",
@@ -94,7 +96,7 @@ impl Detector for Churn {
         let pooling = is_churn.then(|| {
             format!(
                 "Keep connections open: a pool of {pool} carries this load, and removes {} handshakes.",
-                count(short.saturating_sub(pool))
+                count(short - pool)
             )
         });
         let room = (refused > 0).then(|| {
@@ -131,6 +133,12 @@ fn note(connects: &Top<Host, Connects>, window: &Window) -> Vec<Incident> {
     };
     let (strong, faint): (Vec<_>, Vec<_>) = hosts.iter().partition(|(_, it, _)| stands_out(it));
     strong.into_iter().chain(faint).take(HOSTS_NOTED).map(note).collect()
+}
+
+/// The connections of a host that protected mode turned away.
+fn denied(host: &Subject, context: &Context) -> u64 {
+    let denials = context.incidents.of_kind("errors").filter(|errors| errors.subject.name() == "DENIED");
+    denials.flat_map(|errors| errors.evidence.list(CLIENTS)).filter(|(client, _)| *client == host).map(|(_, count)| count).sum()
 }
 
 /// A fleet can churn although no host of it stands out.
@@ -181,6 +189,16 @@ mod tests {
         {
             assert_eq!(findings_in(scene), [""; 0]);
         }
+    }
+
+    #[test]
+    fn connections_that_a_pool_would_need_as_well_are_no_churn() {
+        let mut scene = Scene::default();
+        for conn in (0..60).map(|port| Conn { port, ..Conn::from(2) }) {
+            scene.call(0, conn, "PING", "+PONG\r\n");
+            scene.hang_up(900, conn);
+        }
+        assert_eq!(findings_in(scene), [""; 0]);
     }
 
     /// So many connections of each host, evenly over so many milliseconds, on a server with nothing else to do.

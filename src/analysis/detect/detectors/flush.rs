@@ -69,14 +69,23 @@ impl Detector for Flushes {
                 if keeps_it_cold { format!(" {} of all reads missed.", percent(misses)) } else { String::new() }
             ),
             remedy: format!(
-                "Unless that was meant, find the program on that host. {remedy} An ACL rule, -{}, forbids the command.",
-                command.to_lowercase().replace(' ', "|")
+                "Unless that was meant, find the program on that host. {remedy} To forbid the command, give its user \
+                 the ACL rules {}.",
+                acl_rules(command)
             ),
             actions: vec![Action::FixClient],
             figures: json!({"flushes": incident.amount}),
             ..Verdict::default()
         })
     }
+}
+
+fn acl_rules(command: &str) -> String {
+    if command == "SCRIPT FLUSH" {
+        // Before 7.0, a subcommand can be allowed but not forbidden.
+        return "-script +script|load +script|exists".into();
+    }
+    format!("-{}", command.to_lowercase().replace(' ', "|"))
 }
 
 fn is_of_data(command: &str) -> bool {

@@ -18,14 +18,18 @@ pub enum Scope {
     Command,
     /// Clients recover by themselves, at a price.
     Retried,
-    /// A script made the code up, perhaps as an answer.
-    Script,
+    /// A script may have made the code up, perhaps as an answer.
+    Unknown,
 }
 
 const CONFIG: &[&str] = &["CONFIG SET"];
 const ROLE: &[&str] = &["REPLICAOF", "SLAVEOF", "FAILOVER", "CLUSTER FAILOVER"];
+const UNBLOCKING: &[&str] =
+    &["REPLICAOF", "SLAVEOF", "FAILOVER", "CLUSTER FAILOVER", "CLUSTER REPLICATE", "CLIENT UNBLOCK", "FLUSHDB", "FLUSHALL"];
 const ACCESS: &[&str] = &["ACL SETUSER", "ACL DELUSER", "ACL LOAD", "CONFIG SET"];
 const SLOTS: &[&str] = &["CLUSTER DELSLOTS", "CLUSTER DELSLOTSRANGE", "CLUSTER RESET"];
+
+const READ_THE_LOGS: &str = "The clients' logs have the message, which resptap does not keep.";
 
 pub fn describe(name: &str) -> Code {
     let code = |scope, causes, action, meaning, remedy| Code { meaning, remedy, action, scope, causes };
@@ -89,6 +93,43 @@ pub fn describe(name: &str) -> Code {
             "The server has as many connections as maxclients allows",
             "Cap the pools of all hosts below maxclients, or raise it.",
         ),
+        "DENIED" => of_server(
+            CONFIG,
+            Reconfigure,
+            "The server is in protected mode: its default user has no password, so it turns other hosts away",
+            "Set a password for the default user, and give it to these clients. Turn protected-mode off only where \
+             nothing untrusted can reach the port.",
+        ),
+        "NOMASTERLINK" => of_server(
+            ROLE,
+            CheckHost,
+            "A replica asked this one for its data, but this one has lost its own primary",
+            "INFO replication shows the link. Restore it, and the other replica will try again.",
+        ),
+        "IOERR" => of_server(
+            &[],
+            CheckHost,
+            "MIGRATE could not reach the other server, or its reply did not come in time",
+            "Check that server, and give large keys a longer timeout. The key may now be on both.",
+        ),
+        "NOGOODSLAVE" | "NOGOODPRIMARY" => of_server(
+            &[],
+            CheckHost,
+            "Sentinel was asked for a failover, and has no suitable server for it",
+            "SENTINEL REPLICAS shows them. Look for links that are down, and for a replica-priority of 0.",
+        ),
+        "NOQUORUM" => of_server(
+            &[],
+            CheckHost,
+            "Too few Sentinels can be reached to agree on a failover",
+            "SENTINEL SENTINELS shows which are down. Bring them back.",
+        ),
+        "UNKILLABLE" => of_server(
+            &[],
+            Rewrite,
+            "The running script has written, or came from the primary, so it cannot be killed",
+            "Wait for it. SHUTDOWN NOSAVE is the only other way, and loses what is not saved.",
+        ),
         "NOAUTH" => of_command(ACCESS, "The connection has not authenticated", "Give these clients the password."),
         "WRONGPASS" => of_command(
             ACCESS,
@@ -121,6 +162,58 @@ pub fn describe(name: &str) -> Code {
             "A transaction was discarded, because one of its commands was refused",
             "Mend the command that fails before EXEC.",
         ),
+        "BUSYKEY" => of_command(
+            &[],
+            "RESTORE or MIGRATE found that the key is already there",
+            "Find out which copy is right. REPLACE overwrites the one that is there.",
+        ),
+        "BUSYGROUP" => of_command(
+            &[],
+            "The consumer group already exists",
+            "Consumers that create their group when they start can ignore this.",
+        ),
+        "NOPROTO" => of_command(
+            &[],
+            "HELLO asked for a version of the protocol that the server does not speak",
+            "Set these clients to protocol 2.",
+        ),
+        "NOTBUSY" => of_command(
+            &[],
+            "SCRIPT KILL or FUNCTION KILL found nothing running",
+            "Find the program that sends it.",
+        ),
+        "INVALIDOBJ" => of_command(
+            &[],
+            "A HyperLogLog is corrupt",
+            "Find what else writes to this string, and build it again.",
+        ),
+        "TESTFAILED" => code(
+            Scope::Command,
+            &[],
+            CheckHost,
+            "PFSELFTEST found a fault in the server's HyperLogLog",
+            "Run it again on another host or build of the server.",
+        ),
+        "MOVED" | "ASK" | "REDIRECT" => of_command(
+            ROLE,
+            "The command belongs on another node",
+            "Use a client that follows redirects, and remembers where they lead.",
+        ),
+        "UNBLOCKED" => code(
+            Scope::Retried,
+            UNBLOCKING,
+            FixClient,
+            "The server ended the wait of a blocking command. It does so when it becomes a replica, as with REPLICAOF \
+             or a failover, on CLIENT UNBLOCK, and when a stream that a group waits for is deleted",
+            "Have clients look the primary up again, and repeat the command there.",
+        ),
+        "INPROG" | "IDONTKNOW" | "NOTREADY" => code(
+            Scope::Retried,
+            &[],
+            BackOff,
+            "The server cannot answer yet, as when a failover is under way or Sentinel has just started",
+            "Have clients retry after a moment, or ask another Sentinel.",
+        ),
         "NOSCRIPT" => code(
             Scope::Retried,
             &["SCRIPT FLUSH"],
@@ -136,17 +229,33 @@ pub fn describe(name: &str) -> Code {
             "A slot is being moved, and the command's keys are on both nodes",
             "Have clients retry after a moment. If it goes on, finish the migration.",
         ),
-        _ if name != "OTHER" && crate::decode::resp::ErrorCode::is_a_server_s(name) => of_command(
+        "ERR" => of_command(
             &[],
-            "The server does not know the command or rejects its arguments, or a script failed",
-            "The clients' logs have the message, which resptap does not keep.",
+            "This is the general code. Most often the server does not know the command or rejects its arguments, or a \
+             script failed",
+            READ_THE_LOGS,
         ),
         _ => code(
-            Scope::Script,
+            Scope::Unknown,
             &[],
             FixClient,
-            "This is none of the server's own codes, so a script, a module or a proxy gave it",
-            "The clients' logs have the message, which resptap does not keep.",
+            "This code is unknown to resptap. A script, a module, a proxy or a newer server may have given it",
+            READ_THE_LOGS,
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Scope, describe};
+    use crate::decode::resp::ErrorCode;
+
+    #[test]
+    fn each_code_of_a_server_is_explained_and_any_other_is_called_unknown() {
+        for name in ErrorCode::OF_SERVERS.split(' ').filter(|name| !["ERR", "OTHER"].contains(name)) {
+            let code = describe(name);
+            assert!(code.scope != Scope::Unknown && code.meaning != describe("ERR").meaning, "{name}");
+        }
+        assert!(["OTHER", "LIMITED"].iter().all(|name| describe(name).meaning.contains("unknown")));
     }
 }

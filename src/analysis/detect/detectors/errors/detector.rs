@@ -86,13 +86,15 @@ impl Detector for Errors {
         {
             return None;
         }
-        let part = share(count, server_commands);
+        // Protected mode answers a connection before it has asked anything.
+        let is_refusal = name == "DENIED";
+        let part = share(count, server_commands.max(count));
         let [by_share, by_count] = [Severity::of(part, SHARE_LEVELS), Severity::of(count as f64, COUNT_LEVELS)];
         let severity = match code.scope {
             Scope::Server => by_share.max(Severity::Warning).min(by_count),
             Scope::Command => by_share.min(by_count),
             Scope::Retried => by_share.min(by_count).min(Severity::Warning),
-            Scope::Script => Severity::Notice,
+            Scope::Unknown => Severity::Notice,
         };
         let names = |list: List| some_of(incident.evidence.busiest(list).iter().map(|(name, _)| name), 3);
         let pattern = context.pattern(incident).map_or(String::new(), |pattern| format!(", most often on {pattern}"));
@@ -106,16 +108,20 @@ impl Detector for Errors {
         if all.any(|command| is_routine_error(name, command)) {
             options.extend(incident.evidence.list(COMMANDS).map(|(command, _)| option("command", command)));
         }
-        Some(Verdict {
-            severity,
-            evidence: format!(
-                "{} failed on {}, {} of all in those seconds: {}{pattern}. {}.{because}",
+        let what = if is_refusal {
+            format!("{} refused {}", names(SERVERS), counted(count, "connection"))
+        } else {
+            format!(
+                "{} failed on {}, {} of all in those seconds: {}{pattern}",
                 counted(count, "command"),
                 names(SERVERS),
                 percent(part),
-                names(COMMANDS),
-                code.meaning
-            ),
+                names(COMMANDS)
+            )
+        };
+        Some(Verdict {
+            severity,
+            evidence: format!("{what}. {}.{because}", code.meaning),
             remedy: code.remedy.into(),
             actions: vec![code.action],
             figures: json!({
@@ -125,7 +131,7 @@ impl Detector for Errors {
                 "servers": incident.evidence.list(SERVERS).collect::<BTreeMap<_, _>>(),
                 "after": cause.map(|(command, host, _)| json!({"command": command, "client": host})),
             }),
-            options: Some(options.join(" ")),
+            options: Some(if is_refusal { option("client", incident.evidence.first(CLIENTS)?) } else { options.join(" ") }),
             ..Verdict::default()
         })
     }
@@ -225,6 +231,29 @@ mod tests {
         scene.call(15_000, Conn::from(9), "CONFIG SET maxmemory 1", "+OK\r\n");
         (15_100..18_000).step_by(100).for_each(|time| scene.call(time, Conn::from(2), "SET k v", "-OOM text\r\n"));
         assert_eq!(only_finding(scene, "errors OOM")["figures"]["after"]["command"], "CONFIG SET");
+    }
+
+    #[test]
+    fn protected_mode_is_explained_and_is_no_churn() {
+        let mut scene = Scene::default();
+        for port in 0..100 {
+            let (time, conn) = (10 * i64::from(port), Conn { port, ..Conn::from(2) });
+            scene.answer(time, conn, "-DENIED text\r\n");
+            scene.hang_up(time + 1, conn);
+        }
+        let found = only_finding(scene, "errors DENIED");
+        assert!(found["evidence"].as_str().unwrap().contains("refused 100 connections. The server is in protected"));
+    }
+
+    #[test]
+    fn waits_that_a_failover_ends_are_dated_by_their_end() {
+        let mut scene = Scene::with_background(30_000, 100);
+        for port in 0..60 {
+            scene.ask(100, Conn { port, ..Conn::from(2) }, "BRPOP jobs 0");
+            scene.answer(20_000, Conn { port, ..Conn::from(2) }, "-UNBLOCKED text\r\n");
+        }
+        scene.call(19_999, Conn::from(9), "REPLICAOF host 1", "+OK\r\n");
+        assert_eq!(only_finding(scene, "errors UNBLOCKED")["figures"]["after"]["command"], "REPLICAOF");
     }
 
     #[test]
