@@ -158,10 +158,22 @@ fn cluster(report: &Report) -> Option<String> {
 
 /// The line that stands in place of findings, if any does.
 pub fn all_clear(report: &Report) -> Option<String> {
-    (report.findings.is_empty() && report.totals.commands > 0).then(|| match &report.quality.blind_spots[..] {
-        [] => "No findings: no harmful error, stall, hot key or other known cause in this capture.".into(),
-        spots => format!("No findings in what could be seen. {}", spots.join(" ")),
+    if !report.findings.is_empty() || report.totals.commands == 0 {
+        return None;
+    }
+    mostly_failing(report).or_else(|| match &report.quality.blind_spots[..] {
+        [] => Some("No findings: no harmful error, stall, hot key or other known cause in this capture.".into()),
+        spots => Some(format!("No findings in what could be seen. {}", spots.join(" "))),
     })
+}
+
+/// For errors that are too few or too ordinary for a finding, and still most of what was answered.
+pub fn mostly_failing(report: &Report) -> Option<String> {
+    let totals = &report.totals.figures;
+    let answered = totals.count - totals.unpaired;
+    let errors = totals.errors.filter(|&errors| 2 * errors > answered)?;
+    let codes = units::some_of(report.errors.iter().map(|row| &row.code), CODES);
+    Some(format!("Most commands got an error: {} of {}, with {codes}.", count(errors), count(answered)))
 }
 
 /// A line for each effect.

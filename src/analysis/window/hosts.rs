@@ -27,8 +27,10 @@ pub struct Connects {
 #[derive(Default)]
 pub struct Detours {
     pub asked: u64,
-    /// The `MOVED` replies, with their time, latency and slots.
+    /// The `MOVED` and `REDIRECT` replies, with their time, latency and slots.
     pub moved: u64,
+    /// The `REDIRECT`s among them, which a replica outside a cluster gives.
+    pub sent_to_primary: u64,
     pub span: Span,
     pub wasted_us: u64,
     pub slots: BTreeSet<u16>,
@@ -135,15 +137,18 @@ impl Hosts {
 
     #[cold]
     fn redirect(&mut self, exchange: &Exchange) {
-        let Some(key) = exchange.keys().next() else { return };
         let detours = self.detours.row(&exchange.link.client.host);
-        if exchange.error() == Some(ErrorCode::MOVED) {
-            detours.moved += 1;
-            detours.span.add(exchange.request.time);
-            detours.wasted_us += exchange.prompt_latency_us().unwrap_or(0);
-            detours.slots.insert(crate::decode::key::slot(key.name));
-        } else {
+        if exchange.error() == Some(ErrorCode::ASK) {
             detours.asked += 1;
+            return;
+        }
+        detours.moved += 1;
+        detours.span.add(exchange.request.time);
+        detours.wasted_us += exchange.prompt_latency_us().unwrap_or(0);
+        if exchange.error() == Some(ErrorCode::REDIRECT) {
+            detours.sent_to_primary += 1;
+        } else if let Some(key) = exchange.keys().next() {
+            detours.slots.insert(crate::decode::key::slot(key.name));
         }
     }
 }

@@ -109,7 +109,7 @@ function verdict(finding, index) {
 
 const sizes = [["Request size", "request_bytes", bytes], ["Reply size", "reply_bytes", bytes], ["Elements in a reply", "elements", count], ["TTL set", "ttl_ms", millis => micros(1000 * millis)]];
 const latency = report.totals.latency_us;
-const allClear = data.all_clear && html("section", { class: `finding ${report.quality.blind_spots.length ? "notice" : "good"}` }, data.all_clear);
+const allClear = data.all_clear && html("section", { class: `finding ${data.all_clear.startsWith("No findings:") ? "good" : "notice"}` }, data.all_clear);
 const health = card("Health", facts(data.overview));
 show(data.name ?? "resptap report", report.capture.start ? day(report.capture.start) : "no packets",
   pair(html("div", null, allClear, leading(report.findings).map(verdict), !report.findings.length && health), points.length > 0 && timeline(report)),

@@ -161,7 +161,8 @@ impl View {
             let why = match self.tab {
                 _ if report.totals.commands == 0 => crate::report::why_empty(&quality),
                 _ if !self.filter.is_empty() => "Nothing matches the filter. Esc clears it.".into(),
-                Tab::Findings => "No findings now. Press t for all since the start.".into(),
+                Tab::Findings => crate::output::overview::mostly_failing(report)
+                    .unwrap_or_else(|| "No findings now. Press t for all since the start.".into()),
                 _ => "No command here has a key.".into(),
             };
             return wrap(&why, width).into_iter().map(Line::from).collect();
