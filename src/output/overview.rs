@@ -2,7 +2,7 @@
 
 use crate::analysis::detect::Finding;
 use crate::report::{BusyFigures, ErrorRow, Report};
-use crate::time::rfc3339;
+use crate::time::{Instant, rfc3339};
 use crate::units::{self, bytes, count, counted, micros, percent, rate};
 
 /// The error codes that are named.
@@ -195,9 +195,16 @@ pub fn circumstances(finding: &Finding) -> String {
         if finding.related.len() > 3 { format!(" and {} more", finding.related.len() - 3) } else { String::new() };
     let related = finding.related.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let related = if related.is_empty() { String::new() } else { format!(" The same holds for {related}{more}.") };
-    list([Some(format!("{} to {}", units::clock(finding.start.0), units::clock(finding.end.0))), clients])
-        + "."
-        + &related
+    list([Some(when(finding)), clients]) + "." + &related
+}
+
+fn when(finding: &Finding) -> String {
+    let stretch = |start: Instant, end: Instant| format!("{} to {}", units::clock(start.0), units::clock(end.0));
+    if finding.episodes.len() < 2 {
+        return stretch(finding.start, finding.end);
+    }
+    let episodes = finding.episodes.iter().map(|episode| stretch(episode.start, episode.end));
+    format!("{} times: {}", finding.episodes.len(), units::some_of(episodes, 3))
 }
 
 pub fn trust(report: &Report) -> String {
@@ -223,4 +230,40 @@ pub fn trust(report: &Report) -> String {
         quality.dropped_packets.map_or("drops unknown".into(), |dropped| format!("{} dropped", count(dropped)));
     let unit = if quality.is_probed { "probe record" } else { "packet" };
     list([Some(counted(quality.counters.packets, unit)), Some(dropped), Some(missing), pairing])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::detect::testing::analysis_of;
+    use crate::decode::testing::{Conn, Scene};
+
+    fn report_of(scene: Scene) -> Report {
+        Report::new(&mut analysis_of(scene), &Default::default(), Default::default())
+    }
+
+    /// A command fails at each of these seconds.
+    fn failing_at(seconds: impl Iterator<Item = i64>) -> Report {
+        let mut scene = Scene::default();
+        seconds.for_each(|second| scene.call(1000 * second, Conn::from(2), "SET k v", "-OOM text\r\n"));
+        report_of(scene)
+    }
+
+    #[test]
+    fn a_finding_that_came_twice_gives_both_times() {
+        for length in [4, 3000] {
+            let twice = failing_at((0..length).chain(14_400..14_400 + length).step_by(3));
+            let finding = &twice.findings[0];
+            assert!(circumstances(finding).starts_with("2 times: "), "{}", circumstances(finding));
+            assert_eq!([finding.episodes[0].start.0, finding.episodes[1].end.0], [finding.start.0, finding.end.0]);
+        }
+        assert_eq!(failing_at((0..14_400).step_by(3)).findings[0].episodes.len(), 1);
+    }
+
+    #[test]
+    fn there_is_no_all_clear_while_most_commands_fail() {
+        let mut scene = Scene::default();
+        (0..3).for_each(|time| scene.call(time, Conn::from(2), "GET k", "-MOVED 1 10.0.0.1:7002\r\n"));
+        assert_eq!(all_clear(&report_of(scene)).unwrap(), "Most commands got an error: 3 of 3, with MOVED.");
+    }
 }

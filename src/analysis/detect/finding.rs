@@ -40,6 +40,8 @@ pub struct Finding {
     pub server: Option<String>,
     pub start: Instant,
     pub end: Instant,
+    /// The stretches between those times in which it was under way.
+    pub episodes: Vec<Episode>,
     pub evidence: String,
     pub remedy: String,
     pub actions: Vec<Action>,
@@ -76,6 +78,12 @@ pub struct Finding {
     pub rests_on_server_time: bool,
     #[serde(skip)]
     pub gauge: Gauge,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Episode {
+    pub start: Instant,
+    pub end: Instant,
 }
 
 #[derive(Clone, Debug, Serialize)]

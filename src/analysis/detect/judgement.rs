@@ -3,16 +3,19 @@
 use super::context::Context;
 use super::detail;
 use super::detector::{Detector, Verdict};
-use super::evidence::{CLIENTS, KEYS, SERVERS};
-use super::finding::Finding;
+use super::evidence::{CLIENTS, KEYS, MOST_SPANS, SERVERS};
+use super::finding::{Episode, Finding};
 use super::incident::Incident;
 use super::incidents::Incidents;
 use super::subject::Subject;
-use crate::time::Instant;
+use crate::analysis::summary::Spans;
+use crate::time::{Instant, Nanos, SECOND, Span};
 use serde_json::json;
 use std::collections::BTreeSet;
 
 const CLIENTS_NAMED: usize = 5;
+/// After a longer rest, a finding has come again.
+const SAME_EPISODE: Nanos = 10 * SECOND;
 
 pub struct Judgement {
     /// Worst first, with each cause followed by its effects.
@@ -58,6 +61,7 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
     let options = verdict.options.unwrap_or_else(|| detail::of_subject(&incident.subject, context));
     let clients = incident.evidence.busiest(CLIENTS);
     let keys = incident.evidence.list(KEYS).map(|(key, _)| key).chain([&incident.subject]).cloned();
+    let episodes = episodes(incident, span);
     Finding {
         kind: detector.kind(),
         subject: incident.subject.clone(),
@@ -65,6 +69,7 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
         server: incident.server.clone(),
         start: Instant(span.start),
         end: Instant(span.end),
+        episodes: episodes.iter().map(|it| Episode { start: Instant(it.start), end: Instant(it.end) }).collect(),
         evidence: verdict.evidence,
         remedy: verdict.remedy,
         actions: verdict.actions,
@@ -82,7 +87,7 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
             false => Some(incident.subject.clone()),
         },
         involved: keys.chain(context.pattern(incident).map(Subject::Pattern)).collect(),
-        times: if incident.evidence.under_way.length() > 0 { incident.evidence.under_way.clone() } else { span.into() },
+        times: if incident.evidence.under_way.length() > 0 { incident.evidence.under_way.clone() } else { episodes },
         servers: incident
             .server
             .iter()
@@ -93,6 +98,19 @@ fn finding(detector: &dyn Detector, incident: &Incident, verdict: Verdict, conte
         rests_on_server_time: verdict.rests_on_server_time,
         gauge: detector.gauge(),
     }
+}
+
+fn episodes(incident: &Incident, span: Span) -> Spans {
+    let under_way = &incident.evidence.under_way;
+    let times = if under_way.length() > 0 { under_way } else { &incident.windows };
+    let mut episodes = times.within(span);
+    // A window may have been noted after the start or before the end.
+    episodes.add(Span { start: span.start, end: span.start });
+    episodes.add(Span { start: span.end, end: span.end });
+    // So many times may have been compacted, which widens the gaps between them.
+    let may_have_moved = times.iter().len() >= MOST_SPANS / 2;
+    episodes.bridge(if may_have_moved { SAME_EPISODE.max((span.end - span.start) / 16) } else { SAME_EPISODE });
+    episodes
 }
 
 /// What alike subjects have in common. Hosts are all alike, and so are servers and channels.

@@ -24,7 +24,7 @@ mod replay;
 mod strain;
 mod subject;
 #[cfg(test)]
-mod testing;
+pub(crate) mod testing;
 mod thresholds;
 
 pub(crate) use context::Context;

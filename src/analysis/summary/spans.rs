@@ -58,12 +58,21 @@ impl Spans {
         });
     }
 
-    /// Past `most` spans, moves neighbours together in pairs. That keeps the length, and moves alike times alike.
+    /// Past `most` spans, moves the nearest neighbours together in pairs. That keeps the length and the long rests, and
+    /// moves alike times alike.
     pub fn compact(&mut self, most: usize) {
-        while self.0.len() > most {
-            let length = |pair: &[Span]| pair.iter().map(|it| it.end - it.start).sum::<Nanos>();
-            self.0 =
-                self.0.chunks(2).map(|pair| Span { start: pair[0].start, end: pair[0].start + length(pair) }).collect();
+        while self.0.len() > most.max(1) {
+            let mut gaps: Vec<_> = self.0.windows(2).map(|pair| pair[1].start - pair[0].end).collect();
+            gaps.sort_unstable();
+            let median = gaps[gaps.len() / 2];
+            let mut is_paired = false;
+            self.0.dedup_by(|later, earlier| {
+                is_paired = !is_paired && later.start - earlier.end <= median;
+                if is_paired {
+                    earlier.end += later.end - later.start;
+                }
+                is_paired
+            });
         }
     }
 }

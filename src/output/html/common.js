@@ -43,10 +43,11 @@ const leading = findings => findings.filter(({ caused_by }) => !findings.some(it
 function findingCard(finding, { badge = finding.severity, tone = finding.severity, isOpen = true, more = [] } = {}) {
   const title = [html("span", { class: "badge" }, badge), finding.kind, " ", html("span", { class: "name" }, finding.subject)];
   const client = (host, index) => (finding.applications[index] ? `${host} (${finding.applications[index]})` : host);
+  const episodes = finding.episodes.map(({ start, end }) => `${clock(start)} to ${clock(end)}`);
   const advice = [
     ...finding.effects.map(effect => ["Effect", `${effect.kind} ${effect.subject}: ${effect.evidence}`]),
     ["Remedy", finding.remedy],
-    ["When", `${clock(finding.start)} to ${clock(finding.end)} UTC`],
+    ["When", `${episodes.length > 1 ? `${episodes.length} times: ` : ""}${episodes.slice(0, 10).join(", ")}${episodes.length > 10 ? " and later," : ""} UTC`],
     ["Clients", finding.clients.map(client).join(", ") + (finding.more_clients ? ` and at least ${finding.more_clients} more` : "")],
     ["Also", finding.related.join(", ")],
   ];

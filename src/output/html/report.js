@@ -98,7 +98,7 @@ const tables = [
 
 function verdict(finding, index) {
   const links = data.finding_rows[report.findings.indexOf(finding)].map(([id, name]) => rowLink(id, name)).filter(Boolean);
-  const lasted = Math.max(0, Date.parse(finding.end) - Date.parse(finding.start)) / 1000;
+  const lasted = finding.episodes.reduce((sum, { start, end }) => sum + (Date.parse(end) - Date.parse(start)) / 1000, 0);
   const narrower = [
     lasted < 0.98 * report.capture.duration_s && `these ${micros(1e6 * lasted)}`,
     finding.server != null && report.servers.length > 1 && finding.server,

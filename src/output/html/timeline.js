@@ -4,12 +4,16 @@ const partAt = time => Math.min(1, Math.max(0, (Date.parse(time) - timeAt(0)) / 
 const timeAxis = () => [html("span"), spread("across", [0, 0.5, 1].map(part => clock(timeAt(part))))];
 
 function timeline({ findings, totals }) {
+  const mark = episode => {
+    const [start, end] = [episode.start, episode.end].map(partAt);
+    return html("hr", { style: `margin-left: ${100 * start}%; width: ${100 * (end - start)}%` });
+  };
   const lane = finding => {
     const [start, end] = [finding.start, finding.end].map(partAt);
     const indent = start < 0.5 ? `padding-left: ${100 * start}%` : `padding-right: ${100 * (1 - end)}%; text-align: right`;
     return [html("span"), html("div", { class: `lane ${finding.severity}` },
       html("div", { style: indent }, `${finding.kind} ${finding.subject}`),
-      html("hr", { style: `margin-left: ${100 * start}%; width: ${100 * (end - start)}%` }))];
+      html("div", { class: "episodes" }, finding.episodes.map(mark)))];
   };
   const chart = (label, figure, format, colour, most) => {
     const values = points.map(figure);
