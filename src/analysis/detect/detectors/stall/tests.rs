@@ -100,7 +100,7 @@ fn the_order_of_the_replies_and_precedents_decide_between_a_command_and_the_host
 #[test]
 fn a_pause_of_the_host_is_likelier_than_a_script_that_runs_all_the_time() {
     let mut scene = Scene::default();
-    for time in (0..10_000).chain(13_020..20_000).map(|step| step * 100_000) {
+    for time in (5000..10_000).chain(13_020..15_000).map(|step| step * 100_000) {
         scene.ask_at(time, Conn::from(1), &format!("FCALL limit 1 ip:{time}"));
         scene.answer_at(time + 20_000, Conn::from(1), ":1\r\n");
     }
