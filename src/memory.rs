@@ -11,8 +11,6 @@ pub struct Budget {
     table_share: f64,
     /// The tables of hosts, patterns, tags and the like have this fraction of their usual rows.
     row_divisor: usize,
-    /// The connections get this fraction of their usual part.
-    connection_divisor: usize,
     /// The process has no room for tables of their usual size.
     is_small: bool,
 }
@@ -25,7 +23,6 @@ impl Default for Budget {
 
 /// A report of up to this many keys of each ranking needs no share of its own for their rows.
 const FEW_KEYS: usize = 1000;
-const LEAST_FOR_A_NODE: usize = 128 << 20;
 /// So many keys of each ranking are saved. Whoever asks for more gets them, in memory beyond the budget.
 pub const SAVED_KEYS: usize = 10_000;
 
@@ -33,13 +30,7 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget {
-            bytes,
-            table_share: 1.0,
-            row_divisor: 1,
-            connection_divisor: 1,
-            is_small: bytes < 3 * Budget::LEAST_BYTES,
-        }
+        Budget { bytes, table_share: 1.0, row_divisor: 1, is_small: bytes < 3 * Budget::LEAST_BYTES }
     }
 
     pub fn is_small(self) -> bool {
@@ -68,7 +59,7 @@ impl Budget {
 
     /// The most that connections may hold.
     pub fn connections(self) -> usize {
-        self.flexible() / 3 * 2 / self.connection_divisor
+        self.flexible() / 3 * 2
     }
 
     /// The key table gets what connections and the other tables have never needed.
@@ -155,17 +146,6 @@ impl Budget {
         bytes.map(Budget::new).ok_or_else(|| {
             anyhow::anyhow!("--memory includes the capture buffer; give it at least {needed}M, or lower --buffer")
         })
-    }
-
-    /// How many of so many nodes to read at once, and the budget of each. None if there is no room for two.
-    pub fn for_nodes(self, nodes: usize, keys: usize) -> Option<(usize, Budget)> {
-        let most = self.bytes / LEAST_FOR_A_NODE;
-        if most < 2 || keys > FEW_KEYS {
-            return None;
-        }
-        let at_once = nodes.div_ceil(nodes.div_ceil(most));
-        // Each has tables of the usual size, and the connections of one server only.
-        Some((at_once, Budget { bytes: self.bytes / at_once, connection_divisor: 2, ..self }))
     }
 
     /// The two sides are held at the same time.

@@ -19,8 +19,6 @@ pub struct Analyzer {
     diagnosing: Diagnosing,
     /// The packets come from several captures, each of which may have watched its own servers for its own time.
     pub has_several_sources: bool,
-    /// Some of those are read apart, and hold other servers.
-    pub(crate) is_one_node: bool,
 }
 
 /// Of all traffic, and of what passes the filters by subject.
@@ -68,7 +66,6 @@ impl Analyzer {
             diagnosing: Diagnosing::new(selection.clone(), selected),
             counting: Counting { selection, whole },
             has_several_sources: false,
-            is_one_node: false,
         }
     }
 
@@ -133,7 +130,7 @@ impl Analyzer {
         let whole = whole.summary(if selected.is_some() { 0 } else { keys });
         let mut analysis = Analysis { whole, selected, ..Analysis::default() };
         // One capture would have seen a server's traffic at any time, and so would all captures of one server.
-        let saw_all_along = !self.is_one_node && (!self.has_several_sources || analysis.whole.servers.len() == 1);
+        let saw_all_along = !self.has_several_sources || analysis.whole.servers.len() == 1;
         for summary in analysis.summaries().filter(|_| saw_all_along) {
             summary.servers.values_mut().for_each(|server| server.watched = summary.spans.clone());
         }

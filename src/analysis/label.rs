@@ -44,10 +44,15 @@ impl Label {
         self
     }
 
-    /// Replaces each value but times and servers, which a report shows anyway.
-    pub fn hide(mut self, hide: impl Fn(&str) -> String) -> Label {
-        let private = self.0.iter_mut().filter(|(name, _)| !TIME.contains(&name.as_str()) && *name != SERVER[0]);
-        private.for_each(|(_, value)| *value = value.as_deref().map(&hide));
+    /// Replaces each value but times and servers, which a report shows anyway. A server's host is replaced too.
+    pub fn hide(mut self, hide: impl Fn(&str) -> String, hide_host: impl Fn(&str) -> String) -> Label {
+        let hide_server = |server: &str| match server.split_once('@') {
+            Some((address, host)) => format!("{address}@{}", hide_host(host.trim_end_matches('\''))).replace('\'', ""),
+            None => server.into(),
+        };
+        for (name, value) in self.0.iter_mut().filter(|(name, _)| !TIME.contains(&name.as_str())) {
+            *value = value.as_deref().map(|value| if name == SERVER[0] { hide_server(value) } else { hide(value) });
+        }
         self
     }
 }
@@ -61,6 +66,12 @@ mod tests {
         let text = r"--key --since --key 'it'\''s --until 3s' --since '2026-01-31 14:03' --exact-only";
         let label = Label::parse(Some(text));
         assert_eq!(label.text().unwrap(), text);
-        assert_eq!(label.without(&TIME).hide(|_| "x".into()).text().unwrap(), "--key x --key x --exact-only");
+        assert_eq!(
+            label.without(&TIME).hide(|_| "x".into(), str::to_owned).text().unwrap(),
+            "--key x --key x --exact-only"
+        );
+        let servers = Label::parse(Some("--server '127.0.0.1:6379@my bank.pcap' --server 10.0.0.1"));
+        let hidden = servers.hide(str::to_owned, |host| format!("host-{}", host.len())).text().unwrap();
+        assert_eq!(hidden, "--server 127.0.0.1:6379@host-12 --server 10.0.0.1");
     }
 }

@@ -44,6 +44,25 @@ impl Analysis {
         }
     }
 
+    /// Where several hosts' captures have the same loopback server, calls each host by its first file.
+    pub fn name_sites(&mut self, files: &[String]) {
+        let servers = || self.whole.servers.keys().chain(self.whole.proxies.keys());
+        if !servers().any(|name| name.contains('@')) {
+            return;
+        }
+        let addresses: BTreeSet<_> = servers().map(|name| address(name)).collect();
+        if addresses.len() == servers().collect::<BTreeSet<_>>().len() {
+            return self.rename_servers(&|name| address(name).into());
+        }
+        self.rename_servers(&|name| {
+            let (address, site) = name.split_once('@').unwrap_or((name, "0"));
+            match site.parse().ok().and_then(|site: usize| files.get(site)) {
+                Some(file) if is_loopback(address) => format!("{address}@{file}"),
+                _ => name.into(),
+            }
+        });
+    }
+
     pub fn rename_servers(&mut self, rename: &dyn Fn(&str) -> String) {
         self.summaries().for_each(|summary| rename_in_summary(summary, rename));
         for incidents in self.incidents_of_servers.iter_mut().chain([&mut self.incidents]) {

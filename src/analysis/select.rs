@@ -1,6 +1,7 @@
 //! Filters on events: by time, which narrows everything, and by subject, which narrows the tables.
 
 use super::pattern::{Glob, selects, shape};
+use crate::capture::{Files, Site};
 use crate::decode::session::is_script_hash;
 use crate::decode::session::{Event, Exchange, Grade, Label};
 use crate::decode::{Batch, Endpoint, UNIX, key};
@@ -8,10 +9,12 @@ use crate::printable;
 use crate::time::{Nanos, SECOND};
 use ipnet::IpNet;
 use std::net::IpAddr;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::str::FromStr;
 
 const DAY: Nanos = 86_400 * SECOND;
+/// Where a capture's end is unknown, a time of day that lies further before its start is one of the next day.
+const JUST_BEFORE: Nanos = 7200 * SECOND;
 
 /// A point in time, as the user names it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,13 +26,25 @@ pub enum When {
 }
 
 impl When {
-    pub fn resolve(self, start: Nanos) -> Nanos {
+    /// A time of day is its first occurrence in the capture, or else the nearest one.
+    pub fn resolve(self, start: Nanos, end: Option<Nanos>) -> Nanos {
         match self {
             When::At(time) => time,
             When::AfterStart(offset) => start.saturating_add(offset),
-            // The occurrence nearest to the start, so that a capture can pass midnight.
-            When::TimeOfDay(time) => start + (time - start + DAY / 2).rem_euclid(DAY) - DAY / 2,
+            When::TimeOfDay(time) => {
+                let next = start + (time - start).rem_euclid(DAY);
+                let before_start = start - (next - DAY);
+                let is_past = match end {
+                    Some(end) => next - end > before_start,
+                    None => before_start <= JUST_BEFORE,
+                };
+                if is_past { next - DAY } else { next }
+            }
         }
+    }
+
+    fn depends_on_end(self, start: Nanos) -> bool {
+        self.resolve(start, Some(start)) != self.resolve(start, Some(start + DAY))
     }
 }
 
@@ -39,14 +54,16 @@ pub struct Address {
     hosts: Option<IpNet>,
     port: Option<u16>,
     unix: Option<Endpoint>,
-    /// The capture that a loopback address is meant in.
+    /// The first file of the host that a loopback address is meant on, and that host once the files are known.
     capture: Option<String>,
+    site: Option<Site>,
 }
 
 impl Address {
     pub fn includes(&self, end: Endpoint) -> bool {
         self.hosts.is_none_or(|hosts| end.host.ip().is_some_and(|ip| hosts.contains(&ip)))
             && self.port.is_none_or(|port| port == end.port)
+            && (self.capture.is_none() || self.site == Some(end.host.site()))
             && self.unix.is_none_or(|unix| unix == end)
     }
 }
@@ -62,7 +79,8 @@ impl FromStr for Address {
                 hosts: None,
                 port: None,
                 unix: Some(Endpoint::unix(&printable::bytes(name))),
-                capture,
+                capture: None,
+                site: None,
             });
         }
         let hosts = text.parse().ok().or_else(|| text.trim_matches(['[', ']']).parse::<IpAddr>().ok().map(IpNet::from));
@@ -71,10 +89,14 @@ impl FromStr for Address {
             (None, None, None) => {
                 Err("expected an IP address, a network such as 10.0.0.0/8, a port, address:port or unix:NAME")
             }
-            (None, None, Some(end)) => {
-                Ok(Address { hosts: end.host.ip().map(Into::into), port: Some(end.port), unix: None, capture })
-            }
-            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()), unix: None, capture }),
+            (None, None, Some(end)) => Ok(Address {
+                hosts: end.host.ip().map(Into::into),
+                port: Some(end.port),
+                unix: None,
+                capture,
+                site: Some(0),
+            }),
+            _ => Ok(Address { hosts, port: port.filter(|_| hosts.is_none()), unix: None, capture, site: Some(0) }),
         }
     }
 }
@@ -104,6 +126,8 @@ pub struct Selection {
     pub description: Option<String>,
     /// The capture's start, once that is known.
     pub start: Option<Nanos>,
+    /// Its end, if that is known and matters.
+    pub end: Option<Nanos>,
 }
 
 fn any<T>(values: &[T], passes: impl Fn(&T) -> bool) -> bool {
@@ -128,12 +152,26 @@ impl Selection {
         !self.servers.is_empty() && self.clients.is_empty() && !self.is_about_commands()
     }
 
-    /// For one of several hosts' captures. A server of another matches nothing in it.
-    pub fn within(&self, capture: &str) -> Selection {
-        let mut own = self.clone();
-        let foreign = own.servers.iter_mut().filter(|it| it.capture.as_ref().is_some_and(|name| name != capture));
-        foreign.for_each(|address| address.port = Some(0));
-        own
+    /// Settles what depends on the files: whose a loopback address is, and which day a time of day lies in.
+    pub fn fitted_to(mut self, files: &Files) -> Selection {
+        let names = files.names();
+        for address in self.servers.iter_mut().filter(|_| files.are_several()) {
+            address.site = names.iter().position(|name| Some(name) == address.capture.as_ref()).map(|at| at as Site);
+        }
+        let start = files.start().unwrap_or(0);
+        if self.since.iter().chain(&self.until).any(|when| when.depends_on_end(start)) {
+            self.end = files.end();
+        }
+        self
+    }
+
+    fn times(&self, start: Nanos) -> Range<Nanos> {
+        let since = self.since.map_or(0, |since| since.resolve(start, self.end));
+        let until = match (self.since, self.until) {
+            (Some(When::TimeOfDay(from)), Some(When::TimeOfDay(to))) => since + (to - from).rem_euclid(DAY),
+            (_, until) => until.map_or(Nanos::MAX, |until| until.resolve(start, self.end)),
+        };
+        since..until
     }
 
     pub fn has_time(&self) -> bool {
@@ -159,8 +197,7 @@ impl Selection {
     pub fn narrow_time(&mut self, batch: &mut Batch) {
         self.start = self.start.or(batch.span.map(|(start, _)| start));
         if let (Some(start), true) = (self.start, self.has_time()) {
-            let (since, until) =
-                (self.since.map_or(0, |it| it.resolve(start)), self.until.map_or(Nanos::MAX, |it| it.resolve(start)));
+            let Range { start: since, end: until } = self.times(start);
             batch.events.retain(|event| (since..until).contains(&event.time()));
             batch.span =
                 batch.span.map(|(start, end)| (start.max(since), end.min(until))).filter(|(start, end)| start <= end);
@@ -219,5 +256,22 @@ impl Selection {
         any(&self.commands, |wanted| {
             name.strip_prefix(wanted.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_of_day_is_its_first_occurrence_in_the_capture_or_else_the_nearest() {
+        const HOUR: Nanos = DAY / 24;
+        let hour_of =
+            |time, end: Option<i64>| When::TimeOfDay(time * HOUR).resolve(8 * HOUR, end.map(|end| end * HOUR)) / HOUR;
+        assert_eq!([21, 23, 7, 4].map(|time| hour_of(time, Some(22))), [21, 23, 7, 4]);
+        assert_eq!([7, 9].map(|time| hour_of(time, Some(40))), [31, 9]);
+        assert_eq!([21, 7, 4].map(|time| hour_of(time, None)), [21, 7, 28]);
+        let [since, until] = [22, 9].map(|time| Some(When::TimeOfDay(time * HOUR)));
+        assert_eq!(Selection { since, until, ..Selection::default() }.times(8 * HOUR), 22 * HOUR..33 * HOUR);
     }
 }

@@ -2,22 +2,21 @@
 
 use super::buffer::Buffer;
 use super::input::Input;
-use super::packet::{Receiver, Source};
-use super::quality::Quality;
+use super::packet::{Packet, Receiver, Site, Source};
+use super::quality::{Circumstance, Quality};
 use super::reader::Reader;
+use super::sites::{Head, LONGEST_LULL, Sighting, Sites};
 use super::spool::Spool;
 use crate::memory::Budget;
-use crate::time::{Nanos, SECOND};
-use anyhow::{Context, Result};
+use crate::time::Nanos;
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
-/// Between two files, a silence of up to this length is part of one capture. A longer one was not watched.
-pub const LONGEST_LULL: Nanos = SECOND;
 /// Both sides of a diff stay well within the usual limit of 1,024 descriptors.
 const MOST_OPEN: usize = 256;
 /// About what an open file takes beside a zstd window, once it has held a large packet.
@@ -26,13 +25,12 @@ const ZSTD_BYTES: usize = 384 << 10;
 
 pub struct Files {
     members: Vec<Member>,
+    sites: Sites,
     threaded: bool,
     /// Bytes for the files that are open at once. Past that, they are joined in temporary files.
     memory: usize,
     /// Bytes read so far, for a progress bar.
     pub progress: Arc<AtomicU64>,
-    /// Set once two files have covered the same time.
-    pub overlap: Arc<AtomicBool>,
     /// The bytes of all files, unless one is a pipe.
     pub size: Option<u64>,
     /// Say when a pipe has nothing more for now, so that output need not wait for a full batch.
@@ -47,6 +45,9 @@ struct Member {
     /// A hash of its first packet's time and headers.
     fingerprint: u64,
     footprint: usize,
+    head: Head,
+    /// As the user has named it, or else once it has begun. A spool's packets each have their own.
+    site: Option<Site>,
     /// How often its packets have been through a [`Spool`].
     generation: u32,
     reader: Option<Reader>,
@@ -68,6 +69,8 @@ impl Member {
         let headers = reader.packet().map_or(&[][..], |packet| &packet.data[..packet.data.len().min(40)]);
         let fingerprint = xxhash_rust::xxh3::xxh3_64_with_seed(headers, start as u64);
         Ok(Member {
+            head: Head::default(),
+            site: None,
             name,
             start,
             fingerprint,
@@ -76,6 +79,32 @@ impl Member {
             reader: path.is_none().then_some(reader),
             path,
         })
+    }
+
+    fn read_head(&mut self, sight: fn(Packet) -> Option<Sighting>) -> Result<()> {
+        let Some(path) = &self.path else {
+            // What is read of a stream is gone, so its first packet must do.
+            if let Some(packet) = self.reader.as_ref().and_then(Reader::packet) {
+                self.head.add(packet, sight(packet));
+            }
+            return Ok(());
+        };
+        let mut reader = read(Input::open(path)?, Arc::default(), READER_BYTES / 8, false)?;
+        while reader.packet().is_some_and(|packet| self.head.add(packet, sight(packet))) {
+            reader.advance();
+        }
+        Ok(())
+    }
+
+    /// The time of its last packet, unless it can be read only once.
+    fn end(&self) -> Option<Nanos> {
+        let mut reader = read(Input::open(self.path.as_ref()?).ok()?, Arc::default(), READER_BYTES, false).ok()?;
+        let mut end = self.start;
+        while let Some(packet) = reader.packet() {
+            end = end.max(packet.time);
+            reader.advance();
+        }
+        Some(end)
     }
 
     fn close(&mut self, quality: &mut Quality) -> Result<()> {
@@ -109,7 +138,7 @@ impl Files {
             threaded,
             memory: Budget::default().files(),
             progress,
-            overlap: Arc::default(),
+            sites: Sites::default(),
             size,
             reports_idle: false,
         })
@@ -126,6 +155,31 @@ impl Files {
     /// The time of the first packet.
     pub fn start(&self) -> Option<Nanos> {
         self.members.iter().map(|member| member.start).find(|&start| start > 0)
+    }
+
+    /// The time of the last packet, unless one is a pipe. This reads all of them.
+    pub fn end(&self) -> Option<Nanos> {
+        self.members.iter().try_fold(0, |end, member| Some(member.end()?.max(end)))
+    }
+
+    /// By the [`Site`] that each would found.
+    pub fn names(&self) -> Vec<String> {
+        self.members.iter().map(|member| crate::printable::text(member.name.as_bytes()).into()).collect()
+    }
+
+    /// Lets the loopback connections that files begin with tell which are of one host.
+    pub(crate) fn read_heads(&mut self, sight: fn(Packet) -> Option<Sighting>) -> Result<()> {
+        self.members.par_iter_mut().try_for_each(|member| member.read_head(sight))
+    }
+
+    /// Takes the files with such names, and no others, for those of one host.
+    pub fn name_one_host(&mut self, is_its_file: impl Fn(&str) -> bool) -> Result<()> {
+        let mut first = None;
+        for (member, place) in self.members.iter_mut().zip(0..).filter(|(member, _)| is_its_file(&member.name)) {
+            ensure!(member.site.is_none(), "{} is named for two hosts", member.name);
+            member.site = Some(*first.get_or_insert(place));
+        }
+        Ok(())
     }
 
     pub fn are_several(&self) -> bool {
@@ -146,6 +200,7 @@ impl Files {
         let next = queue.peek().map_or((Nanos::MAX, 0), |next| next.0);
         let mut latest = 0;
         loop {
+            receiver.site(member.site.unwrap_or(reader.site));
             if !reader.secrets.is_empty() {
                 receiver.secrets(&std::mem::take(&mut reader.secrets));
             }
@@ -177,7 +232,12 @@ impl Files {
         }
         match reader.packet() {
             Some(packet) => queue.push(Reverse((packet.time, index))),
-            None => member.close(receiver.quality())?,
+            None => {
+                member.close(receiver.quality())?;
+                if let Some(site) = member.site {
+                    self.sites.end(site, latest.max(member.start));
+                }
+            }
         }
         Ok(latest)
     }
@@ -204,6 +264,11 @@ impl Files {
             })?;
         }
         let member = &mut self.members[index];
+        let head = std::mem::take(&mut member.head);
+        member.site = Some(self.sites.begin(index as Site, member.site, &head, member.start));
+        if self.sites.is_ambiguous {
+            receiver.quality().circumstances.insert(Circumstance::HostsAreAmbiguous);
+        }
         if let Some(path) = &member.path {
             let are_few = open.len() < 4;
             let buffer = if are_few { 2 * READER_BYTES } else { READER_BYTES / 8 };
@@ -251,7 +316,6 @@ impl Source for Files {
                 if open.is_empty() && latest > 0 && time - latest > LONGEST_LULL {
                     receiver.pause();
                 }
-                self.overlap.fetch_or(!open.is_empty(), Ordering::Relaxed);
                 self.begin(index, &mut open, &mut queue, receiver)?;
             }
             latest = latest.max(self.play(index, &mut queue, receiver)?);

@@ -21,12 +21,12 @@ mod probe;
 mod quality;
 mod reader;
 mod replay;
+mod sites;
 mod spool;
 
 #[cfg(feature = "live")]
 pub(crate) use call::{Address, Call, Deed, Listener, Socket};
 pub use files::Files;
-pub(crate) use files::LONGEST_LULL;
 pub use input::Input;
 pub use key_log::KeyLog;
 pub(crate) use key_log::{Purpose, Random, Secret};
@@ -35,10 +35,11 @@ pub(crate) use listeners::Listeners;
 #[cfg(feature = "live")]
 pub(crate) use live::{Live, LiveSettings};
 pub(crate) use packet::Source;
-pub use packet::{LinkType, Packet, Receiver};
+pub use packet::{LinkType, Packet, Receiver, Site};
 pub(crate) use ports::Ports;
 #[cfg(feature = "live")]
 pub(crate) use probe::{Duty, ProbeSettings, Probes};
 pub use quality::{Circumstance, Limit, Quality, Tls};
 pub(crate) use quality::{Counters, Sample, counters};
 pub(crate) use replay::Replay;
+pub(crate) use sites::{LONGEST_LULL, Sighting};

@@ -42,6 +42,9 @@ impl From<i32> for LinkType {
     }
 }
 
+/// A capturing host, as the place of its first file among all files.
+pub type Site = u32;
+
 /// Takes what a source reads.
 pub trait Receiver {
     fn packet(&mut self, packet: Packet);
@@ -49,6 +52,8 @@ pub trait Receiver {
     fn idle(&mut self, now: Nanos);
     /// Nobody watched the time from the last packet to the next.
     fn pause(&mut self) {}
+    /// The next packets were captured on this host.
+    fn site(&mut self, _site: Site) {}
     /// The servers' ports have changed.
     fn watch(&mut self, _ports: &Ports) {}
     /// The capture holds these lines of a key log.

@@ -93,6 +93,8 @@ pub enum Circumstance {
     LocalSocket,
     LocalSocketInUse,
     KeyLogLost,
+    /// Nothing showed whether some files with loopback traffic are of one host.
+    HostsAreAmbiguous,
     /// One that a summary from a later release names.
     #[serde(other)]
     Other,

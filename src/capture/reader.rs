@@ -12,6 +12,8 @@ const LONGEST_RECORD: usize = 16 << 20;
 const SECTION: [u8; 4] = [0x0a, 0x0d, 0x0d, 0x0a];
 /// The kind of a pcapng block of secrets.
 pub const TLS_KEY_LOG: u32 = 0x544c_534b;
+/// The type of the block in which a spool says where its next packets were captured. It is one for local use.
+pub const SITE_BLOCK: u32 = 0x8000_0001;
 
 #[derive(Debug)]
 struct CutOff;
@@ -80,6 +82,8 @@ pub struct Reader {
     pub dropped: Option<u64>,
     /// The lines of key logs that stood before the current packet, until they are taken.
     pub secrets: Vec<u8>,
+    /// Of the current packet, if this is a spool.
+    pub site: super::Site,
     /// Why the stream ended early.
     pub damage: Option<String>,
 }
@@ -98,6 +102,7 @@ impl Reader {
             latest: 0,
             dropped: None,
             secrets: Vec::new(),
+            site: 0,
             damage: None,
         };
         reader.read_file_header()?;
@@ -269,6 +274,10 @@ impl Reader {
             3 if end >= 12 => (0, None, 12, (self.word(8) as usize).min(end - 12), self.word(8) as usize),
             1 | 5 => return self.read_interface_block().map(|()| None),
             10 if end >= 16 && self.word(8) == TLS_KEY_LOG => return self.read_secrets(end).map(|()| None),
+            SITE_BLOCK if end >= 12 => {
+                self.site = self.word(8);
+                return Ok(None);
+            }
             _ => return Ok(None),
         };
         ensure!(start + captured <= end, "a packet has the impossible length {captured}");

@@ -70,6 +70,10 @@ impl<R: Receiver> Receiver for Pacer<'_, R> {
         self.receiver.pause();
     }
 
+    fn site(&mut self, site: super::Site) {
+        self.receiver.site(site);
+    }
+
     fn secrets(&mut self, lines: &[u8]) {
         self.receiver.secrets(lines);
     }

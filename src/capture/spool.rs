@@ -1,9 +1,9 @@
 //! Packets set aside in a temporary file, as compressed pcapng. It has no name, and is gone when it is closed.
 
 use super::input::Input;
-use super::packet::{Packet, Receiver};
+use super::packet::{Packet, Receiver, Site};
 use super::quality::Quality;
-use super::reader::TLS_KEY_LOG;
+use super::reader::{SITE_BLOCK, TLS_KEY_LOG};
 use crate::time::Nanos;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
@@ -14,6 +14,7 @@ const LINKS: [u32; 8] = [1, 113, 276, 0, 101, 239, 258, 147];
 pub struct Spool {
     out: BufWriter<zstd::Encoder<'static, File>>,
     written: io::Result<()>,
+    site: Site,
     pub quality: Quality,
 }
 
@@ -23,7 +24,7 @@ impl Spool {
         let mut encoder = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
         // Many spools are read side by side.
         encoder.window_log(16)?;
-        let mut spool = Spool { out: BufWriter::new(encoder), written: Ok(()), quality: Quality::default() };
+        let mut spool = Spool { out: BufWriter::new(encoder), written: Ok(()), site: 0, quality: Quality::default() };
         spool.block(0x0a0d_0d0a, &[0x1a2b_3c4d, 1, u32::MAX, u32::MAX], &[])?;
         for link in LINKS {
             spool.block(1, &[link, 0, NANOSECOND_CLOCK[0], NANOSECOND_CLOCK[1], 0], &[])?;
@@ -51,6 +52,12 @@ impl Receiver for Spool {
         let interface = LINKS.iter().position(|&number| link == (number as i32).into()).unwrap_or(LINKS.len() - 1);
         let words = [interface as u32, (time >> 32) as u32, time as u32, data.len() as u32, length as u32];
         self.written = self.block(6, &words, data);
+    }
+
+    fn site(&mut self, site: Site) {
+        if std::mem::replace(&mut self.site, site) != site {
+            self.written = self.block(SITE_BLOCK, &[site], &[]);
+        }
     }
 
     fn secrets(&mut self, lines: &[u8]) {

@@ -30,7 +30,7 @@ impl AnalyzeCommand {
         reporting.decoding.start_pool()?;
         let prepared = reporting.prepare(files, false)?;
         let reading = reporting.reading(&prepared)?;
-        let mut parts = Inputs::open(files, reading.is_threaded())?.analyze(reading)?;
+        let mut parts = Inputs::open(files, reading.decoding, reading.is_threaded())?.analyze(reading)?;
         prepared.redact(parts.iter_mut().map(|part| &mut part.analysis));
         reporting.deliver(analysis::merge(parts)?, prepared, false)
     }

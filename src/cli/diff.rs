@@ -158,7 +158,8 @@ impl DiffCommand {
 
 fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget) -> Result<(Parts, Parts)> {
     let read = |paths, shows_progress| -> Result<Parts> {
-        let parts = Inputs::open(paths, reading.is_threaded())?.analyze(Reading { shows_progress, ..reading })?;
+        let parts = Inputs::open(paths, reading.decoding, reading.is_threaded())?
+            .analyze(Reading { shows_progress, ..reading })?;
         Ok(parts.into_iter().map(|part| with_room_to_compare(part, reading)).collect())
     };
     if !whole.has_room_for_two() {
@@ -169,9 +170,13 @@ fn sides(before: &[PathBuf], after: &[PathBuf], reading: Reading, whole: Budget)
 }
 
 fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Parts)> {
-    let captures = Inputs::open(files, reading.is_threaded())?.packets("--split-at", reading.budget)?;
-    let mut before = reading.analyzer(Selection { until: Some(split), ..reading.selection.clone() });
-    let mut after = reading.analyzer(Selection { since: Some(split), ..reading.selection.clone() });
+    let captures =
+        Inputs::open(files, reading.decoding, reading.is_threaded())?.packets("--split-at", reading.budget)?;
+    let names = captures.names();
+    let mut before =
+        reading.analyzer(Selection { until: Some(split), ..reading.selection.clone() }.fitted_to(&captures));
+    let mut after =
+        reading.analyzer(Selection { since: Some(split), ..reading.selection.clone() }.fitted_to(&captures));
     before.has_several_sources = captures.are_several();
     after.has_several_sources = captures.are_several();
     reading.run(captures, |batch| {
@@ -180,7 +185,11 @@ fn halves(files: &[PathBuf], split: When, reading: Reading) -> Result<(Parts, Pa
     })?;
     crate::memory::return_free_pages();
     let origin = Some(reading.decoding.origin(&super::inputs::source(files)));
-    let part = |half: Analyzer| Part::new("", Analysis { origin: origin.clone(), ..half.finish(reading.keys) });
+    let part = |half: Analyzer| {
+        let mut analysis = Analysis { origin: origin.clone(), ..half.finish(reading.keys) };
+        analysis.name_sites(&names);
+        Part::new("", analysis)
+    };
     let [before, after] = [before, after].map(|half| vec![with_room_to_compare(part(half), reading)]);
     Ok((before, after))
 }

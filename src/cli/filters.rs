@@ -138,6 +138,7 @@ impl Filters {
             slower_than: self.slower_than.as_ref().map(|(limit, _)| limit.as_nanos() as i64),
             description: Some(options.concat().join(" ")).filter(|text| !text.is_empty()),
             start: None,
+            end: None,
         })
     }
 }

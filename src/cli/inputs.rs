@@ -1,8 +1,9 @@
 //! From the files that the user names, captures and saved summaries alike, to one analysis.
 
+use super::options::Decoding;
 use super::reading::Reading;
 use super::summaries::{self, SummaryFile};
-use crate::analysis::loopback::is_loopback;
+use crate::analysis::pattern::Glob;
 use crate::analysis::{Analysis, Merger, Part};
 use crate::capture::{Files, Input};
 use crate::memory::Budget;
@@ -10,16 +11,16 @@ use crate::saved;
 use crate::units::shell_word;
 use anyhow::{Result, bail};
 use rayon::prelude::*;
-use std::path::PathBuf;
-use std::sync::atomic::Ordering;
+use std::path::{Path, PathBuf};
+
+/// The longest list of files that a `Detail` command spells out.
+const LONGEST_NAMES: usize = 400;
 
 /// Nothing is read yet, but for the start of each file.
 pub struct Inputs {
     captures: Option<Files>,
     /// In order of name, so that the order of naming does not matter.
     summaries: Vec<SummaryFile>,
-    /// Those of the captures, if all are files.
-    paths: Vec<PathBuf>,
     /// How `analyze` reads the captures again.
     source: String,
 }
@@ -32,7 +33,7 @@ enum Opened {
 }
 
 impl Inputs {
-    pub fn open(paths: &[PathBuf], threaded: bool) -> Result<Inputs> {
+    pub fn open(paths: &[PathBuf], decoding: &Decoding, threaded: bool) -> Result<Inputs> {
         let open = |path: &PathBuf| {
             let input = Input::open(path)?;
             Ok(match input.path.clone() {
@@ -55,15 +56,16 @@ impl Inputs {
         if captures.iter().any(Result::is_ok) {
             super::signals::outlast_one_interrupt();
         }
-        let files: Option<Vec<_>> = captures.iter().map(|capture| capture.as_ref().err().cloned()).collect();
         let has_captures = !captures.is_empty();
         let inputs = captures.into_par_iter().map(|capture| capture.or_else(|path| Input::open(&path)));
-        Ok(Inputs {
-            captures: has_captures.then(|| Files::open(inputs, threaded)).transpose()?,
-            summaries,
-            paths: files.unwrap_or_default(),
-            source,
-        })
+        let mut captures = has_captures.then(|| Files::open(inputs, threaded)).transpose()?;
+        if let Some(captures) = captures.as_mut().filter(|captures| captures.are_several()) {
+            captures.read_heads(crate::decode::sight_loopback)?;
+            for glob in decoding.one_host.iter().cloned().map(Glob::from) {
+                captures.name_one_host(|name| glob.matches(name) || glob.matches(without_folder(name)))?;
+            }
+        }
+        Ok(Inputs { captures, summaries, source })
     }
 
     /// The captures alone, for a `purpose` that needs packets.
@@ -85,28 +87,17 @@ impl Inputs {
             bail!("{option} needs the packets, and {name} is a saved summary; use it when you save");
         }
         let origin = reading.decoding.origin(&self.source);
-        let mut merger = match self.captures {
-            Some(captures) => read_captures(captures, &self.paths, origin, reading)?,
-            None => Merger::new(reading.budget.merged(reading.keys)),
-        };
+        let mut merger = Merger::new(reading.budget.merged(reading.keys));
+        if let Some(captures) = self.captures {
+            merger.add(Part::new("the capture", Analysis { origin: Some(origin), ..reading.analyze(captures)? }))?;
+        }
         summaries::merge_all(&self.summaries, &mut merger, reading.budget, reading.keys)?;
         Ok(merger.into_parts())
     }
 }
 
-fn read_captures(captures: Files, paths: &[PathBuf], origin: String, reading: Reading) -> Result<Merger> {
-    // Only reading them as one timeline sets this.
-    let overlap = captures.overlap.clone();
-    let analysis = match super::nodes::read_side_by_side(paths, &captures, reading)? {
-        Some(nodes) => nodes,
-        None => reading.analyze(captures)?,
-    };
-    let may_be_hosts = overlap.load(Ordering::Relaxed) && analysis.whole.servers.keys().any(|it| is_loopback(it));
-    let commands = analysis.whole.totals().counts.count;
-    let mut merger = Merger::new(reading.budget.merged(reading.keys));
-    merger.add(Part::new("the capture", Analysis { origin: Some(origin), ..analysis }))?;
-    let hosts = if may_be_hosts { super::hosts::read_apart(paths, commands, reading)? } else { None };
-    Ok(hosts.unwrap_or(merger))
+fn without_folder(name: &str) -> &str {
+    Path::new(name).file_name().and_then(|name| name.to_str()).unwrap_or(name)
 }
 
 /// What a page calls them.
@@ -118,7 +109,7 @@ pub fn name(files: &[PathBuf]) -> Option<String> {
 
 /// Names the files, if they are few and can be read again.
 pub fn source(paths: &[PathBuf]) -> String {
-    let names: Vec<_> = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect();
-    let can_be_named = (1..=3).contains(&paths.len()) && paths.iter().all(|path| path.is_file());
-    format!("analyze {}", if can_be_named { names.join(" ") } else { "CAPTURE".into() })
+    let names = paths.iter().map(|path| shell_word(&path.to_string_lossy())).collect::<Vec<_>>().join(" ");
+    let are_few = (1..=3).contains(&paths.len()) || (1..=LONGEST_NAMES).contains(&names.len());
+    format!("analyze {}", if are_few && paths.iter().all(|path| path.is_file()) { &names } else { "CAPTURE" })
 }

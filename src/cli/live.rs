@@ -64,7 +64,7 @@ impl LiveCommand {
             return self.watch(listening, prepared, None);
         }
         decoding.start_pool()?;
-        let files = Inputs::open(&self.replay, false)?.packets("--replay", decoding.budget()?)?;
+        let files = Inputs::open(&self.replay, decoding, false)?.packets("--replay", decoding.budget()?)?;
         let fingerprint = files.fingerprint();
         let stop = signals::stop_flag();
         signals::stop_on_signals()?;

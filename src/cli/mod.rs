@@ -6,14 +6,12 @@ mod commands;
 mod destination;
 mod diff;
 mod filters;
-mod hosts;
 mod http;
 mod inputs;
 mod interface;
 mod key_logs;
 mod live;
 mod messages;
-mod nodes;
 mod options;
 #[cfg(feature = "live")]
 mod privileges;

@@ -38,6 +38,10 @@ pub struct Decoding {
     #[arg(long, value_name = "OLD=NEW", value_parser = values::renaming)]
     pub rename_command: Vec<(String, String)>,
 
+    /// The capture files that match GLOB are one host's, with its own loopback addresses (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub one_host: Vec<String>,
+
     /// The most resident memory to use; past it, key counts carry an error bound
     #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = values::size)]
     memory: usize,
@@ -99,6 +103,7 @@ impl Decoding {
         let options = (self.port.iter().map(|ports| ("port", ports.to_string())))
             .chain(self.key_logs.names().map(|name| ("keylog", name)))
             .chain(self.pattern.iter().map(|glob| ("pattern", glob.clone())))
+            .chain(self.one_host.iter().map(|glob| ("one-host", glob.clone())))
             .chain(self.command_table.iter().map(|path| ("command-table", path.display().to_string())))
             .chain(self.rename_command.iter().map(|names| ("rename-command", renamed(names))));
         options.fold(format!("resptap {source}"), |command, (name, value)| format!("{command} {}", option(name, value)))

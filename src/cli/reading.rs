@@ -22,10 +22,8 @@ pub struct Reading<'a> {
 
 impl Reading<'_> {
     pub fn analyze(&self, captures: Files) -> Result<Analysis> {
-        self.analyze_with(self.analyzer(self.selection.clone()), captures)
-    }
-
-    pub fn analyze_with(&self, mut analyzer: Analyzer, captures: Files) -> Result<Analysis> {
+        let mut analyzer = self.analyzer(self.selection.clone().fitted_to(&captures));
+        let names = captures.names();
         analyzer.has_several_sources = captures.are_several();
         let fingerprint = captures.fingerprint();
         let progress = self.shows_progress.then(|| Progress::show(&captures));
@@ -33,6 +31,7 @@ impl Reading<'_> {
         drop(progress);
         crate::memory::return_free_pages();
         let mut analysis = analyzer.finish(self.keys);
+        analysis.name_sites(&names);
         self.note_capture(&mut analysis, fingerprint);
         Ok(analysis)
     }

@@ -99,6 +99,7 @@ impl TraceCommand {
             };
             return self.print(
                 listening.source,
+                self.filters.selection()?,
                 decoder::Settings { ports: listening.ports, ..settings },
                 target,
                 secret,
@@ -107,10 +108,11 @@ impl TraceCommand {
         signals::end_on_signals()?;
         self.decoding.start_pool()?;
         let (target, settings, secret) = prepare(false)?;
-        let mut files =
-            Inputs::open(&self.files, self.decoding.is_threaded())?.packets("trace", self.decoding.budget()?)?;
+        let mut files = Inputs::open(&self.files, &self.decoding, self.decoding.is_threaded())?
+            .packets("trace", self.decoding.budget()?)?;
         files.reports_idle = true;
-        self.print(files, settings, target, secret)
+        let selection = self.filters.selection()?.fitted_to(&files);
+        self.print(files, selection, settings, target, secret)
     }
 
     fn format(&self) -> Format {
@@ -146,7 +148,8 @@ impl TraceCommand {
             threads: self.decoding.threads(),
             shows_progress: true,
         };
-        let mut summary = analysis::merge(Inputs::open(&self.files, reading.is_threaded())?.analyze(reading)?)?.whole;
+        let mut summary =
+            analysis::merge(Inputs::open(&self.files, decoding, reading.is_threaded())?.analyze(reading)?)?.whole;
         summary.fold_patterns();
         Ok(Some(summary.rules))
     }
@@ -154,11 +157,11 @@ impl TraceCommand {
     fn print(
         &self,
         source: impl pipeline::Decodable,
+        mut selection: Selection,
         settings: decoder::Settings,
         target: Target,
         secret: Option<Secret>,
     ) -> Result<ExitCode> {
-        let mut selection = self.filters.selection()?;
         let pseudonyms = secret.map(|secret| Pseudonyms::new(secret, self.decoding.rules().given));
         let needs_patterns = self.format() == Format::Parquet && pseudonyms.is_none();
         let learned = if needs_patterns { self.learn()? } else { None };

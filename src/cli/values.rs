@@ -142,9 +142,9 @@ mod tests {
             "2023-11-15T00:13:30+02:00",
             "1700000010",
         ] {
-            assert_eq!(when(text).unwrap().resolve(start) - start, 10 * crate::time::SECOND, "{text}");
+            assert_eq!(when(text).unwrap().resolve(start, None) - start, 10 * crate::time::SECOND, "{text}");
         }
-        assert_eq!(when("0:13:20").unwrap().resolve(start) - start, 7200 * crate::time::SECOND);
+        assert_eq!(when("0:13:20").unwrap().resolve(start, None) - start, 7200 * crate::time::SECOND);
         assert!(when("noon").is_err() && when("-5s").is_err() && duration_with_unit("5").is_err());
     }
 

@@ -5,8 +5,8 @@ use super::command::CommandTable;
 use super::session::Redis;
 use super::tcp::Connections;
 use super::tls::Keyring;
-use super::wire::Wire;
-use crate::capture::{KeyLog, Packet, Ports, Quality, Receiver, Secret};
+use super::wire::{Segment, Wire};
+use crate::capture::{KeyLog, Packet, Ports, Quality, Receiver, Secret, Site};
 use crate::time::Nanos;
 use std::sync::{Arc, Mutex};
 
@@ -40,6 +40,7 @@ impl Settings {
 
 pub struct Decoder<'a> {
     wire: Wire,
+    site: Site,
     reassembled: Vec<u8>,
     connections: Connections<Redis>,
     batcher: Batcher<'a>,
@@ -50,6 +51,7 @@ impl<'a> Decoder<'a> {
         let (ports, memory) = (settings.ports.clone(), settings.memory);
         Decoder {
             wire: Wire::default(),
+            site: 0,
             reassembled: Vec::new(),
             connections: Connections::new(settings.into_protocol(), ports, memory),
             batcher: Batcher::new(sink),
@@ -60,7 +62,7 @@ impl<'a> Decoder<'a> {
     fn any_packet(&mut self, packet: Packet) {
         let quality = &mut self.connections.streams.protocol.output.quality;
         if let Some(segment) = self.wire.segment(packet, &mut self.reassembled, quality) {
-            self.connections.add(&segment);
+            self.connections.add(&at_site(segment, self.site));
         }
     }
 
@@ -71,12 +73,20 @@ impl<'a> Decoder<'a> {
     }
 }
 
+#[inline(always)]
+fn at_site(segment: Segment, site: Site) -> Segment {
+    if site == 0 {
+        return segment;
+    }
+    Segment { source: segment.source.at_site(site), destination: segment.destination.at_site(site), ..segment }
+}
+
 impl Receiver for Decoder<'_> {
     #[inline(always)]
     fn packet(&mut self, packet: Packet) {
         self.batcher.advance(&mut self.connections.streams, packet.time);
         if let Some(segment) = Wire::plain(packet)
-            && self.connections.add_to_recent(&segment)
+            && self.connections.add_to_recent(&at_site(segment, self.site))
         {
             self.quality().counters.packets += 1;
         } else {
@@ -91,6 +101,11 @@ impl Receiver for Decoder<'_> {
 
     fn pause(&mut self) {
         self.batcher.pause(&mut self.connections.streams);
+    }
+
+    #[inline]
+    fn site(&mut self, site: Site) {
+        self.site = site;
     }
 
     fn watch(&mut self, ports: &Ports) {

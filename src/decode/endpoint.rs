@@ -1,8 +1,9 @@
 //! The ends of connections, in a form that is cheap to copy and hash.
 
+use crate::capture::Site;
 use indexmap::IndexSet;
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{LazyLock, Mutex};
 
 pub const UNIX: &str = "unix:";
@@ -17,6 +18,8 @@ pub struct Host(u128);
 
 /// Local names are numbered from here. These are multicast addresses, which TCP cannot use.
 const LOCAL: u128 = u128::MAX << 16;
+/// So are the loopback addresses of all sites but the first: the site, and then the IPv4 address or zero for `::1`.
+const AT_SITE: u128 = 0xfffe << 112;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Endpoint {
@@ -32,7 +35,23 @@ impl Host {
     }
 
     pub fn ip(self) -> Option<IpAddr> {
-        (self.0 < LOCAL).then(|| Ipv6Addr::from(self.0).to_canonical())
+        match self.bits() {
+            ..AT_SITE => Some(Ipv6Addr::from(self.0).to_canonical()),
+            LOCAL.. => None,
+            bits if bits as u32 == 0 => Some(Ipv6Addr::LOCALHOST.into()),
+            bits => Some(Ipv4Addr::from(bits as u32).into()),
+        }
+    }
+
+    /// A loopback address is another one on each capturing host. Any other is the same everywhere.
+    pub fn at_site(self, site: Site) -> Host {
+        let Some(ip) = self.ip().filter(IpAddr::is_loopback) else { return self };
+        let address = if let IpAddr::V4(ip) = ip { ip.to_bits() } else { 0 };
+        if site == 0 { ip.into() } else { Host(AT_SITE | u128::from(site) << 32 | u128::from(address)) }
+    }
+
+    pub fn site(self) -> Site {
+        if (AT_SITE..LOCAL).contains(&self.bits()) { (self.0 >> 32) as Site } else { 0 }
     }
 
     /// For hashes that are the same in every run.
@@ -50,7 +69,7 @@ impl From<IpAddr> for Host {
     fn from(ip: IpAddr) -> Self {
         match ip {
             IpAddr::V4(ip) => Host(0xffff << 32 | u128::from(ip.to_bits())),
-            IpAddr::V6(ip) => Host(ip.to_bits().min(LOCAL - 1)),
+            IpAddr::V6(ip) => Host(ip.to_bits().min(AT_SITE - 1)),
         }
     }
 }
@@ -72,6 +91,18 @@ impl Endpoint {
         let has_room = names.len() < u16::MAX.into() || names.contains(&*name);
         let (number, _) = names.insert_full(if has_room { name } else { "(other)".into() });
         Endpoint { host: Host(LOCAL + number as u128), port: 0 }
+    }
+
+    pub fn at_site(self, site: Site) -> Endpoint {
+        Endpoint { host: self.host.at_site(site), ..self }
+    }
+
+    /// What tables call a server, until its site gets a name.
+    pub fn with_site(self) -> String {
+        match self.host.site() {
+            0 => self.to_string(),
+            site => format!("{self}@{site}"),
+        }
     }
 
     /// Reads `ip:port` as Redis writes it, which is without brackets around an IPv6 address.

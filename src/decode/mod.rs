@@ -27,3 +27,4 @@ pub(crate) use cache::{prefetch, prefetch_all, prefetch_bytes, push_with, reserv
 pub use decoder::{Decoder, Settings};
 pub(crate) use endpoint::{Endpoint, Host, UNIX};
 pub(crate) use scatter::scatter;
+pub(crate) use wire::sight_loopback;

@@ -25,6 +25,11 @@ pub fn notes(quality: &Quality, has_commands: bool) -> impl Iterator<Item = Stri
              place instead."
                 .into(),
         ),
+        Circumstance::HostsAreAmbiguous => Some(
+            "Nothing shows whose loopback traffic some files hold, so each was taken to go on from the file that ended \
+             last. If they are of several hosts, give --one-host GLOB for the files of each."
+                .into(),
+        ),
         _ => None,
     });
     unread_tls(quality).into_iter().chain(circumstances)

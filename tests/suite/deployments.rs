@@ -126,6 +126,11 @@ fn each_host_s_loopback_address_is_a_server_of_its_own() {
     assert_eq!(servers(rotated.collect::<Vec<_>>().join(" ")).into_values().collect::<Vec<_>>(), [100, 200]);
     assert_eq!(servers(format!("{0} {0}", files[0])), [("127.0.0.1:6379".into(), 100)].into());
 
+    let together = format!("{} --one-host node-?", files.join(" "));
+    assert_eq!(servers(together), [("127.0.0.1:6379".into(), 300)].into());
+    let filtered = text(&format!("analyze {} --server 127.0.0.1:6379@{} --redact", files.join(" "), files[1]));
+    assert!(filtered.contains("127.0.0.1:6379@host-") && !filtered.contains("node-"), "{filtered}");
+
     let summaries = [("alpha", 0), ("beta", 1)].map(|(name, at)| {
         let script = format!("hostname {name} && {} analyze {1} --save {1}.saved", crate::run::BINARY, files[at]);
         let saving =
@@ -140,6 +145,28 @@ fn each_host_s_loopback_address_is_a_server_of_its_own() {
         let hidden = servers(format!("{inputs} --redact --secret-file {secret}"));
         assert!(hidden.len() == 2 && hidden.keys().all(|name| name.starts_with("127.0.0.1:6379@host-")), "{hidden:?}");
     }
+}
+
+#[test]
+fn hosts_that_use_the_same_ports_lose_nothing_and_share_one_clock() {
+    let scratch = Scratch::new();
+    let host = |number: u32, start_ms: i64| {
+        let mut script = Script::joined("127.0.0.1:50000", "127.0.0.1:6379");
+        script.next = [number << 30, number << 29];
+        script.wait(start_ms).handshake();
+        (0..400).for_each(|id| _ = script.call(&format!("GET user:{number}:{id}"), VALUE).wait(10));
+        scratch.file(&format!("host-{number}"), script.pcap())
+    };
+    let [first, second, later] = [host(1, 0), host(2, 2000), host(3, 60_000)];
+    let commands = |args: String| {
+        let report = json(&format!("analyze {args}"));
+        let is_ambiguous = notes(&report).contains("--one-host");
+        (counts(&report["servers"], "address").into_values().collect::<Vec<_>>(), is_ambiguous)
+    };
+    assert_eq!(commands(format!("{first} {second}")), (vec![400, 400], false));
+    assert_eq!(commands(format!("{first} {second} --until 1s")).0.len(), 1);
+    assert_eq!(commands(format!("{first} {later}")), (vec![800], true));
+    assert_eq!(commands(format!("{first} {later} --one-host host-3")), (vec![400, 400], false));
 }
 
 #[test]

@@ -100,7 +100,7 @@ impl Peers {
         }
         if self.servers.len() < self.most_servers {
             self.server_ids.insert(address, self.servers.len() as ServerId);
-            self.server_names.push(address.to_string());
+            self.server_names.push(address.with_site());
         } else if self.servers.len() == self.most_servers {
             self.server_names.push(OTHER.into());
         }

@@ -106,7 +106,7 @@ impl Rarities {
             latency_us,
             time: request.time,
             client: exchange.link.client.to_string(),
-            server: exchange.link.server.to_string(),
+            server: exchange.link.server.with_site(),
             command: request.command.name.clone(),
             key: exchange.keys().next().map(|key| printable::text(key.name).into_owned()),
             key_count: request.names.key_count(),

@@ -36,7 +36,6 @@ pub(crate) use rows_by_name::{RowsByName, index_near};
 pub(crate) use seconds::Seconds;
 pub(crate) use series::Series;
 pub(crate) use shares::{SharedNames, Shares};
-pub(crate) use slot_set::SlotSet;
 pub(crate) use spans::Spans;
 pub(crate) use tables::{HiddenSlots, Summary};
 pub(crate) use top::{Counted, Top};

@@ -4,17 +4,7 @@ use crate::decode::key::SLOTS;
 
 pub struct SlotSet([u64; SLOTS / 64]);
 
-impl Default for SlotSet {
-    fn default() -> Self {
-        SlotSet([0; SLOTS / 64])
-    }
-}
-
 impl SlotSet {
-    pub fn add_all(&mut self, other: &SlotSet) {
-        self.0.iter_mut().zip(other.0).for_each(|(ours, theirs)| *ours |= theirs);
-    }
-
     pub fn has(&self, slot: u16) -> bool {
         self.0[usize::from(slot) % SLOTS / 64] >> (slot % 64) & 1 == 1
     }

@@ -74,7 +74,7 @@ pub enum Owner {
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Owner::Address(address) => address.fmt(f),
+            Owner::Address(address) => f.pad(&address.with_site()),
             Owner::Port(port) => write!(f, ":{port}"),
             Owner::Named(hash, port) => write!(f, "named-{hash:04x}:{port}"),
         }

@@ -143,6 +143,9 @@ impl Modes {
             Owner::Port(port) => {
                 Event::SlotOwner { slot, owner: Owner::Address(Endpoint { port, ..self.link.server }), time }
             }
+            Owner::Address(address) => {
+                Event::SlotOwner { slot, owner: Owner::Address(address.at_site(self.link.server.host.site())), time }
+            }
             _ => Event::SlotOwner { slot, owner, time },
         }));
         // Outside a transaction that we know of, only a script can say QUEUED and not mean it.

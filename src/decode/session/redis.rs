@@ -108,7 +108,7 @@ impl Redis {
                 self.servers.remember(server);
                 self.next_link = self.next_link.wrapping_add(1);
                 let opened = probe.opening.saw_handshake.then_some(probe.opening.time);
-                let link = Link::new(self.next_link, client, server);
+                let link = Link::new(self.next_link, client.at_site(0), server);
                 let link = Link { is_redirected: probe.is_redirected, is_tls: probe.opening.is_tls, ..link };
                 *session = Session::Client(Conversation::new(link, side, opened, probe.quiet_since, &mut self.output));
                 probe.replay(|side, piece| self.piece(session, side, piece));

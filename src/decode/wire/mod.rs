@@ -3,6 +3,7 @@
 mod datagram;
 mod fragments;
 mod link;
+mod loopback;
 mod segment;
 mod skipped;
 #[cfg(test)]
@@ -10,5 +11,6 @@ mod tests;
 mod tunnel;
 mod unwrap;
 
+pub(crate) use loopback::sight_loopback;
 pub(crate) use segment::Segment;
 pub(crate) use unwrap::Wire;

@@ -158,7 +158,8 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
     let each = |set: &BTreeSet<String>, rename: fn(&Pseudonyms, &str) -> String| {
         set.iter().map(|name| rename(names, name)).collect()
     };
-    summary.selection = Label::parse(summary.selection.as_deref()).hide(|value| names.filter(value)).text();
+    summary.selection =
+        Label::parse(summary.selection.as_deref()).hide(|value| names.filter(value), |host| names.host(host)).text();
     summary.quality.forget_file_names();
     summary.clients = summary.clients.map(|host, client| {
         let client = Client {

@@ -138,7 +138,11 @@ fn note(connects: &Top<Host, Connects>, window: &Window) -> Vec<Incident> {
 /// The connections of a host that protected mode turned away.
 fn denied(host: &Subject, context: &Context) -> u64 {
     let denials = context.incidents.of_kind("errors").filter(|errors| errors.subject.name() == "DENIED");
-    denials.flat_map(|errors| errors.evidence.list(CLIENTS)).filter(|(client, _)| *client == host).map(|(_, count)| count).sum()
+    denials
+        .flat_map(|errors| errors.evidence.list(CLIENTS))
+        .filter(|(client, _)| *client == host)
+        .map(|(_, count)| count)
+        .sum()
 }
 
 /// A fleet can churn although no host of it stands out.

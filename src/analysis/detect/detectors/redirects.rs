@@ -81,7 +81,11 @@ impl Detector for Redirects {
         };
         let slots: Vec<_> = incident.evidence.list(SLOTS_INVOLVED).filter_map(|(slot, _)| slot.as_slot()).collect();
         let (code, cause, remedy) = if is_at_replica {
-            ("REDIRECT", "from a replica".into(), "It asks a replica for what only the primary serves. Point it at the primary.")
+            (
+                "REDIRECT",
+                "from a replica".into(),
+                "It asks a replica for what only the primary serves. Point it at the primary.",
+            )
         } else {
             (
                 "MOVED",

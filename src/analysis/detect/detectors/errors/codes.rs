@@ -24,8 +24,16 @@ pub enum Scope {
 
 const CONFIG: &[&str] = &["CONFIG SET"];
 const ROLE: &[&str] = &["REPLICAOF", "SLAVEOF", "FAILOVER", "CLUSTER FAILOVER"];
-const UNBLOCKING: &[&str] =
-    &["REPLICAOF", "SLAVEOF", "FAILOVER", "CLUSTER FAILOVER", "CLUSTER REPLICATE", "CLIENT UNBLOCK", "FLUSHDB", "FLUSHALL"];
+const UNBLOCKING: &[&str] = &[
+    "REPLICAOF",
+    "SLAVEOF",
+    "FAILOVER",
+    "CLUSTER FAILOVER",
+    "CLUSTER REPLICATE",
+    "CLIENT UNBLOCK",
+    "FLUSHDB",
+    "FLUSHALL",
+];
 const ACCESS: &[&str] = &["ACL SETUSER", "ACL DELUSER", "ACL LOAD", "CONFIG SET"];
 const SLOTS: &[&str] = &["CLUSTER DELSLOTS", "CLUSTER DELSLOTSRANGE", "CLUSTER RESET"];
 
@@ -177,16 +185,12 @@ pub fn describe(name: &str) -> Code {
             "HELLO asked for a version of the protocol that the server does not speak",
             "Set these clients to protocol 2.",
         ),
-        "NOTBUSY" => of_command(
-            &[],
-            "SCRIPT KILL or FUNCTION KILL found nothing running",
-            "Find the program that sends it.",
-        ),
-        "INVALIDOBJ" => of_command(
-            &[],
-            "A HyperLogLog is corrupt",
-            "Find what else writes to this string, and build it again.",
-        ),
+        "NOTBUSY" => {
+            of_command(&[], "SCRIPT KILL or FUNCTION KILL found nothing running", "Find the program that sends it.")
+        }
+        "INVALIDOBJ" => {
+            of_command(&[], "A HyperLogLog is corrupt", "Find what else writes to this string, and build it again.")
+        }
         "TESTFAILED" => code(
             Scope::Command,
             &[],

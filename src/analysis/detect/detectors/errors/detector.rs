@@ -131,7 +131,11 @@ impl Detector for Errors {
                 "servers": incident.evidence.list(SERVERS).collect::<BTreeMap<_, _>>(),
                 "after": cause.map(|(command, host, _)| json!({"command": command, "client": host})),
             }),
-            options: Some(if is_refusal { option("client", incident.evidence.first(CLIENTS)?) } else { options.join(" ") }),
+            options: Some(if is_refusal {
+                option("client", incident.evidence.first(CLIENTS)?)
+            } else {
+                options.join(" ")
+            }),
             ..Verdict::default()
         })
     }
