@@ -37,6 +37,8 @@ pub struct Sighting {
 pub struct Ledger {
     sightings: BTreeMap<Entry, Sighting>,
     oldest_first: VecDeque<Entry>,
+    /// What was sent before this may be gone.
+    pub forgotten: Nanos,
 }
 
 impl Ledger {
@@ -47,6 +49,7 @@ impl Ledger {
             && let Some(oldest) = self.oldest_first.pop_front()
         {
             self.sightings.remove(&oldest);
+            self.forgotten = self.forgotten.max(oldest.sent);
         }
         self.oldest_first.push_back(entry);
         self.sightings.insert(entry, Sighting::of(exchange));

@@ -7,6 +7,8 @@ use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// A server's exchange waits this long for the proxy's, which tells its real client.
 const HOLD: Nanos = 20 * MILLISECOND;
+/// While it is open whether a server is a proxy, all wait this long, so that its first commands do not count twice.
+const HOLD_UNDECIDED: Nanos = 10 * SECOND;
 const MOST_HELD: usize = 4096;
 /// Without a sign of a proxy, a look ends after so many events. The next comes with a new server, or after a rest.
 const LOOK_EVENTS: u64 = 1 << 14;
@@ -45,8 +47,8 @@ struct Match {
     /// The numbers of the exchanges that it caused, and the longest that one of them took.
     parts: Vec<u64>,
     longest: Option<Nanos>,
-    /// Another exchange of its key may have taken its part.
-    is_crossed: bool,
+    /// Another exchange of its key may have taken its part, or the ledger has forgotten that.
+    may_be_lost: bool,
 }
 
 impl Hops {
@@ -55,6 +57,7 @@ impl Hops {
     pub fn pass(&mut self, events: &mut Vec<Event>, servers: usize, now: Option<Nanos>) -> Nanos {
         let (first_new, latest) = (self.events, events.last().map_or(0, Event::known_at));
         let is_due = servers != self.servers || first_new >= self.next_look.0 || latest >= self.next_look.1;
+        let is_due = is_due || self.look.is_none() && servers >= 2 && self.has_newcomer(events, servers);
         self.events += events.len() as u64;
         if self.look.is_none() && (servers < 2 || !is_due || events.is_empty()) {
             return Nanos::MAX;
@@ -69,14 +72,25 @@ impl Hops {
         let is_suspicious = self.votes.suspect_a_proxy();
         let goes_on = is_suspicious || self.events - look.first_event < LOOK_EVENTS;
         let may_hold = is_suspicious || goes_on && events.len() >= FULL_BATCH;
-        let until = now.filter(|_| may_hold).map_or(Nanos::MAX, |now| now - HOLD);
+        let hold = if self.votes.are_undecided() { HOLD_UNDECIDED } else { HOLD };
+        let until = now.filter(|_| may_hold).map_or(Nanos::MAX, |now| now - hold);
         look.hold(events, until);
-        events.retain(
-            |event| !matches!(event, Event::Delivered { link, .. } if self.votes.of(link.server).passes_all_on()),
-        );
+        events.retain(|event| match event {
+            Event::Delivered { link, .. } => !self.votes.of(link.server).passes_all_on(),
+            _ => true,
+        });
         let has_held = !look.held.is_empty();
         self.look = goes_on.then_some(look);
         if has_held { until } else { Nanos::MAX }
+    }
+
+    /// Whether a server that was idle in all looks so far has begun to work.
+    fn has_newcomer(&self, events: &[Event], servers: usize) -> bool {
+        let is_first_vote = |event: &Event| match event {
+            Event::Exchange(exchange) => has_a_vote(exchange) && self.votes.await_first_of(exchange.link.server),
+            _ => false,
+        };
+        self.votes.servers() < servers && events.iter().any(is_first_vote)
     }
 
     fn compare(&mut self, look: &mut Look, events: &[Event], first: u64) {
@@ -92,7 +106,7 @@ impl Hops {
 
     fn find_parts(&mut self, look: &mut Look, outer: &Exchange) -> Match {
         let mut found = Match::default();
-        let mut vote = Vote::Kept;
+        let (mut vote, mut clue) = (Vote::Kept, None);
         let is_twin = |other: &Sighting| {
             other.client.host == outer.link.client.host && other.bytes[0] == outer.request.bytes as u32
         };
@@ -104,7 +118,9 @@ impl Hops {
                     look.ledger.remove(entry);
                     found.parts.push(entry.number);
                     found.longest = found.longest.max(inner.answered.map(|time| time - entry.sent));
-                    Vote::of_match(outer, entry, inner)
+                    let (own_vote, own_clue) = Vote::of_match(outer, entry, inner);
+                    clue = clue.or(own_clue);
+                    own_vote
                 }
                 None if others.is_empty() => Vote::Kept,
                 None if !look.ledger.is_only(outer, name) => Vote::Crossed,
@@ -113,11 +129,11 @@ impl Hops {
             };
             vote = if vote == Vote::Kept { own_vote } else { vote };
         }
-        found.is_crossed = vote == Vote::Crossed;
-        let has_name = outer.request.names.key_count() > 0 || ledger::label(outer).is_some();
-        let is_fair = vote != Vote::Kept || outer.request.time >= look.since;
-        if has_name && is_fair && outer.answer.is_some() && outer.error().is_none() {
-            self.votes.add(outer.link.server, vote);
+        let is_forgotten = outer.request.time < look.ledger.forgotten;
+        found.may_be_lost = vote == Vote::Crossed || is_forgotten;
+        let is_fair = vote != Vote::Kept || outer.request.time >= look.since && !is_forgotten;
+        if is_fair && has_a_vote(outer) {
+            self.votes.add(outer.link.server, vote, clue);
         }
         found
     }
@@ -134,7 +150,7 @@ impl Hops {
             outer.work = Err(Doubt::Proxy);
             let is_unsettled =
                 outer.grade == Grade::Unpaired || outer.grade == Grade::Inferred && outer.unit < UNSETTLED;
-            let was_run = (is_unsettled || found.is_crossed)
+            let was_run = (is_unsettled || found.may_be_lost)
                 && tally.passes_all_on()
                 && outer.request.names.key_count() > 0
                 && outer.error().is_none();
@@ -174,6 +190,11 @@ impl Look {
         self.held = events.split_off(kept);
         self.matches.drain(..kept);
     }
+}
+
+fn has_a_vote(exchange: &Exchange) -> bool {
+    let has_name = exchange.request.names.key_count() > 0 || ledger::label(exchange).is_some();
+    has_name && exchange.answer.is_some() && exchange.error().is_none()
 }
 
 /// The exchange that a proxy would have made of this one. The earliest leaves most for those that are answered later.

@@ -128,3 +128,31 @@ fn two_servers_with_the_same_hot_key_make_no_proxy() {
     }
     assert_eq!(analysis_of(scene).whole.totals().counts.count, 8000);
 }
+
+#[test]
+fn on_one_host_writes_make_a_proxy_only_if_its_replies_follow_its_server_s() {
+    let [outer, inner] = ["127.0.0.1:7001", "127.0.0.1:7002"].map(|server| conn("127.0.0.1:1", server));
+    for (is_proxy, commands) in [(true, 1000), (false, 2000)] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut scene = Scene::default();
+        for step in (0..10_000).step_by(10) {
+            let answered = random.i64(70..110);
+            let passed_on = if is_proxy { answered + random.i64(25..35) } else { random.i64(140..180) };
+            hop(&mut scene, step, outer, &format!("SET user:{step} v"), [0, passed_on]);
+            hop(&mut scene, step, inner, &format!("SET user:{step} v"), [30, answered]);
+        }
+        assert_eq!(analysis_of(scene).whole.totals().counts.count, commands);
+    }
+}
+
+#[test]
+fn the_first_commands_of_a_quiet_proxy_count_once() {
+    for (client, sender, calls) in [("10.0.1.1:1", "10.0.0.1:1", 3), ("127.0.0.1:1", "127.0.0.1:2", 20)] {
+        let mut scene = Scene::default();
+        for step in (0..calls).map(|call| 500 * call) {
+            hop(&mut scene, step, conn(client, "10.0.0.1:22121"), &format!("GET user:{step}"), [0, 300]);
+            hop(&mut scene, step, conn(sender, "10.0.0.2:6379"), &format!("GET user:{step}"), [100, 200]);
+        }
+        assert_eq!(analysis_of(scene).whole.totals().counts.count, calls as u64);
+    }
+}

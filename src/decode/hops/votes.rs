@@ -16,6 +16,9 @@ const LAG_FACTOR: Nanos = 4;
 const VETO: u32 = 500;
 /// A hot key meets its like on another server by chance, and fails to by chance. Behind a proxy that is rare.
 const CROSSING: u32 = 20;
+/// Behind a proxy, a reply is late when the server's was. Of so many pairs of exchanges, this share must show that.
+const PAIRS: u32 = 64;
+const IN_STEP: f64 = 0.75;
 
 /// What one exchange says of its server.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,19 +34,35 @@ pub enum Vote {
     Kept,
 }
 
+/// What a match says beyond its vote. On one host, a client that writes to a slow server and a quick one matches too.
+#[derive(Clone, Copy)]
+pub enum Clue {
+    /// The addresses show that the one server sent the other request.
+    Sender,
+    /// It is a read, which no client needs from two servers.
+    Read,
+    /// From the outer request to the inner reply, and to the outer reply.
+    Timing { inner: Nanos, outer: Nanos },
+}
+
 impl Vote {
     /// Of an exchange, given the one on another server that it encloses.
-    pub fn of_match(outer: &Exchange, entry: &Entry, inner: &Sighting) -> Vote {
+    pub fn of_match(outer: &Exchange, entry: &Entry, inner: &Sighting) -> (Vote, Option<Clue>) {
         let own = Sighting::of(outer);
         let is_same = (own.command, own.bytes) == (inner.command, inner.bytes);
         let Some((ours, theirs)) = own.answered.zip(inner.answered).filter(|_| is_same || inner.keys < own.keys) else {
-            return Vote::Kept;
+            return (Vote::Kept, None);
         };
         let link = &outer.link;
         let is_its_sender = inner.client.host == link.server.host && inner.client.host != link.client.host;
-        let is_sure = is_its_sender || link.is_redirected;
-        let keeps_pace = ours - theirs <= LAG_FACTOR * (entry.sent - outer.request.time);
-        if is_sure || keeps_pace { Vote::PassedOn } else { Vote::Lagging }
+        if is_its_sender || link.is_redirected {
+            return (Vote::PassedOn, Some(Clue::Sender));
+        }
+        let (command, sent) = (outer.request.command, outer.request.time);
+        let is_read = !command.writes && own.keys > 0 && outer.request.script().is_none();
+        let clue = if is_read { Clue::Read } else { Clue::Timing { inner: theirs - sent, outer: ours - sent } };
+        let keeps_pace = ours - theirs <= LAG_FACTOR * (entry.sent - sent);
+        (if keeps_pace { Vote::PassedOn } else { Vote::Lagging }, Some(clue))
     }
 }
 
@@ -53,12 +72,52 @@ pub struct Tally {
     counts: [u32; 5],
     /// From then on lagging says nothing, because a proxy that is short of CPU lags too.
     has_kept_pace: bool,
+    clues: Clues,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Clues {
+    senders: u32,
+    reads: u32,
+    /// Pairs of successive timings, those in which both replies moved the same way, and the latest timing.
+    pairs: u32,
+    pairs_in_step: u32,
+    latest: Option<[Nanos; 2]>,
+    are_enough: bool,
+}
+
+impl Clues {
+    fn add(&mut self, clue: Clue) {
+        match clue {
+            Clue::Sender => self.senders = self.senders.saturating_add(1),
+            Clue::Read => self.reads = self.reads.saturating_add(1),
+            Clue::Timing { inner, outer } => {
+                if let Some([last_inner, last_outer]) = self.latest.replace([inner, outer]) {
+                    self.pairs += 1;
+                    self.pairs_in_step += u32::from((inner - last_inner).signum() * (outer - last_outer).signum() > 0);
+                }
+            }
+        }
+        let are_in_step = self.pairs >= PAIRS && f64::from(self.pairs_in_step) >= IN_STEP * f64::from(self.pairs);
+        self.are_enough |= self.senders >= ENOUGH || self.reads >= ENOUGH || are_in_step;
+        if self.pairs == MEMORY {
+            self.pairs /= 2;
+            self.pairs_in_step /= 2;
+        }
+    }
 }
 
 impl Tally {
     pub fn is_proxy(self) -> bool {
         let [passed_on, lagging, side_by_side, crossed, kept] = self.counts;
-        self.has_kept_pace && passed_on + lagging >= ENOUGH.max(kept / 4).max(VETO * side_by_side + CROSSING * crossed)
+        let has_sent_all = self.clues.senders > 0 && self.clues.senders == self.counts.iter().sum::<u32>();
+        let needed = ENOUGH.max(kept / 4).max(VETO * side_by_side + CROSSING * crossed);
+        has_sent_all || self.has_kept_pace && self.clues.are_enough && passed_on + lagging >= needed
+    }
+
+    /// It looks like a proxy, and a few more exchanges will tell.
+    fn is_undecided(self) -> bool {
+        self.is_promising() && !self.is_proxy() && self.counts.iter().sum::<u32>() < 4 * PAIRS
     }
 
     /// Otherwise some of its servers are not in the capture.
@@ -69,10 +128,14 @@ impl Tally {
 
     fn is_promising(self) -> bool {
         let [passed_on, lagging, side_by_side, crossed, kept] = self.counts;
-        passed_on + lagging > kept / 4 + CROSSING * crossed && side_by_side == 0
+        let is_out_of_step = self.clues.pairs >= 4 * PAIRS && !self.clues.are_enough;
+        passed_on + lagging > kept / 4 + CROSSING * crossed && side_by_side == 0 && !is_out_of_step
     }
 
-    fn add(&mut self, vote: Vote) {
+    fn add(&mut self, vote: Vote, clue: Option<Clue>) {
+        if let Some(clue) = clue {
+            self.clues.add(clue);
+        }
         if self.counts.iter().sum::<u32>() >= MEMORY {
             self.counts = self.counts.map(|count| count / 2);
         }
@@ -90,10 +153,22 @@ impl Votes {
         self.0.get(&server).copied().unwrap_or_default()
     }
 
-    pub fn add(&mut self, server: Endpoint, vote: Vote) {
+    pub fn add(&mut self, server: Endpoint, vote: Vote, clue: Option<Clue>) {
         if self.0.len() < MOST_SERVERS || self.0.contains_key(&server) {
-            self.0.entry(server).or_default().add(vote);
+            self.0.entry(server).or_default().add(vote, clue);
         }
+    }
+
+    pub fn servers(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn await_first_of(&self, server: Endpoint) -> bool {
+        self.0.len() < MOST_SERVERS && !self.0.contains_key(&server)
+    }
+
+    pub fn are_undecided(&self) -> bool {
+        self.0.values().any(|tally| tally.is_undecided())
     }
 
     /// Whether some server is a proxy, or is about to prove one.
