@@ -2,6 +2,7 @@
 
 use super::pattern::{Glob, selects, shape};
 use crate::capture::{Files, Site};
+use crate::decode::command::Command;
 use crate::decode::session::is_script_hash;
 use crate::decode::session::{Event, Exchange, Grade, Label};
 use crate::decode::{Batch, Endpoint, UNIX, key};
@@ -222,6 +223,7 @@ impl Selection {
                     Event::Delivered { channel, .. } => {
                         !self.is_about_requests() && is_among(&self.channels, Some(channel))
                     }
+                    Event::UnpairedReplies { command, keys, .. } => self.takes_unpaired(*command, keys),
                     Event::SlotOwner { .. } => true,
                     _ => !self.is_about_commands(),
                 }
@@ -241,6 +243,15 @@ impl Selection {
                 exchange.latency() > Some(limit) && (!exchange.request.blocking || !self.commands.is_empty())
             })
             && (!self.is_about_keys() || is_in_slot || exchange.request.names.show_only(|name| self.takes_key(name)))
+    }
+
+    /// Only where all the requests that they may answer would pass.
+    fn takes_unpaired(&self, command: Option<&Command>, keys: &[Box<[u8]>]) -> bool {
+        let is_about_more = self.databases.len() + self.scripts.len() + self.errors.len() + self.channels.len() > 0;
+        !is_about_more
+            && self.slower_than.is_none()
+            && command.map_or(self.commands.is_empty(), |command| self.takes_command(&command.name))
+            && (!self.is_about_keys() || !keys.is_empty() && keys.iter().all(|key| self.takes_key(key)))
     }
 
     fn takes_key(&self, name: &[u8]) -> bool {

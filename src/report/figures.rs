@@ -97,7 +97,7 @@ impl Scale {
             errors: known(counts.errors),
             redirects: known(counts.redirects),
             request_bytes: counts.request_bytes,
-            reply_bytes: known(counts.reply_bytes),
+            reply_bytes: if counts.reply_bytes > 0 { Some(counts.reply_bytes) } else { known(0) },
             bytes_share: share(counts.bytes(), self.whole[1]),
             largest_reply_bytes: known(usage.largest_reply),
             time_us: latency_us.as_ref().map(|_| counts.time_us),

@@ -246,3 +246,26 @@ fn a_reply_that_ends_where_the_snap_length_cuts_proves_nothing() {
     last.truncate(last.len() - 8);
     assert_eq!(brief(&script.pcap())[2], "GET seen: unknown null");
 }
+
+#[test]
+fn replies_that_cannot_be_paired_still_count_in_bytes() {
+    use crate::lab::pcap::{CLIENT, SERVER, Script};
+    let reply = format!("$1000\r\n{}\r\n", "v".repeat(1000));
+    // Joined late, with fifty replies owed throughout. Every other request of the second is for another pattern.
+    for (other, of_pattern) in [("page", Some(3000 * reply.len() as u64)), ("user", None)] {
+        let mut script = Script::joined("10.0.0.7:50000", "10.0.0.1:6379");
+        for id in 0..3050 {
+            let key = format!("{}:{id}", if id % 2 == 0 { "page" } else { other });
+            script.send(CLIENT, crate::lab::client::request(&format!("GET {key}"))).wait(1);
+            if id >= 50 {
+                script.send(SERVER, &reply);
+            }
+        }
+        let report = crate::run::report(&script.pcap());
+        for row in [&report["totals"], &report["servers"][0], &report["clients"][0], &report["commands"][0]] {
+            assert_eq!(row["reply_bytes"], 3000 * reply.len(), "{row}");
+        }
+        assert!(report["quality"]["unattributed_bytes"].as_u64() > Some(0));
+        assert_eq!(report["patterns"][0]["reply_bytes"].as_u64().filter(|&it| it == 3000 * reply.len() as u64), of_pattern);
+    }
+}

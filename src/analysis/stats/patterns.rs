@@ -166,6 +166,15 @@ impl Patterns {
         }
     }
 
+    /// They count if all the keys are of one pattern.
+    pub(super) fn add_unpaired_replies(&mut self, keys: &[Box<[u8]>], bytes: u64) {
+        let Some(first) = keys.first().map(|key| self.rules.pattern(key)) else { return };
+        if keys[1..].iter().all(|key| self.rules.pattern(key) == first) {
+            let id = self.id(&first);
+            self.rows[usize::from(id)].tally.add_unpaired_replies(bytes);
+        }
+    }
+
     /// Folds patterns if enough new ones have come, and returns the new id of each old one.
     pub(super) fn learn_if_due(&mut self) -> Option<Vec<PatternId>> {
         if self.rows.len() < self.next_lesson {

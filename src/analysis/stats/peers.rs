@@ -164,6 +164,13 @@ impl Peers {
         id
     }
 
+    pub fn add_unpaired_replies(&mut self, link: &Link, bytes: u64) -> ServerId {
+        let id = self.server(link.server);
+        self.servers[usize::from(id)].tally.add_unpaired_replies(bytes);
+        self.clients.row(&link.client.host).tally.add_unpaired_replies(bytes);
+        id
+    }
+
     pub fn refuse(&mut self, link: &Link) -> ServerId {
         let id = self.server(link.server);
         self.servers[usize::from(id)].refused += 1;

@@ -208,6 +208,14 @@ impl Stats {
                 self.proxies.entry(id).or_default().add(added);
                 id
             }
+            Event::UnpairedReplies { ref link, time, bytes, command, ref keys } => {
+                if let Some(command) = command {
+                    tally_of(&mut self.commands, command).add_unpaired_replies(bytes);
+                }
+                self.patterns.add_unpaired_replies(keys, bytes);
+                self.timeline.add_bytes(time, bytes);
+                self.peers.add_unpaired_replies(link, bytes)
+            }
             Event::Opened { ref link, .. } => self.peers.open(link),
             Event::Refused { ref link, .. } => self.peers.refuse(link),
             Event::Delivered { ref link, ref channel, bytes, .. } => {
@@ -256,10 +264,7 @@ impl Stats {
                 (mark, lookups)
             }
         };
-        let tally = match self.commands.get_mut(command.id) {
-            Some(Some(row)) => &mut row.1,
-            _ => first_tally(&mut self.commands, command),
-        };
+        let tally = tally_of(&mut self.commands, command);
         match request.blocking {
             true => tally.add(&Mark { latency: Latency::new(exchange.latency_us()), ..mark }),
             false => tally.add(&mark),
@@ -276,13 +281,15 @@ impl Stats {
     }
 }
 
-#[cold]
-fn first_tally<'a>(
+#[inline(always)]
+fn tally_of<'a>(
     commands: &'a mut Vec<Option<Box<(&'static Command, Tally<2>)>>>,
     command: &'static Command,
 ) -> &'a mut Tally<2> {
-    commands.resize(commands.len().max(command.id + 1), None);
-    &mut commands[command.id].insert(Box::new((command, Tally::default()))).1
+    if commands.len() <= command.id {
+        commands.resize(command.id + 1, None);
+    }
+    &mut commands[command.id].get_or_insert_with(|| Box::new((command, Tally::default()))).1
 }
 
 /// A command is what it does to its keys. Without any, it is a write if the server calls it one.

@@ -235,6 +235,10 @@ impl<const DIGITS: u8> Tally<DIGITS> {
         self.latency.add(mark.latency);
     }
 
+    pub fn add_unpaired_replies(&mut self, bytes: u64) {
+        self.reply_bytes += bytes;
+    }
+
     pub fn count_of(&self, is_it: fn(Class) -> bool) -> u64 {
         self.classes.iter().zip(0..).filter(|&(_, class)| is_it(Class(class))).map(|(count, _)| count).sum()
     }

@@ -50,6 +50,10 @@ impl Timeline {
         moment.latency.add(mark.latency);
     }
 
+    pub fn add_bytes(&mut self, time: Nanos, bytes: u64) {
+        self.moments.at(time).bytes += bytes;
+    }
+
     #[cold]
     fn begin_second(&mut self, time: Nanos) {
         if let (start, commands @ 1..) = std::mem::replace(&mut self.second, (time - time.rem_euclid(SECOND), 0)) {

@@ -6,7 +6,7 @@ use super::outcome::Outcome;
 use super::request::Request;
 use super::work::{Blame, Doubt, Work};
 use crate::capture::Quality;
-use crate::decode::command::{Role, Topic, Vain};
+use crate::decode::command::{Command, Role, Topic, Vain};
 use crate::decode::endpoint::Endpoint;
 use crate::decode::resp::{ErrorCode, Owner};
 use crate::time::Nanos;
@@ -51,6 +51,15 @@ pub enum Event {
     Relayed {
         outer: Box<Exchange>,
         added: Option<Nanos>,
+    },
+    /// The server sent so many bytes of replies whose requests are unknown.
+    UnpairedReplies {
+        link: Link,
+        time: Nanos,
+        bytes: u64,
+        /// That of all the requests that waited, if they had one; and then their keys, if each had some.
+        command: Option<&'static Command>,
+        keys: Vec<Box<[u8]>>,
     },
     /// A connection that began in the capture.
     Opened {
@@ -171,6 +180,7 @@ impl Event {
             Event::Exchange(ref exchange) => exchange.request.time,
             Event::Relayed { ref outer, .. } => outer.request.time,
             Event::Opened { time, .. }
+            | Event::UnpairedReplies { time, .. }
             | Event::Closed { time, .. }
             | Event::GaveUp { time, .. }
             | Event::Overdue { time, .. }
@@ -197,6 +207,7 @@ impl Event {
         match self {
             Event::Exchange(Exchange { link, .. })
             | Event::Opened { link, .. }
+            | Event::UnpairedReplies { link, .. }
             | Event::Closed { link, .. }
             | Event::GaveUp { link, .. }
             | Event::Delivered { link, .. }

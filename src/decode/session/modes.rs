@@ -294,10 +294,15 @@ impl Modes {
     /// Emits what is still queued: with `+QUEUED` as its reply if it surely `never_ran`, or else as unpaired.
     pub fn end_transaction(&mut self, never_ran: bool, out: &mut Output) {
         for exchange in self.transaction.take().into_iter().flat_map(|transaction| transaction.queued) {
-            match never_ran {
-                true => self.emit(Exchange { unit: self.commands as u32, ..exchange }, out),
-                false => self.without_answer(exchange.request, Grade::Unpaired, out),
+            if never_ran {
+                self.emit(Exchange { unit: self.commands as u32, ..exchange }, out);
+                continue;
             }
+            if let Some(Answer { time, bytes, .. }) = exchange.answer {
+                let command = Some(exchange.request.command);
+                out.events.push(Event::UnpairedReplies { link: self.link, time, bytes, command, keys: Vec::new() });
+            }
+            self.without_answer(exchange.request, Grade::Unpaired, out);
         }
     }
 

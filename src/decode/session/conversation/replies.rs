@@ -47,13 +47,13 @@ impl Conversation {
                     if self.pairing.is_locked() {
                         count_fault(fault, out);
                     }
-                    out.quality.counters.unattributed_bytes += end - input.len() as u64 - self.reply_start.0;
+                    self.pairing.add_unpaired(end - input.len() as u64 - self.reply_start.0, stamp.time, out);
                     self.replies_framed = false;
                     self.pairing.replies_misframed(out);
                 }
             }
         }
-        out.quality.counters.unattributed_bytes += input.len() as u64;
+        self.pairing.add_unpaired(input.len() as u64, stamp.time, out);
         // The server answers after whole requests, so its turn to speak marks a true end of frame.
         if self.request_framing == Framing::Provisional
             && (stamp.ack == self.request_end && self.requests.is_idle() && !self.may_be_decoys
@@ -90,7 +90,7 @@ impl Conversation {
     }
 
     pub(super) fn break_replies(&mut self, out: &mut Output) {
-        out.quality.counters.unattributed_bytes += self.replies.abandon();
+        self.pairing.add_unpaired(self.replies.abandon(), self.reply_start.1.time, out);
         self.replies_framed = false;
         self.pairing.replies_lost(out);
     }

@@ -182,8 +182,8 @@ impl Conversation {
         if !path.ended && !self.requests.is_idle() {
             self.break_requests(self.request_end, tools, out);
         }
+        self.pairing.add_unpaired(self.replies.abandon(), self.reply_start.1.time, out);
         let counters = &mut out.quality.counters;
-        counters.unattributed_bytes += self.replies.abandon();
         counters.one_way_connections += u64::from(path.heard != [true; 2]);
         counters.client_side_connections += u64::from(path.near == Some(self.client));
         let link = self.pairing.link();

@@ -14,6 +14,7 @@ mod simulation;
 mod state;
 #[cfg(test)]
 mod tests;
+mod unpaired;
 
 pub(crate) use queue::{Arrival, Position, Turn};
 pub(crate) use state::{Pairing, QUIET};

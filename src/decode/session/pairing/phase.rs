@@ -30,13 +30,4 @@ impl Phase {
     pub fn search_mut(&mut self) -> Option<&mut Search> {
         if let Phase::Searching(search) = self { Some(search) } else { None }
     }
-
-    /// The bytes of the replies that it holds.
-    pub fn reply_bytes(&self) -> u64 {
-        match self {
-            Phase::Paired => 0,
-            Phase::Confirming(confirmations) => confirmations.bytes,
-            Phase::Searching(search) => search.replies.iter().map(|seen| seen.reply.value.bytes).sum(),
-        }
-    }
 }

@@ -12,9 +12,11 @@ use crate::decode::stream::Stamp;
 
 impl Pairing {
     pub(super) fn unasked(&mut self, reply: &Reply, arrival: Arrival, out: &mut Output) {
-        out.quality.counters.unattributed_bytes += reply.value.bytes;
+        let (link, time, bytes) = (self.modes.link, arrival.stamp.time, reply.value.bytes);
+        out.quality.counters.unattributed_bytes += bytes;
+        out.events.push(Event::UnpairedReplies { link, time, bytes, command: None, keys: Vec::new() });
         if let Some(code @ (ErrorCode::MAXCLIENTS | ErrorCode::DENIED)) = reply.value.error() {
-            out.events.push(Event::Refused { link: self.modes.link, time: arrival.stamp.time, code });
+            out.events.push(Event::Refused { link, time, code });
         }
     }
 

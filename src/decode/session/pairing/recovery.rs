@@ -96,7 +96,9 @@ impl Pairing {
         let Some(alignment) = search.decide(&self.pending, &self.history, occasion) else { return false };
         let replies = std::mem::take(&mut search.replies);
         let (unpaired, paired) = replies.split_at(alignment.first.min(replies.len()));
-        out.quality.counters.unattributed_bytes += unpaired.iter().map(|seen| seen.reply.value.bytes).sum::<u64>();
+        for seen in unpaired {
+            self.add_unpaired(seen.reply.value.bytes, seen.arrival.stamp.time, out);
+        }
         self.lock_after((alignment.offset + unpaired.len() as i64) as usize, out);
         for seen in paired {
             self.reply(&seen.reply, seen.arrival, out);
@@ -113,8 +115,18 @@ impl Pairing {
 
     /// Starts a search, and drops the replies that were held. `is_framed` says that the next one starts at a frame.
     pub(super) fn restart(&mut self, is_framed: bool, out: &mut Output) {
-        let before = std::mem::replace(&mut self.phase, Phase::Searching(Box::new(Search::new(is_framed))));
-        out.quality.counters.unattributed_bytes += before.reply_bytes();
+        let mut search = Box::new(Search::new(is_framed));
+        search.unpaired = self.phase.search_mut().and_then(|search| search.unpaired.take());
+        let before = std::mem::replace(&mut self.phase, Phase::Searching(search));
+        match &before {
+            Phase::Paired => {}
+            Phase::Confirming(so_far) => self.add_unpaired(so_far.bytes, so_far.arrival.stamp.time, out),
+            Phase::Searching(search) => {
+                for seen in &search.replies {
+                    self.add_unpaired(seen.reply.value.bytes, seen.arrival.stamp.time, out);
+                }
+            }
+        }
         self.modes.grade = Grade::Inferred;
         self.modes.are_known = false;
         self.listening = Listening::Unknown;
@@ -136,6 +148,7 @@ impl Pairing {
 
     fn flush(&mut self, count: usize, out: &mut Output) {
         debug_assert!(!self.is_locked(), "only a search gives requests up");
+        self.emit_unpaired(out);
         for _ in 0..count {
             self.cross_gap(out);
             let Some(request) = self.pending.pop() else { return };

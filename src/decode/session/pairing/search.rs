@@ -78,8 +78,15 @@ pub struct Seen {
     turn_offset: Option<i64>,
 }
 
+/// The bytes of replies that were given up, and are not handed on yet.
+pub struct Unpaired {
+    pub bytes: u64,
+    pub since: Nanos,
+}
+
 #[derive(Default)]
 pub struct Search {
+    pub unpaired: Option<Unpaired>,
     pub replies: Vec<Seen>,
     parts: usize,
     /// The run starts at a true start of frame. Otherwise its first replies may be the tail of an array.
