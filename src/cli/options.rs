@@ -187,7 +187,7 @@ pub struct ClusterOptions {
     #[arg(long, value_name = "FILE")]
     pub cluster_nodes: Option<PathBuf>,
 
-    /// Preview how the traffic would spread over N nodes, and what would fail across slots
+    /// Preview how the traffic would spread over N nodes, and what would fail there
     #[arg(long, value_name = "N", conflicts_with = "cluster_nodes", value_parser = clap::value_parser!(u16).range(2..=1000))]
     as_cluster: Option<u16>,
 }

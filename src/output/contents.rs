@@ -46,7 +46,7 @@ pub fn all(report: &Report, brief: bool) -> Vec<Sheet> {
         cut("clients", report.clients.len(), tables::clients(report.clients.iter().take(most), of_each_host)),
         servers,
         report.cluster.as_ref().and_then(|view| tables::cluster(view, brief)),
-        report.cluster.as_ref().and_then(tables::cross_slot),
+        report.cluster.as_ref().and_then(tables::would_fail),
         cut("slots", report.slots.len(), tables::slots(&report.slots)).filter(|_| !brief),
         cut("tags", report.tags.len(), tables::tags(report, most)),
         cut("errors", report.errors.len(), tables::errors(report, most)),

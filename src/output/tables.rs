@@ -314,9 +314,13 @@ pub fn cluster(view: &ClusterView, brief: bool) -> Option<Sheet> {
         .map(|sheet| Sheet { footer, ..sheet })
 }
 
-pub fn cross_slot(view: &ClusterView) -> Option<Sheet> {
-    let rows: Vec<_> = view.cross_slot_commands.iter().collect();
-    SheetOf::new(&rows).name("WOULD FAIL ACROSS SLOTS", |row| row.0.clone()).number("count", |row| count(*row.1)).done()
+pub fn would_fail(view: &ClusterView) -> Option<Sheet> {
+    SheetOf::new(&view.would_fail)
+        .name("WOULD FAIL IN A CLUSTER", |row| row.command.clone())
+        .number("count", |row| count(row.count))
+        .number("across slots", |row| count(row.cross_slot))
+        .word("clients", |row| crate::units::some_of(&row.clients, 3))
+        .done()
 }
 
 pub fn tags(report: &Report, most: usize) -> Option<Sheet> {

@@ -5,7 +5,7 @@ use crate::analysis::summary::{Load, Summary};
 use crate::decode::key::Slot;
 use crate::units::share;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const SLOTS_OF_A_NODE: usize = 3;
 const KEYS_OF_A_SLOT: usize = 2;
@@ -20,6 +20,31 @@ pub struct ClusterView {
     pub nodes: Vec<NodeRow>,
     /// In a preview, the commands whose keys lie in several slots. A transaction counts as its `EXEC`.
     pub cross_slot_commands: BTreeMap<String, u64>,
+    /// In a preview, those and all others that a cluster would refuse, the most frequent first.
+    pub would_fail: Vec<FailureRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FailureRow {
+    pub command: String,
+    pub count: u64,
+    /// Those of them whose keys lie in several slots.
+    pub cross_slot: u64,
+    /// The busiest first.
+    pub clients: Vec<String>,
+}
+
+fn failures(summary: &Summary) -> Vec<FailureRow> {
+    let commands: BTreeSet<_> = summary.cross_slot.keys().chain(summary.cluster_refusals.keys()).collect();
+    let row = |command: &String| {
+        let cross_slot = summary.cross_slot.get(command).copied().unwrap_or(0);
+        let refusals = summary.cluster_refusals.get(command).cloned().unwrap_or_default();
+        let clients = refusals.clients.ranked().into_iter().map(|(host, ..)| host.clone()).collect();
+        FailureRow { command: command.clone(), count: cross_slot + refusals.unsupported, cross_slot, clients }
+    };
+    let mut rows: Vec<_> = commands.into_iter().map(row).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.count));
+    rows
 }
 
 /// Shares are of the commands with keys that the captured nodes served.
@@ -89,6 +114,7 @@ impl ClusterView {
         ClusterView {
             is_preview: cluster.is_preview,
             ceiling_nodes: cluster.ceiling(),
+            would_fail: if cluster.is_preview { failures(summary) } else { Vec::new() },
             cross_slot_commands: if cluster.is_preview { summary.cross_slot.clone() } else { BTreeMap::new() },
             weighs_server_time: cluster.weighs_time,
             nodes: nodes.collect(),

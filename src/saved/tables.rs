@@ -31,6 +31,7 @@ table! {
         slots: BTreeMap<String, BTreeMap<SlotNumber, Load>>,
         owners: BTreeMap<SlotNumber, (i64, String)>,
         cross_slot: ByName,
+        cluster_refusals: Option<BTreeMap<String, ClusterRefusals>>,
         tags: Top<Tag>,
         scripts: Top<Usage>,
         channels: Top<Channel>,
@@ -106,6 +107,10 @@ table! {
         busy: Option<Busy>,
     }
 }
+
+table! { ClusterRefusals for summary::ClusterRefusals { unsupported: u64, clients: Top<u64>, } }
+
+or_empty!(BTreeMap<String, summary::ClusterRefusals>: BTreeMap<String, ClusterRefusals>);
 
 table! { Proxy for summary::Proxy { commands: u64, added: Histogram, } }
 

@@ -234,6 +234,43 @@ fn a_standalone_server_gets_slot_findings_only_in_a_preview() {
 }
 
 #[test]
+fn a_preview_lists_what_a_real_cluster_node_refuses_with_its_senders() {
+    let lines = [
+        "SELECT 0",
+        "SELECT 1",
+        "MOVE {a}s 1",
+        "SWAPDB 0 0",
+        "COPY {a}s {a}t DB 0",
+        "COPY {a}s {a}t DB 1",
+        "COPY a b",
+        "SORT {a}l BY w_*",
+        "SORT {a}l BY nosort",
+        "SORT_RO {a}l LIMIT 0 1 GET o_*",
+        "SORT {a}l STORE {a}by",
+        "REPLICAOF NO ONE",
+        "FAILOVER ABORT",
+        "SSUBSCRIBE a b",
+        "MGET {a}1 {a}2",
+    ];
+    isolated(|| {
+        let _cluster = Cluster::start();
+        for line in lines {
+            let own_slot = redis_protocol::redis_keyslot(b"a");
+            let mut client = crate::lab::client::Client::new(crate::lab::server::NODES[Cluster::first_owner(own_slot)]);
+            let reply = format!("{:?}", client.call(line));
+            let mut script = crate::lab::pcap::Script::open("10.0.0.7:50000", "10.0.0.1:6379");
+            script.call("GET k", "$-1\r\n").call(line, "+OK\r\n");
+            let scratch = Scratch::new();
+            let preview = json(&format!("analyze {} --as-cluster 3", scratch.file("capture", script.pcap())));
+            let senders: Vec<_> =
+                rows(&preview["cluster"]["would_fail"]).iter().map(|row| &row["clients"][0]).collect();
+            let is_refused = reply.contains("ERR ") || reply.contains("CROSSSLOT");
+            assert_eq!(senders, if is_refused { vec!["10.0.0.7"] } else { vec![] }, "{line}: {reply}");
+        }
+    });
+}
+
+#[test]
 fn ordinary_skew_benchmarks_and_idle_servers_are_healthy() {
     isolated(|| {
         let server = Server::start(PORT, "");

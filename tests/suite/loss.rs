@@ -266,6 +266,9 @@ fn replies_that_cannot_be_paired_still_count_in_bytes() {
             assert_eq!(row["reply_bytes"], 3000 * reply.len(), "{row}");
         }
         assert!(report["quality"]["unattributed_bytes"].as_u64() > Some(0));
-        assert_eq!(report["patterns"][0]["reply_bytes"].as_u64().filter(|&it| it == 3000 * reply.len() as u64), of_pattern);
+        assert_eq!(
+            report["patterns"][0]["reply_bytes"].as_u64().filter(|&it| it == 3000 * reply.len() as u64),
+            of_pattern
+        );
     }
 }

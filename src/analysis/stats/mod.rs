@@ -2,6 +2,7 @@
 
 mod access;
 mod chunk;
+mod cluster_refusals;
 mod eviction;
 mod flows;
 mod index;

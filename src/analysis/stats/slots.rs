@@ -1,6 +1,7 @@
 //! The load on each slot of each server, and on each hash tag.
 
 use super::access::Access;
+use super::cluster_refusals::RefusalTable;
 use super::peers::{Peers, ServerId};
 use super::tally::Mark;
 use crate::analysis::summary::{Load, Tag, Top, Weights};
@@ -24,8 +25,7 @@ pub struct Slots {
     channels: HashMap<(ServerId, u16), Load>,
     most_shared: usize,
     pub tags: Top<Vec<u8>, Tag>,
-    /// Commands whose keys lie in several slots.
-    pub crossing: BTreeMap<&'static str, u64>,
+    pub refusals: RefusalTable,
     together: Together,
     /// The number of the latest command with several keys, and of the latest that named each slot.
     command: u32,
@@ -41,7 +41,7 @@ impl Slots {
             channels: HashMap::new(),
             most_shared: budget.capacity(MOST_SHARED),
             tags: Top::new(budget.capacity(MOST_TAGS)),
-            crossing: BTreeMap::new(),
+            refusals: RefusalTable::default(),
             together: Together::default(),
             command: 0,
             named_by: vec![0; SLOTS],
@@ -66,8 +66,9 @@ impl Slots {
         let request = &access.exchange.request;
         if (request.names.key_count() > 1 || request.ran_in_exec)
             && let Some(command) = self.together.crosses(access.exchange, access.facts.slot)
+            && !request.fails_in_cluster
         {
-            *self.crossing.entry(command).or_default() += 1;
+            self.refusals.add_cross_slot(command, access.host());
         }
         if let Some(name) = access.tag() {
             let tag = self.tags.row(name);

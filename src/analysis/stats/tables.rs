@@ -190,12 +190,12 @@ impl Stats {
             rules: self.patterns.rules().clone(),
             flows: self.flows.by_name(&self.peers, &self.patterns, names),
             slots: self.slots.by_server(self.keys.by_slot(), &self.peers),
-            cross_slot: self.slots.crossing.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
             tags: self.slots.tags.renamed(|name| printable::text(name).into_owned()),
             ..self.summary.clone()
         };
         self.timeline.fill_in(&mut summary);
         self.rarities.fill_in(&mut summary);
+        self.slots.refusals.fill_in(&mut summary);
         summary
     }
 
@@ -275,6 +275,9 @@ impl Stats {
         self.summary.keys_lost += u64::from(request.keys_lost);
         self.timeline.add(request.time, &mark);
         self.rarities.add(exchange, &mark);
+        if request.fails_in_cluster {
+            self.slots.refusals.add_unsupported(&command.name, exchange.link.client.host);
+        }
         let is_usual = command.is_usual && !request.is_claim() && !mark.class.is_error();
         let keys = [first_key, accesses.len() as u16];
         Item { event, server, is_usual, route, bytes: mark.bytes(), server_ns: mark.server_ns, keys }

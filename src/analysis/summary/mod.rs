@@ -31,7 +31,9 @@ pub(crate) use merge::Merge;
 pub use ranking::Ranking;
 pub(crate) use ranking::{RANKINGS, Rank, Weights};
 pub(crate) use role::KeyRole;
-pub(crate) use rows::{Channel, Client, Grades, Load, Moment, Proxy, SLOWEST, Server, Sizes, Slow, Tag};
+pub(crate) use rows::{
+    Channel, Client, ClusterRefusals, Grades, Load, Moment, Proxy, SLOWEST, Server, Sizes, Slow, Tag,
+};
 pub(crate) use rows_by_name::{RowsByName, index_near};
 pub(crate) use seconds::Seconds;
 pub(crate) use series::Series;

@@ -235,3 +235,19 @@ impl Merge for Proxy {
         self.added.absorb(&other.added);
     }
 }
+
+/// The calls of one command that a cluster would refuse.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterRefusals {
+    /// Those that it would refuse wherever their keys lay.
+    pub unsupported: u64,
+    /// The senders of those, and of the calls that cross slots.
+    pub clients: super::Top<String, u64>,
+}
+
+impl Merge for ClusterRefusals {
+    fn absorb(&mut self, other: &ClusterRefusals) {
+        self.unsupported += other.unsupported;
+        self.clients.absorb(&other.clients);
+    }
+}

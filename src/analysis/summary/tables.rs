@@ -47,6 +47,8 @@ pub struct Summary {
     pub owners: BTreeMap<u16, (Nanos, String)>,
     /// Commands whose keys lie in several slots.
     pub cross_slot: BTreeMap<String, u64>,
+    /// By command. Older summaries have none.
+    pub cluster_refusals: BTreeMap<String, super::ClusterRefusals>,
     pub tags: Top<String, Tag>,
     pub scripts: Top<String, Usage<Coarse>>,
     pub channels: Top<String, Channel>,
@@ -222,6 +224,7 @@ impl Merge for Summary {
             self.owners.insert(slot, latest);
         }
         self.cross_slot.absorb(&other.cross_slot);
+        self.cluster_refusals.absorb(&other.cluster_refusals);
         self.tags.absorb(&other.tags);
         self.scripts.absorb(&other.scripts);
         self.channels.absorb(&other.channels);

@@ -76,7 +76,9 @@ impl Hops {
         let until = now.filter(|_| may_hold).map_or(Nanos::MAX, |now| now - hold);
         look.hold(events, until);
         events.retain(|event| match event {
-            Event::Delivered { link, .. } | Event::UnpairedReplies { link, .. } => !self.votes.of(link.server).passes_all_on(),
+            Event::Delivered { link, .. } | Event::UnpairedReplies { link, .. } => {
+                !self.votes.of(link.server).passes_all_on()
+            }
             _ => true,
         });
         let has_held = !look.held.is_empty();

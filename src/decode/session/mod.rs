@@ -14,6 +14,7 @@ mod redis;
 mod request;
 mod servers;
 mod sides;
+mod standalone;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]

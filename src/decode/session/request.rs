@@ -25,6 +25,8 @@ pub struct Request {
     pub keys_lost: bool,
     pub blocking: bool,
     pub ran_in_exec: bool,
+    /// Whatever slots its keys lie in.
+    pub fails_in_cluster: bool,
     pub variant: Option<Variant>,
     pub(super) has_scores: bool,
     pub(super) if_nothing: Option<Vain>,
@@ -89,6 +91,7 @@ impl Request {
             keys_lost: false,
             blocking: false,
             ran_in_exec: false,
+            fails_in_cluster: false,
             variant: None,
             has_scores: false,
             if_nothing: command.if_nothing,
@@ -217,6 +220,7 @@ impl Request {
     }
 
     fn read_role(&mut self, args: &Args, scripts: &mut ScriptHashes) -> Option<()> {
+        self.fails_in_cluster = super::standalone::fails_in_cluster(self.command.role, args);
         let names = &mut self.names;
         let short = |index| args.get(index).map(|name| &name[..name.len().min(LONGEST_CLIENT_NAME)]);
         match self.command.role {

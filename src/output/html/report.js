@@ -85,7 +85,7 @@ const tables = [
   pair(
     rowsOf("Slots", "slots", report.slots.filter(row => row.slot != null), [["slot", row => row.slot, String], ...load, serverTime, ["server", row => row.server]]),
     rowsOf("Tags", "tags", report.tags, [["hash tag", row => row.tag], ...load, ["slot", row => row.slot, String]])),
-  table("Would fail across slots", Object.entries(report.cluster?.cross_slot_commands ?? {}), [["command", row => row[0]], ["count", row => row[1], count]]),
+  table("Would fail in a cluster", report.cluster?.would_fail ?? [], [["command", row => row.command], ["count", row => row.count, count], ["across slots", row => row.cross_slot, count], ["clients", row => row.clients.join(", ")]]),
   rowsOf("Errors", "errors", report.errors, [["code", row => row.code], ["count", row => row.count, count], ["commands", row => Object.keys(row.commands).join(", ")]]),
   table("Slowest", report.slowest, [
     ["request", row => `${row.command} ${row.key ?? ""}`],

@@ -184,6 +184,10 @@ fn hide_other_names(summary: &mut Summary, names: &Pseudonyms) {
     summary.commands = summary.commands.iter().map(|(name, usage)| (names.command(name), usage.clone())).collect();
     summary.servers.values_mut().for_each(|server| server.commands = commands(&server.commands));
     summary.cross_slot = commands(&summary.cross_slot);
+    for (command, mut refusals) in std::mem::take(&mut summary.cluster_refusals) {
+        refusals.clients = refusals.clients.renamed(|host| names.host(host));
+        summary.cluster_refusals.insert(names.command(&command), refusals);
+    }
     for slow in &mut summary.slowest {
         slow.command = names.command(&slow.command);
         slow.client = names.client(&slow.client);
