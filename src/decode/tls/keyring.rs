@@ -3,6 +3,7 @@
 use super::cipher::Cipher;
 use super::hello::Hello;
 use crate::capture::{KeyLog, Purpose, Random, Secret};
+use crate::time::Nanos;
 use indexmap::IndexMap;
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +20,8 @@ pub struct Keyring {
     secrets: IndexMap<Random, [Option<Bytes>; 2]>,
     most: usize,
     pub has_forgotten: bool,
+    /// The latest tick at which a connection that waits had the logs read.
+    polled: Nanos,
     /// Where each record is opened.
     pub(super) buffer: Vec<u8>,
 }
@@ -69,6 +72,11 @@ impl Keyring {
         !self.logs.is_empty() || !self.secrets.is_empty()
     }
 
+    /// For a connection that waits. The logs are read for only one of them at each tick.
+    pub(super) fn is_worth_asking(&mut self, hello: &Hello, now: Nanos) -> bool {
+        self.secrets_of(hello).is_some() || std::mem::replace(&mut self.polled, now) != now
+    }
+
     /// Reads the logs no further than it must, so that a long one in the capture's order needs no room.
     pub(super) fn ciphers(&mut self, hello: &Hello) -> Option<[Cipher; 2]> {
         loop {
@@ -96,5 +104,37 @@ impl Keyring {
 
     pub fn footprint(&self) -> usize {
         self.secrets.len() * ENTRY_BYTES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::stream::Piece;
+    use crate::decode::tls::testing::Peers;
+    use crate::decode::tls::tunnel::Tunnel;
+
+    #[test]
+    fn the_logs_are_read_once_a_tick_however_many_connections_wait() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("keys");
+        let foreign_line =
+            |number: u8| format!("CLIENT_RANDOM {} {}\n", hex::encode([100 + number; 32]), "ab".repeat(48));
+        std::fs::write(&path, "").unwrap();
+        let mut keyring = Keyring::new(vec![Arc::new(KeyLog::open(&path).unwrap().into())], 1 << 20);
+        let mut tunnel = Tunnel::new(0);
+        for side in 0..2 {
+            let piece =
+                Piece::Data { offset: 0, bytes: &Peers::new(0x1301).handshake(side)[..], stamp: Default::default() };
+            tunnel.piece(side, piece, &mut keyring, &mut |_, _| {});
+        }
+        let mut log = String::new();
+        let known = [(0, 1), (1, 1), (2, 2)].map(|(number, tick)| {
+            log += &foreign_line(number);
+            std::fs::write(&path, &log).unwrap();
+            tunnel.tick(tick, &mut keyring, &mut |_, _| {});
+            keyring.secrets.len()
+        });
+        assert_eq!(known, [1, 1, 3]);
     }
 }

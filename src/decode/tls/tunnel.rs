@@ -78,7 +78,10 @@ impl Tunnel {
     }
 
     pub fn tick(&mut self, now: Nanos, keyring: &mut Keyring, out: &mut dyn Deliver) {
-        self.release(now - self.since >= PATIENCE, keyring, out);
+        let is_overdue = now - self.since >= PATIENCE;
+        if is_overdue || matches!(&self.stage, Stage::Waiting(hello) if keyring.is_worth_asking(hello, now)) {
+            self.release(is_overdue, keyring, out);
+        }
     }
 
     /// Lets the held pieces through if their keys have come, or with `force` without them.
