@@ -208,6 +208,7 @@ fn each_connection_that_cannot_be_read_has_its_reason() {
         wire.keyring.add(crate::capture::Secret { bytes: vec![5; 32], ..secret });
     }
     wire.say(0, "a");
+    wire.say(1, "A");
     assert_eq!(wire.verdict(), Some(Tls::WrongKey));
 
     let mut wire = Wire { tunnel: Tunnel::new(0), ..Wire::new(0x1301) };
@@ -220,4 +221,13 @@ fn each_connection_that_cannot_be_read_has_its_reason() {
     wire.send(0, &wire.peers.handshake(0));
     wire.send(1, &with_cbc);
     assert_eq!(wire.verdict(), Some(Tls::OtherCipher));
+}
+
+#[test]
+fn a_handshake_of_many_records_is_no_wrong_key() {
+    let mut wire = Wire::new(0x1301);
+    (0..40).for_each(|_| wire.send(0, &[&[23, 3, 3, 0, 40][..], &[9; 40]].concat()));
+    wire.say(0, "a");
+    wire.say(1, "A");
+    assert_eq!((wire.told().as_str(), wire.verdict()), (">a <A", Some(Tls::Decrypted)));
 }

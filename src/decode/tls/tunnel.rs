@@ -13,8 +13,9 @@ const PATIENCE: Nanos = 5 * SECOND;
 const MOST_HELD_BYTES: usize = 256 << 10;
 const PIECE_OVERHEAD: usize = 96;
 const FULL_RECORD: usize = 16 << 10;
-/// A client's encrypted handshake has one record, or with its certificate a few.
-const HANDSHAKE_RECORDS: [u32; 2] = [1, 8];
+/// The key is wrong once so many records of the client or of the server have not opened. A client's certificates may take
+/// many records, but the server's handshake has ended before the client's first.
+const MOST_FAILURES: [u32; 2] = [256, 8];
 
 #[derive(Default)]
 pub struct Tunnel {
@@ -49,8 +50,9 @@ struct Plain {
     hello: Hello,
     has_keys: bool,
     halves: [Half; 2],
-    /// The client's encrypted records that have not opened.
-    failures: u32,
+    has_server_spoken: bool,
+    /// The encrypted records of each side that have not opened, from the client's answer to the server's hello on.
+    failures: [u32; 2],
 }
 
 impl Tunnel {
@@ -92,7 +94,7 @@ impl Tunnel {
             _ => return,
         };
         let halves = [(); 2].map(|()| Half::new(hello.suite.overhead()));
-        let mut plain = Plain { hello, has_keys: false, halves, failures: 0 };
+        let mut plain = Plain { hello, has_keys: false, halves, has_server_spoken: false, failures: [0; 2] };
         plain.find_keys(keyring);
         match plain.has_keys {
             false if !force => return,
@@ -130,7 +132,7 @@ impl Tunnel {
         }
         if plain.has_opened() {
             self.verdict.get_or_insert(Tls::Decrypted);
-        } else if self.verdict.is_none() && plain.failures > HANDSHAKE_RECORDS[1] {
+        } else if self.verdict.is_none() && (0..2).any(|side| plain.failures[side] > MOST_FAILURES[side]) {
             self.give_up(Tls::WrongKey);
         }
     }
@@ -139,7 +141,9 @@ impl Tunnel {
         self.release(true, keyring, out);
         if let Stage::Running(flows) = &mut self.stage {
             flows.plain.settle(out);
-            let has_failed = flows.plain.failures > HANDSHAKE_RECORDS[0];
+            let [of_client, of_server] = flows.plain.failures;
+            // Before TLS 1.3, no record of the handshake passes for data.
+            let has_failed = of_server > 0 || of_client > 0 && !flows.plain.hello.suite.is_tls13;
             self.verdict.get_or_insert(if has_failed { Tls::WrongKey } else { Tls::Decrypted });
         }
     }
@@ -196,7 +200,11 @@ impl Plain {
 
     fn open(&mut self, side: Side, record: &Record, buffer: &mut Vec<u8>, out: &mut dyn Deliver) {
         let Some(offset) = self.halves[side].open(record, buffer, |piece| out(side, piece)) else {
-            self.failures = self.failures.saturating_add(u32::from(side == 0 && record.bytes[0] == APPLICATION_DATA));
+            self.has_server_spoken |= side == 1;
+            let follows_the_other = if side == 0 { self.has_server_spoken } else { self.failures[0] > 0 };
+            if record.bytes[0] == APPLICATION_DATA && follows_the_other {
+                self.failures[side] = self.failures[side].saturating_add(1);
+            }
             return;
         };
         if buffer.is_empty() {
