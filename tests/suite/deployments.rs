@@ -211,6 +211,23 @@ fn replies_alone_are_one_way_redis_traffic() {
 }
 
 #[test]
+fn one_direction_between_ports_that_say_nothing_is_undecoded_until_the_port_is_given() {
+    let scratch = Scratch::new();
+    for (client, server) in [(35_000, 40_000), (50_000, 40_000), (50_000, 7777)] {
+        for (side, sender) in [(CLIENT, 7), (SERVER, 1)] {
+            let mut script = Script::joined(&format!("10.0.0.7:{client}"), &format!("10.0.0.1:{server}"));
+            let list = String::from_utf8(request("GET a-private-value")).unwrap();
+            (0..10).for_each(|_| _ = script.call("LRANGE jobs 0 1", &list));
+            script.frames.retain(|frame| frame.data[29] == sender);
+            let file = scratch.file("capture", script.pcap());
+            let with_port = text(&format!("analyze {file} --port {server}"));
+            assert!(!(text(&format!("analyze {file}")) + &with_port).contains("private"), "{client} to {server}");
+            assert_eq!(with_port.contains("LRANGE"), side == CLIENT);
+        }
+    }
+}
+
+#[test]
 fn a_proxy_that_stands_still_is_found_although_its_server_does_not() {
     let mut scripts =
         [("10.0.1.1:50000", NODES[0]), ("127.0.0.1:50000", "127.0.0.1:6380")].map(|(from, to)| Script::open(from, to));

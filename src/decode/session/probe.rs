@@ -244,8 +244,9 @@ impl Probe {
         let Some(server) = self.sure_server(servers) else {
             let by_port = 1 - self.likely_server();
             let is_ephemeral = self.opening.ends.map(|end| end.port >= FIRST_EPHEMERAL_PORT);
-            let by_range = (is_ephemeral[0] != is_ephemeral[1] && self.sides.read_both_ways()).then_some(by_port);
-            return self.sides.answered_client().or(self.sides.only_client(by_port)).or(by_range).map(Content::Client);
+            let by_range = (is_ephemeral[0] != is_ephemeral[1]).then_some(by_port);
+            let client = self.sides.answered_client().or(self.sides.only_client(by_range));
+            return client.or(by_range.filter(|_| self.sides.read_both_ways())).map(Content::Client);
         };
         if self.sent_arrays[1 - server] || self.sent_lines[1 - server] && is_known(server) {
             return Some(Content::Client(1 - server));

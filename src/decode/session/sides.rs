@@ -19,7 +19,6 @@ struct Speaker {
     /// The command that its latest turn began with.
     opener: Option<&'static Command>,
     has_sent_command: bool,
-    has_sent_read: bool,
     /// Turns that cannot be explained if it is the client.
     doubts: u32,
 }
@@ -29,7 +28,6 @@ impl Sides {
         let [speaker, other] = self.0.get_disjoint_mut([side, 1 - side]).expect("two sides");
         let command = resp::starts_request(bytes, table);
         speaker.has_sent_command |= command.is_some();
-        speaker.has_sent_read |= command.is_some_and(|command| command.can_miss && !command.writes);
         let is_turn = match speaker.latest.replace(stamp) {
             Some(before) => stamp.ack > before.ack && !before.goes_on,
             None => other.latest.is_some(),
@@ -61,13 +59,14 @@ impl Sides {
         (0..2).find(|&side| self.lead(side) > 0)
     }
 
-    /// The only side that has sent commands. Unanswered writes may as well be a primary's, to its replica.
-    pub fn only_client(&self, by_port: Side) -> Option<Side> {
+    /// The only side that has sent commands. If the other has said nothing, they may as well be replies that look like
+    /// commands, or a primary's writes to its replica. Then the ports must agree.
+    pub fn only_client(&self, by_range: Option<Side>) -> Option<Side> {
         (0..2).find(|&side| {
             let speaker = &self.0[side];
             let other = &self.0[1 - side];
             let is_alone = speaker.has_sent_command && !other.has_sent_command && speaker.doubts <= other.doubts;
-            is_alone && (side == by_port || speaker.has_sent_read || other.latest.is_some())
+            is_alone && (by_range == Some(side) || other.latest.is_some())
         })
     }
 
