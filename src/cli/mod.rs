@@ -11,6 +11,7 @@ mod inputs;
 mod interface;
 mod key_logs;
 mod live;
+mod log;
 mod messages;
 mod options;
 #[cfg(feature = "live")]

@@ -2,6 +2,7 @@
 
 use super::filters::Filters;
 use super::interface::Interface;
+use super::log::{self, Log};
 use super::messages::say;
 use super::options::{ClusterOptions, Decoding};
 use super::redaction::Redaction;
@@ -18,7 +19,6 @@ use crate::output::Metrics;
 use crate::report::redact::Redactor;
 use crate::saved;
 use anyhow::{Context, Result, anyhow};
-use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -26,8 +26,6 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
-
-const WAITING_LINES: usize = 1024;
 
 /// Export Prometheus metrics, log findings as JSON lines, and keep summaries of incidents
 #[derive(clap::Args)]
@@ -82,7 +80,7 @@ struct Publisher {
     alarms: Alarms,
     metrics: Metrics,
     page: watch::Sender<hyper::body::Bytes>,
-    log: mpsc::SyncSender<String>,
+    log: Log,
     /// The name for the summary of the incident that is going on.
     file_name: String,
 }
@@ -90,7 +88,7 @@ struct Publisher {
 impl ServeCommand {
     pub fn run(self) -> Result<ExitCode> {
         let budget = self.decoding.budget()?.less(self.interface.buffer)?;
-        let (log, lines) = mpsc::sync_channel::<String>(WAITING_LINES);
+        let (log, log_writer) = log::open();
         let logs = self.decoding.key_logs.follow()?;
         let (listening, (listener, settings, mut publisher)) =
             self.interface.open(self.decoding.port.as_ref(), self.duty_cycle, |with_clerk| {
@@ -107,11 +105,7 @@ impl ServeCommand {
             failure.send(http::serve(listener, page)).ok();
             stop.store(true, Ordering::Relaxed);
         });
-        let (logger_is_running, logger_has_ended) = mpsc::channel::<()>();
-        std::thread::spawn(move || {
-            let _running = logger_is_running;
-            lines.into_iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}"))
-        });
+        let wait_for_log = log_writer.start();
 
         let [for_totals, for_a_second] = budget.for_serving();
         let (sender, slices) = mpsc::sync_channel(1);
@@ -137,12 +131,12 @@ impl ServeCommand {
         let failures = last.whole.quality.interruptions.clone();
         publisher.publish(last, true);
         drop(publisher);
-        logger_has_ended.recv_timeout(Duration::from_secs(2)).ok();
+        wait_for_log();
         server_failure.try_recv().unwrap_or(Ok(())).context("the metrics can no longer be served")?;
         failures.first().map_or(Ok(ExitCode::SUCCESS), |failure| Err(anyhow!("{failure}")))
     }
 
-    fn publisher(&self, with_clerk: bool, budget: Budget, log: mpsc::SyncSender<String>) -> Result<Publisher> {
+    fn publisher(&self, with_clerk: bool, budget: Budget, log: Log) -> Result<Publisher> {
         let store = self.incident_dir.as_ref().map(|path| {
             let place = Place::Folder {
                 path: path.clone(),
@@ -189,7 +183,7 @@ impl Publisher {
         self.metrics.observe(&seconds, &self.alarms.active);
         self.page.send_replace(self.metrics.page().into());
         if slice.whole.quality.counters.clock_steps > 0 {
-            self.log("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
+            self.log.add("warning", serde_json::json!({"message": "the system's clock was set; `start` and `end` go on by the clock as it was before"}));
         }
         if news.closes_incident {
             self.save_incident();
@@ -214,19 +208,12 @@ impl Publisher {
         }
         let name = &self.file_name;
         match saved::write_parts(&rest, &lead_ins, store).and_then(|()| store.commit(name)) {
-            Ok(()) => self.log("saved", serde_json::json!({"file": name})),
-            Err(error) => self.log("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")})),
+            Ok(()) => self.log.add("saved", serde_json::json!({"file": name})),
+            Err(error) => self.log.add("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")})),
         }
     }
 
-    fn log_finding(&self, change: Change, finding: &Finding) {
-        self.log(if change == Change::Start { "start" } else { "end" }, serde_json::json!(finding));
-    }
-
-    /// If nobody reads the log, lines are lost, and the metrics go on.
-    fn log(&self, event: &str, mut fields: serde_json::Value) {
-        fields["event"] = event.into();
-        fields["time"] = format!("{:.3}", jiff::Timestamp::now()).into();
-        self.log.try_send(fields.to_string()).ok();
+    fn log_finding(&mut self, change: Change, finding: &Finding) {
+        self.log.add(if change == Change::Start { "start" } else { "end" }, serde_json::json!(finding));
     }
 }
