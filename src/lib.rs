@@ -24,6 +24,7 @@
 pub mod analysis;
 pub mod capture;
 pub mod cli;
+mod credentials;
 pub mod decode;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

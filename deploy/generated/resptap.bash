@@ -52,7 +52,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__analyze)
-            opts="-o -n -p -h --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --format --output --top --sort --reveal --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --one-host --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -186,6 +186,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --one-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -202,7 +206,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__diff)
-            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --miss-rise --new-finding --format --output --top --sort --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -n -p -h --before --after --split-at --fail-on-regression --latency-rise --latency-floor --error-rise --miss-rise --new-finding --format --output --top --sort --reveal --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --one-host --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -360,6 +364,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --one-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -376,7 +384,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__live)
-            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --probe --pid --format --output --top --sort --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -o -n -p -h --replay --speed --interface --filter --duration --buffer --sample --promiscuous --probe --pid --format --output --top --sort --reveal --fail-on --save --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --one-host --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -554,6 +562,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --one-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -570,7 +582,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__serve)
-            opts="-i -d -B -n -p -h --listen --export-top-keys --max-patterns --incident-dir --incident-cap --duty-cycle --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --memory --threads --help"
+            opts="-i -d -B -n -p -h --listen --export-top-keys --reveal --max-patterns --incident-dir --incident-cap --duty-cycle --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --cluster-nodes --as-cluster --port --keylog --pattern --command-table --rename-command --one-host --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -736,6 +748,10 @@ _resptap() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --one-host)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --memory)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
@@ -752,7 +768,7 @@ _resptap() {
             return 0
             ;;
         resptap__subcmd__trace)
-            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --port --keylog --pattern --command-table --rename-command --memory --threads --help"
+            opts="-o -i -d -B -n -p -h --format --output --rotate --interface --filter --duration --buffer --sample --promiscuous --probe --pid --redact --secret-file --key --exact-key --key-pattern --tag --script --channel --error --command --client --server --db --slot --since --until --slower-than --exact-only --port --keylog --pattern --command-table --rename-command --one-host --memory --threads --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -899,6 +915,10 @@ _resptap() {
                     return 0
                     ;;
                 --rename-command)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --one-host)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -65,14 +65,16 @@ complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l since -d 'Fr
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l until -d 'Up to a time, written as for --since' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l slower-than -d 'Requests that took longer, such as 5ms; blocking ones only with --command' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
-complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail there' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l one-host -d 'The capture files that match GLOB are one host\'s, with its own loopback addresses (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l reveal -d 'Show session ids and tokens in keys whole, as JSON and CSV always do'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand analyze" -s h -l help -d 'Print help'
@@ -118,16 +120,18 @@ complete -c resptap -n "__fish_resptap_using_subcommand live" -l since -d 'From 
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l until -d 'Up to a time, written as for --since' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l slower-than -d 'Requests that took longer, such as 5ms; blocking ones only with --command' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
-complete -c resptap -n "__fish_resptap_using_subcommand live" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail there' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l one-host -d 'The capture files that match GLOB are one host\'s, with its own loopback addresses (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
+complete -c resptap -n "__fish_resptap_using_subcommand live" -l reveal -d 'Show session ids and tokens in keys whole, as JSON and CSV always do'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand live" -s h -l help -d 'Print help'
@@ -171,15 +175,17 @@ complete -c resptap -n "__fish_resptap_using_subcommand diff" -l since -d 'From 
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l until -d 'Up to a time, written as for --since' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l slower-than -d 'Requests that took longer, such as 5ms; blocking ones only with --command' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
-complete -c resptap -n "__fish_resptap_using_subcommand diff" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail there' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l one-host -d 'The capture files that match GLOB are one host\'s, with its own loopback addresses (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l fail-on-regression -d 'Exit with 1 on a new warning, or a significant rise in failures, misses, p50 or p99'
+complete -c resptap -n "__fish_resptap_using_subcommand diff" -l reveal -d 'Show session ids and tokens in keys whole, as JSON and CSV always do'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -l exact-only -d 'Treat replies as unknown where their pairing was inferred'
 complete -c resptap -n "__fish_resptap_using_subcommand diff" -s h -l help -d 'Print help'
@@ -215,6 +221,7 @@ complete -c resptap -n "__fish_resptap_using_subcommand trace" -l keylog -d 'Dec
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
+complete -c resptap -n "__fish_resptap_using_subcommand trace" -l one-host -d 'The capture files that match GLOB are one host\'s, with its own loopback addresses (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand trace" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
@@ -251,14 +258,16 @@ complete -c resptap -n "__fish_resptap_using_subcommand serve" -l since -d 'From
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l until -d 'Up to a time, written as for --since' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l slower-than -d 'Requests that took longer, such as 5ms; blocking ones only with --command' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l cluster-nodes -d 'Take slot owners from saved CLUSTER NODES output [default: learn them from the traffic]' -r -F
-complete -c resptap -n "__fish_resptap_using_subcommand serve" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail across slots' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l as-cluster -d 'Preview how the traffic would spread over N nodes, and what would fail there' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -s p -l port -d 'Server ports, such as 6379,7000-7005, or \'any\' [default: any in a file; live, those of local servers]' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l keylog -d 'Decrypt TLS with the secrets that clients write to SSLKEYLOGFILE; the file may grow (repeatable)' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l pattern -d 'Group the keys that match GLOB, ahead of learned patterns (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l command-table -d 'Add the commands in a server\'s `redis-cli --json COMMAND` output' -r -F
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l rename-command -d 'Read NEW as the command OLD, as rename-command does; reports show OLD (repeatable)' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l one-host -d 'The capture files that match GLOB are one host\'s, with its own loopback addresses (repeatable)' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l memory -d 'The most resident memory to use; past it, key counts carry an error bound' -r
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l threads -d 'The most threads to use; the result is the same for any number [default: one for each core]' -r
+complete -c resptap -n "__fish_resptap_using_subcommand serve" -l reveal -d 'Show session ids and tokens in keys whole in the log'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l promiscuous -d 'Also take packets addressed to other hosts, as from a mirror port'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l probe -d 'Read the local servers\' traffic with eBPF in place of packets: also inside TLS and on Unix sockets. This needs root, and costs a server more'
 complete -c resptap -n "__fish_resptap_using_subcommand serve" -l redact -d 'Replace all but the technical words in names with keyed hashes, and hide slots'

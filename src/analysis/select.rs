@@ -2,6 +2,7 @@
 
 use super::pattern::{Glob, selects, shape};
 use crate::capture::{Files, Site};
+use crate::credentials::masked_like;
 use crate::decode::command::Command;
 use crate::decode::session::is_script_hash;
 use crate::decode::session::{Event, Exchange, Grade, Label};
@@ -136,7 +137,7 @@ fn any<T>(values: &[T], passes: impl Fn(&T) -> bool) -> bool {
 }
 
 fn is_among(names: &[String], name: Option<&[u8]>) -> bool {
-    any(names, |wanted| name.is_some_and(|name| printable::text(name) == *wanted))
+    any(names, |wanted| name.is_some_and(|name| masked_like(&printable::text(name), wanted) == **wanted))
 }
 
 /// A hash may be cut short, as a report does.
@@ -255,7 +256,7 @@ impl Selection {
     }
 
     fn takes_key(&self, name: &[u8]) -> bool {
-        any(&self.keys, |glob| glob.matches(&printable::text(name)))
+        any(&self.keys, |glob| glob.matches(&masked_like(&printable::text(name), glob.as_str())))
             && is_among(&self.exact_keys, Some(name))
             && any(&self.key_patterns, |it| selects(it, &printable::text(shape(name, &mut Vec::new()))))
             && (self.tags.is_empty() || is_among(&self.tags, key::tag(name)))

@@ -151,6 +151,9 @@ impl DiffCommand {
             (diff.before.capture.name, diff.after.capture.name) =
                 (super::inputs::name(before), super::inputs::name(after));
         }
+        if presentation.masks_credentials() {
+            crate::report::Maskable::mask_credentials(&mut diff);
+        }
         destination.write(format == Format::Text, |out| output::write_diff(&diff, format, layout, out))?;
         Ok(ExitCode::from(u8::from(gate.fail_on_regression && diff.verdict.is_regression)))
     }

@@ -63,7 +63,9 @@ fn write_lines(lines: impl IntoIterator<Item = Line>, out: &mut impl Write, mut 
         if written.is_ok() {
             if lost > 0 {
                 let message = format!("{} of this log could not be written", crate::units::counted(lost, "line"));
-                rest.extend(line("warning", json!({"message": message, "lost_lines": std::mem::take(&mut lost)})).bytes());
+                rest.extend(
+                    line("warning", json!({"message": message, "lost_lines": std::mem::take(&mut lost)})).bytes(),
+                );
             }
             rest.extend(text.bytes());
             written = write_rest(&mut rest, out);
@@ -119,8 +121,12 @@ mod tests {
         let lines = (0..5).map(|number| Line { text: line("start", json!({"number": number})), lost_before: 0 });
         let (mut disk, mut complaints) = (Disk::default(), 0);
         write_lines(lines, &mut disk, |_| complaints += 1);
-        let lines: Vec<Value> = disk.bytes.split_inclusive(|&byte| byte == b'\n').map(|it| serde_json::from_slice(it).unwrap()).collect();
-        assert_eq!([&lines[0]["number"], &lines[1]["lost_lines"], &lines[2]["number"], &lines[3]["number"]], [0, 2, 3, 4]);
+        let lines: Vec<Value> =
+            disk.bytes.split_inclusive(|&byte| byte == b'\n').map(|it| serde_json::from_slice(it).unwrap()).collect();
+        assert_eq!(
+            [&lines[0]["number"], &lines[1]["lost_lines"], &lines[2]["number"], &lines[3]["number"]],
+            [0, 2, 3, 4]
+        );
         assert_eq!(complaints, 1);
     }
 }

@@ -155,12 +155,20 @@ pub struct Presentation {
     /// What tables are ranked by
     #[arg(long, value_enum, default_value_t)]
     sort: Ranking,
+
+    /// Show session ids and tokens in keys whole, as JSON and CSV always do
+    #[arg(long)]
+    pub reveal: bool,
 }
 
 impl Presentation {
     pub fn format(&self) -> Format {
         let by_extension = || Format::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
         self.format.or_else(by_extension).unwrap_or(Format::Text)
+    }
+
+    pub fn masks_credentials(&self) -> bool {
+        !self.reveal && matches!(self.format(), Format::Text | Format::Markdown | Format::Html)
     }
 
     pub fn options(&self) -> report::Options {

@@ -10,8 +10,8 @@ use crate::analysis::detect::Severity;
 use crate::analysis::{Analysis, Selection};
 use crate::memory::SAVED_KEYS;
 use crate::output::{self, Format};
-use crate::report::Report;
 use crate::report::redact::Redactor;
+use crate::report::{Maskable, Report};
 use crate::saved;
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
@@ -47,6 +47,7 @@ pub struct Prepared {
     pub redactor: Option<Redactor>,
     pub report: Destination,
     pub summary: Option<Destination>,
+    pub reveals_credentials: bool,
     name: Option<String>,
 }
 
@@ -75,6 +76,7 @@ impl Reporting {
             redactor: self.redaction.redactor()?,
             report,
             summary,
+            reveals_credentials: self.presentation.reveal,
             name: super::inputs::name(captures),
         })
     }
@@ -101,6 +103,9 @@ impl Reporting {
         report.capture.name = prepared.name.filter(|_| analysis.redacted_with.is_none());
         if format == Format::Html {
             report.add_flows(&analysis);
+        }
+        if self.presentation.masks_credentials() {
+            report.mask_credentials();
         }
         let print = |destination: Destination| {
             destination.write(format == Format::Text, |out| output::write_report(&report, format, layout, out))

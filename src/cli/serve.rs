@@ -16,6 +16,7 @@ use crate::analysis::{Analysis, Analyzer};
 use crate::decode::{decoder, pipeline};
 use crate::memory::Budget;
 use crate::output::Metrics;
+use crate::report::Maskable;
 use crate::report::redact::Redactor;
 use crate::saved;
 use anyhow::{Context, Result, anyhow};
@@ -40,6 +41,10 @@ pub struct ServeCommand {
     /// Put the names of the N busiest keys into labels
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=200))]
     export_top_keys: u8,
+
+    /// Show session ids and tokens in keys whole in the log
+    #[arg(long)]
+    reveal: bool,
 
     /// Patterns that get a label of their own; the rest are counted under (other)
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u16).range(..=2000))]
@@ -73,6 +78,7 @@ pub struct ServeCommand {
 struct Publisher {
     topology: Topology,
     redactor: Option<Redactor>,
+    reveals_credentials: bool,
     store: Option<Store>,
     recent: Recent,
     /// Only with a duty cycle.
@@ -152,6 +158,7 @@ impl ServeCommand {
         Ok(Publisher {
             topology,
             redactor,
+            reveals_credentials: self.reveal,
             store: store.transpose()?,
             recent: Recent::new(budget),
             stand_ins: self.duty_cycle.map(|_| StandIns::default()),
@@ -209,11 +216,17 @@ impl Publisher {
         let name = &self.file_name;
         match saved::write_parts(&rest, &lead_ins, store).and_then(|()| store.commit(name)) {
             Ok(()) => self.log.add("saved", serde_json::json!({"file": name})),
-            Err(error) => self.log.add("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")})),
+            Err(error) => {
+                self.log.add("warning", serde_json::json!({"message": format!("cannot save {name}: {error}")}))
+            }
         }
     }
 
     fn log_finding(&mut self, change: Change, finding: &Finding) {
+        let mut finding = finding.clone();
+        if !self.reveals_credentials {
+            finding.mask_credentials();
+        }
         self.log.add(if change == Change::Start { "start" } else { "end" }, serde_json::json!(finding));
     }
 }

@@ -10,7 +10,7 @@ use crate::analysis::watch::{Alarms, Recent, Slice, Slicer};
 use crate::decode::{decoder, pipeline};
 use crate::memory::{Budget, SAVED_KEYS};
 use crate::output::{Pulse, Request, View};
-use crate::report::{Options, Report};
+use crate::report::{Maskable, Options, Report};
 use crate::saved;
 use anyhow::Result;
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
@@ -163,16 +163,20 @@ impl Terminal<'_> {
         minute.fold_patterns();
         received.alarms.update(&minute, &self.prepared.topology, false);
         received.pulse.findings = received.alarms.active.clone();
+        if !self.prepared.reveals_credentials {
+            received.pulse.findings.iter_mut().for_each(Maskable::mask_credentials);
+        }
     }
 
     fn refresh(&self, view: &mut View, received: &Received) {
         let totals = received.totals.as_ref().filter(|_| view.shows_totals);
         let mut analysis = totals.cloned().unwrap_or_else(|| self.redacted(received.recent.seconds()));
-        view.show(
-            &received.pulse,
-            Report::new(&mut analysis, &self.prepared.topology, Options { top: ROWS, ..Options::default() }),
-            totals.is_some(),
-        );
+        let options = Options { top: ROWS, ..Options::default() };
+        let mut report = Report::new(&mut analysis, &self.prepared.topology, options);
+        if !self.prepared.reveals_credentials {
+            report.mask_credentials();
+        }
+        view.show(&received.pulse, report, totals.is_some());
     }
 
     fn save(&mut self, totals: &Analysis) -> String {

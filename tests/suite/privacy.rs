@@ -140,3 +140,35 @@ fn no_label_log_line_or_incident_file_holds_a_secret() {
         }
     });
 }
+
+#[test]
+fn people_see_only_the_start_of_a_session_id_and_it_still_selects_its_key() {
+    use crate::lab::pcap::Script;
+    use crate::run::{Scratch, json, text};
+    const ID: &str = "9f86d081884c7d659a2feaa0c55ad015";
+    let scratch = Scratch::new();
+    let capture = |name: &str, hot: String| {
+        let mut script = Script::redis();
+        for step in 0..4000 {
+            let key = if step % 2 == 0 { hot.clone() } else { format!("cart:{{{ID}}}:{step}") };
+            script.call(&format!("GET {key}"), "$1\r\nv\r\n").wait(1);
+        }
+        scratch.file(name, script.pcap())
+    };
+    let [before, after] = [capture("before", "banner".into()), capture("after", format!("sess:{{{ID}}}"))];
+    for command in [format!("analyze {after} --as-cluster 3"), format!("diff {before} {after}")] {
+        for format in ["text", "markdown", "html"] {
+            let shown = text(&format!("{command} --format {format}"));
+            assert!(shown.contains("9f86d0…") && !shown.contains(&ID[6..14]) && !shown.contains(&ID[24..]), "{shown}");
+            assert!(text(&format!("{command} --format {format} --reveal")).contains(ID));
+        }
+        assert!(text(&format!("{command} --format json")).contains(ID));
+    }
+    let report = text(&format!("analyze {after}"));
+    let masked = report.split_whitespace().find(|word| word.starts_with("sess:{9f86d0…")).unwrap();
+    for (filter, commands) in
+        [(format!("--key {masked}"), 2000), (format!("--tag {}", &masked[6..masked.len() - 1]), 4000)]
+    {
+        assert_eq!(json(&format!("analyze {after} {filter}"))["totals"]["commands"], commands);
+    }
+}
