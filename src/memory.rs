@@ -11,6 +11,8 @@ pub struct Budget {
     table_share: f64,
     /// The tables of hosts, patterns, tags and the like have this fraction of their usual rows.
     row_divisor: usize,
+    /// Of the whole process, where this is a part.
+    whole: usize,
     /// The process has no room for tables of their usual size.
     is_small: bool,
 }
@@ -30,7 +32,7 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget { bytes, table_share: 1.0, row_divisor: 1, is_small: bytes < 3 * Budget::LEAST_BYTES }
+        Budget { bytes, table_share: 1.0, row_divisor: 1, whole: bytes, is_small: bytes < 3 * Budget::LEAST_BYTES }
     }
 
     pub fn is_small(self) -> bool {
@@ -91,7 +93,7 @@ impl Budget {
 
     /// A summary whose reading makes the process grow by more is refused.
     pub fn while_reading(self, keys: usize) -> usize {
-        unless_many(keys, (self.bytes / 8 * 3).max(96 << 20))
+        unless_many(keys, (self.bytes / 8 * 3).max((self.whole / 8 * 3).min(96 << 20)))
     }
 
     /// Whether there is room to read a summary beside what is `resident`.
