@@ -60,11 +60,15 @@ impl Probes {
         let (mut programs, types) = Programs::load(ring_bytes)?;
         let tracepoints = programs.attach_tracepoints(&types)?;
         let Programs { mut ebpf, knows_arrivals } = programs;
-        let [ring, control, roles] =
-            ["ring", "control", "roles"].map(|name| ebpf.take_map(name).expect("it is in the object"));
+        let [ring, control, roles, listening] =
+            ["ring", "control", "roles", "listening"].map(|name| ebpf.take_map(name).expect("it is in the object"));
         let mut uprobes = Uprobes::load(ebpf)?;
         let mut roles = HashMap::<_, u32, u32>::try_from(roles)?;
+        let mut listening = HashMap::<_, u64, u32>::try_from(listening)?;
         for target in &targets {
+            for &port in &target.ports {
+                listening.insert(u64::from(target.pid.get()) << 16 | u64::from(port), 1, 0)?;
+            }
             let has_openssl = uprobes.attach(target)?;
             ensure!(
                 has_openssl || target.is_server,
@@ -73,7 +77,7 @@ impl Probes {
             );
             roles.insert(target.pid.get(), 1 | u32::from(target.is_server) << 1 | u32::from(has_openssl) << 2, 0)?;
         }
-        drop(roles);
+        drop((roles, listening));
         let ours = (ring, control, tracepoints);
         let (keeper, uprobes, (ring, control, tracepoints)) = match settings.duty {
             Some(_) if !uprobes.is_empty() => Keeper::start(uprobes, ours).map(|(it, ours)| (Some(it), None, ours))?,

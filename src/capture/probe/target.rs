@@ -18,6 +18,7 @@ pub struct Target {
     pub is_server: bool,
     /// A server's.
     pub address: Option<Address>,
+    pub ports: Vec<u16>,
     name: String,
     /// It tells of the process's end without any rights.
     handle: OwnedFd,
@@ -69,6 +70,7 @@ impl Target {
             pid: NonZeroU32::new(pid)?,
             is_server: server.is_some(),
             address: server.and_then(naming::name_of),
+            ports: server.iter().flat_map(|server| &server.ports).copied().collect(),
             name: crate::printable::text(name.as_bytes()).into(),
             handle,
         })

@@ -35,11 +35,21 @@ static struct sock *socket_of(u32 descriptor)
     return is_known && BPF_CORE_READ(sock, sk_type) == SOCK_STREAM ? sock : 0;
 }
 
-// An accepted socket has its listener's backlog in TCP, and shares its listener's path otherwise.
+// The ports that servers listen on, each under its process's id.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1024);
+    __type(key, u64);
+    __type(value, u32);
+} listening SEC(".maps");
+
+// An accepted socket has its listener's port and backlog in TCP, and shares its listener's path otherwise.
 static bool is_accepted(struct sock *sock)
 {
-    if (BPF_CORE_READ(sock, __sk_common.skc_family) != AF_UNIX)
-        return BPF_CORE_READ(sock, sk_max_ack_backlog) > 0;
+    if (BPF_CORE_READ(sock, __sk_common.skc_family) != AF_UNIX) {
+        u64 port = (u64)visible_pid() << 16 | BPF_CORE_READ(sock, __sk_common.skc_num);
+        return BPF_CORE_READ(sock, sk_max_ack_backlog) > 0 || bpf_map_lookup_elem(&listening, &port);
+    }
     struct unix_address *address = BPF_CORE_READ((struct unix_sock *)sock, addr);
     u32 users = 0;
     bpf_core_read(&users, sizeof users, &address->refcnt);

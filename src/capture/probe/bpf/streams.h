@@ -126,11 +126,11 @@ static bool starts_tls_record(u64 bytes, bool is_of_handshake)
 // The length of a line such as `*3` with its end, or zero.
 static __always_inline u32 count_line(u64 bytes, u8 kind)
 {
-    u8 line[8] = {};
+    u8 line[12] = {};
     bpf_probe_read_user(line, sizeof line, (void *)bytes);
     u32 length = 0;
 #pragma unroll
-    for (u32 at = 2; at < 7; at++) {
+    for (u32 at = 2; at < 11; at++) {
         if (!is_between(line[at - 1], at == 2 ? '1' : '0', '9'))
             break;
         if (line[at] == '\r' && line[at + 1] == '\n')
@@ -150,13 +150,32 @@ static bool starts_http_request(u64 bytes)
     return false;
 }
 
+static bool is_ping(u64 bytes)
+{
+    u8 start[5] = {};
+    bpf_probe_read_user(start, sizeof start, (void *)bytes);
+    bool is_word = (start[0] | 32) == 'p' && (start[1] | 32) == 'i' && (start[2] | 32) == 'n' && (start[3] | 32) == 'g';
+    return is_word && (start[4] == '\r' || start[4] == '\n');
+}
+
 // A client's other connections stay in the kernel. An older one is joined anywhere, so a value proves nothing about it.
 static __noinline void judge(struct connection *it, bool is_write, u64 bytes)
 {
+    u8 first = 0;
+    bpf_probe_read_user(&first, 1, (void *)bytes);
     u32 head = count_line(bytes, '*') ?: count_line(bytes, '>');
-    bool is_resp = head && (it->opened || count_line(bytes + head, '$'));
-    it->is_in_doubt = !is_resp;
-    it->is_ignored = !is_resp && (it->opened || (is_write && starts_http_request(bytes)));
+    bool is_http = is_write && starts_http_request(bytes);
+    if (!it->opened) {
+        it->is_in_doubt = !head || !count_line(bytes + head, '$');
+        it->is_ignored = is_http;
+    } else if (is_write) {
+        it->is_in_doubt = !head && !is_ping(bytes);
+        // Other protocols have lines of text too, so an inline command waits for its reply.
+        it->is_ignored = it->is_in_doubt && (is_http || !is_between(first | 32, 'a', 'z'));
+    } else {
+        bool is_reply = head || first == '+' || first == '-' || first == ':' || first == '$' || first == '%';
+        it->is_in_doubt = it->is_ignored = !is_reply || !it->passed[1];
+    }
 }
 
 // Counts bytes that begin at `bytes`, and says whether to copy them under this head.
