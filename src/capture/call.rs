@@ -32,6 +32,8 @@ pub enum Deed<'a> {
     Room {
         is_full: bool,
     },
+    /// Bytes have reached a client's socket, and are not read yet.
+    Arrived,
     PeerLeft,
     Closed,
 }

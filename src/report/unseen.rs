@@ -13,6 +13,7 @@ pub fn notes(quality: &Quality, has_commands: bool) -> impl Iterator<Item = Stri
         Circumstance::ProbedClient => {
             Some("Probed in a client, so latency includes the network and the client's own delay in reading.".into())
         }
+        Circumstance::ProbedClientWithArrivals => Some("Probed in a client, so latency includes the network.".into()),
         Circumstance::ClientEnded => Some("A probed process has ended. One that took its place is not probed.".into()),
         Circumstance::LocalSocketInUse => {
             Some(format!("A server here has clients on a Unix socket, which packets do not show. To see them: {PROBE}"))

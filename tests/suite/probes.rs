@@ -100,6 +100,73 @@ fn a_client_s_redis_connections_are_read_and_its_others_are_not() {
     });
 }
 
+/// Runs the lines in a client that is probed from their start.
+fn probed_python(setup: &str, lines: &str) -> Value {
+    let start = format!(
+        "import socket, ssl, time\ndef connect(): return socket.create_connection(('127.0.0.1', 6379))\n{setup}"
+    );
+    let script =
+        format!("{start}\ninput(); print('ready', flush=True); input()\n{lines}\nprint('done', flush=True); input()");
+    let mut client = Dialogue::new(Command::new("python3").args(["-c", &script]));
+    client.say("", "ready");
+    let probe = probe(&format!("--pid {}", client.process.id()));
+    client.say("", "done");
+    report(probe)
+}
+
+#[test]
+fn a_client_s_connection_is_read_however_it_begins() {
+    isolated(|| {
+        let _server = Server::start(6379, "");
+        let lines = r"
+for first in [b'PING\r\n', b'SELECT 0\r\n', b'*100001\r\n$3\r\nDEL\r\n' + b'$1\r\nk\r\n' * 100000]:
+    client = connect()
+    for request in [first] + [b'*2\r\n$3\r\nGET\r\n$1\r\nk\r\n'] * 100: client.sendall(request); client.recv(99)";
+        let commands = counts(&probed_python("", lines)["commands"], "name");
+        assert_eq!([commands["GET"], commands["PING"], commands["DEL"]], [300, 1, 1]);
+    });
+}
+
+#[test]
+fn a_client_that_is_slow_to_read_gets_its_server_no_stall_and_one_that_waits_does() {
+    isolated(|| {
+        let _server = Server::start(6379, "--enable-debug-command yes");
+        let stalls = |trouble: &str| {
+            let lines = format!(
+                r"
+for turn in range(200):
+    if turn == 100: {trouble}
+    for number, client in enumerate(pool): client.sendall(b'*2\r\n$3\r\nGET\r\n$4\r\n%04d\r\n' % (8 * turn + number))
+    time.sleep(delay if turn == 100 else 0.002)
+    for client in pool: client.recv(99)"
+            );
+            let report = probed_python("pool = [connect() for _ in range(8)]; delay = 0", &lines);
+            let is_long_stall = |it: &&Value| it["kind"] == "stall" && it["severity"] == "critical";
+            rows(&report["findings"]).iter().filter(is_long_stall).count()
+        };
+        assert_eq!(stalls("delay = 1.3"), 0);
+        assert_eq!(
+            stalls(
+                r"other = connect(); other.sendall(b'*3\r\n$5\r\nDEBUG\r\n$5\r\nSLEEP\r\n$3\r\n1.3\r\n'); time.sleep(0.02)"
+            ),
+            1
+        );
+    });
+}
+
+#[test]
+fn a_server_without_a_backlog_is_probed() {
+    isolated(|| {
+        let server = Server::start(6379, "--tcp-backlog 0");
+        let mut older = server.client();
+        older.call("PING");
+        let probe = probe("");
+        older.call("GET a");
+        server.client().call("GET b");
+        assert_eq!(counts(&report(probe)["commands"], "name"), [("GET".into(), 2)].into());
+    });
+}
+
 #[test]
 fn a_server_full_of_handshakes_is_not_said_to_have_room() {
     isolated(|| {

@@ -197,6 +197,7 @@ impl Probes {
         let circumstance = match self.targets.iter().all(|target| target.is_server) {
             true if self.knows_arrivals => Circumstance::ProbedServer,
             true => Circumstance::ProbedWithoutArrivals,
+            false if self.knows_arrivals => Circumstance::ProbedClientWithArrivals,
             false => Circumstance::ProbedClient,
         };
         quality.circumstances.extend((!self.targets.is_empty()).then_some(circumstance));

@@ -34,7 +34,8 @@ pub fn parse(record: &[u8], boot: Nanos) -> Option<Call<'_>> {
         2 => Deed::Opened(socket(Fields(bytes))?.into()),
         3 | 4 => Deed::Room { is_full: kind == 3 },
         5 => Deed::PeerLeft,
-        _ => Deed::Closed,
+        6 => Deed::Closed,
+        _ => Deed::Arrived,
     };
     Some(Call { stream, time: boot + time as Nanos, passed: [read, written], deed })
 }

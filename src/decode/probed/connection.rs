@@ -20,6 +20,7 @@ pub struct Connection {
     /// What it has read and written.
     passed: [u64; 2],
     last_write: Nanos,
+    has_unread_reply: bool,
     pub has_ended: bool,
 }
 
@@ -31,14 +32,29 @@ impl Transport for Connection {
     }
 
     fn path(&self) -> Path {
-        Path { heard: [true; 2], near: Some(self.side), ended: self.has_ended, was_refused: false }
+        Path {
+            heard: [true; 2],
+            near: Some(self.side),
+            ended: self.has_ended,
+            was_refused: false,
+            has_unread_reply: self.has_unread_reply,
+        }
     }
 }
 
 impl Connection {
     pub fn new(call: &Call, pid: u32, server: Endpoint, is_accepted: bool) -> Self {
         let Call { stream, passed, .. } = *call;
-        Connection { stream, pid, server, side: is_accepted.into(), passed, last_write: 0, has_ended: false }
+        Connection {
+            stream,
+            pid,
+            server,
+            side: is_accepted.into(),
+            passed,
+            last_write: 0,
+            has_unread_reply: false,
+            has_ended: false,
+        }
     }
 
     pub fn is_server(&self) -> bool {
@@ -50,6 +66,12 @@ impl Connection {
         let (time, peer) = (call.time, 1 - self.side);
         self.skip_to(call.passed, out);
         match call.deed {
+            Deed::Read { bytes, arrived: [_, last], .. } if !self.is_server() => {
+                self.has_unread_reply = false;
+                // On one host, the reply may arrive before the request's write has returned.
+                self.data(0, bytes, last.unwrap_or(time).max(self.last_write), out);
+            }
+            Deed::Arrived => self.has_unread_reply = true,
             Deed::Read { mut bytes, arrived: [first, last], .. } => {
                 // What waited since before the last reply may be an earlier request's time.
                 let first = first.filter(|&first| first > self.last_write && Some(first) < last);

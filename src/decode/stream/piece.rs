@@ -87,4 +87,6 @@ pub struct Path {
     pub ended: bool,
     /// A reset answered its first packet.
     pub was_refused: bool,
+    /// A probed client has yet to read what its socket holds.
+    pub has_unread_reply: bool,
 }

@@ -214,6 +214,10 @@ int arrival(u64 *context)
     struct arrivals *times = bpf_map_lookup_elem(&arrivals, &key);
     if (times) {
         times->last = bpf_ktime_get_ns();
+        struct head head = {.stream = times->stream, .time = times->last, .kind = ARRIVED};
+        struct head *record = times->stream && !times->first ? reserve(&head, 0, 0) : 0;
+        if (record)
+            submit(record);
         times->first = times->first ?: times->last;
     } else if (!sock->sk_socket) {
         // Nobody has accepted it yet, and a stalled server is slow to.

@@ -1,6 +1,6 @@
 // What the probes tell resptap. `record.rs` reads it.
 
-enum kind { WAS_READ, WAS_WRITTEN, OPENED, FILLED, EMPTIED, PEER_LEFT, CLOSED };
+enum kind { WAS_READ, WAS_WRITTEN, OPENED, FILLED, EMPTIED, PEER_LEFT, CLOSED, ARRIVED };
 
 struct head {
     u64 stream;

@@ -23,7 +23,11 @@ struct connection {
     bool is_in_doubt;
 };
 
-struct arrivals { u64 first, last; };
+struct arrivals {
+    u64 first, last;
+    // A client's, to which it is told at once: the client may be slow to read, and its server is not to blame for that.
+    u64 stream;
+};
 
 // By process and descriptor.
 TABLE(connections, u64, struct connection, MOST_CONNECTIONS);
@@ -57,8 +61,8 @@ static struct connection *add_connection(const struct caller *caller, u32 descri
     // What a server opens is another's to count.
     it.is_ignored = !it.sock || (caller->role & IS_SERVER && !it.is_accepted);
     it.is_in_doubt = !(caller->role & IS_SERVER);
-    if (it.is_accepted) {
-        struct arrivals *early = opened ? bpf_map_lookup_elem(&arrivals, &it.sock) : 0;
+    if (!it.is_ignored) {
+        struct arrivals *early = opened && it.is_accepted ? bpf_map_lookup_elem(&arrivals, &it.sock) : 0;
         struct arrivals known = {0, early ? early->last : 0};
         bpf_map_update_elem(&arrivals, &it.sock, &known, BPF_ANY);
     }
@@ -108,6 +112,12 @@ static __noinline void introduce(struct connection *it)
     describe(it->sock, description);
     submit(record);
     it->is_told = true;
+    struct arrivals *times = it->is_accepted ? 0 : bpf_map_lookup_elem(&arrivals, &it->sock);
+    if (times) {
+        times->stream = it->stream;
+        if (times->first)
+            tell(it, ARRIVED);
+    }
 }
 
 static bool is_between(u8 byte, u8 low, u8 high)
@@ -196,13 +206,14 @@ static __always_inline bool pass(struct connection *it, struct head *head, bool 
 // If the read has left nothing, what comes next has its own time or none.
 static __always_inline void take_arrivals(const struct connection *it, struct head *head, bool is_drained)
 {
-    struct arrivals *times = it->is_accepted ? bpf_map_lookup_elem(&arrivals, &it->sock) : 0;
+    struct arrivals *times = bpf_map_lookup_elem(&arrivals, &it->sock);
     if (times) {
         head->arrived[0] = times->first;
         head->arrived[1] = times->last;
-        *times = (struct arrivals){0, is_drained ? 0 : times->last};
-    } else if (it->is_accepted) {
-        bpf_map_update_elem(&arrivals, &it->sock, &(struct arrivals){}, BPF_NOEXIST);
+        *times = (struct arrivals){0, is_drained ? 0 : times->last, times->stream};
+    } else {
+        struct arrivals none = {.stream = it->is_accepted ? 0 : it->stream};
+        bpf_map_update_elem(&arrivals, &it->sock, &none, BPF_NOEXIST);
     }
 }
 

@@ -152,7 +152,7 @@ impl Conversation {
         }
         let is_idle = self.requests.is_idle() && self.replies.is_idle();
         self.stuck.iter_mut().for_each(|spell| spell.tick(now, self.pairing.link(), out));
-        let can_read = self.stuck.as_ref().is_none_or(|spell| !spell.goes_on);
+        let can_read = self.stuck.as_ref().is_none_or(|spell| !spell.goes_on) && !path.has_unread_reply;
         if path.heard == [true; 2] && !path.ended && !self.has_left && can_read && self.replies.is_idle() {
             self.pairing.note_overdue(now, out);
         }
