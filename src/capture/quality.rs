@@ -87,6 +87,7 @@ pub enum Circumstance {
     /// By a kernel or a release that does not tell when a reply arrived, but only when the client read it.
     ProbedClient,
     ProbedClientWithArrivals,
+    ProbedIoUring,
     ClientEnded,
     /// Packets were captured beside a server, which had a Unix socket, which had clients.
     LocalServer,

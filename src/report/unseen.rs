@@ -14,6 +14,11 @@ pub fn notes(quality: &Quality, has_commands: bool) -> impl Iterator<Item = Stri
             Some("Probed in a client, so latency includes the network and the client's own delay in reading.".into())
         }
         Circumstance::ProbedClientWithArrivals => Some("Probed in a client, so latency includes the network.".into()),
+        Circumstance::ProbedIoUring => Some(
+            "A probed server uses io_uring, and probes miss whatever it reads or writes that way. Capture packets \
+             instead."
+                .into(),
+        ),
         Circumstance::ClientEnded => Some("A probed process has ended. One that took its place is not probed.".into()),
         Circumstance::LocalSocketInUse => {
             Some(format!("A server here has clients on a Unix socket, which packets do not show. To see them: {PROBE}"))
@@ -63,7 +68,10 @@ fn unread_tls(quality: &Quality) -> Option<String> {
     let reasons = if reasons.is_empty() { String::new() } else { format!(": {}", reasons.join(", ")) };
     let probes = match quality.circumstances.contains(&Circumstance::LocalServer) {
         true => format!("To see all of a server here: {PROBE}"),
-        false => "On the server's host, or with a client's --pid, live --probe reads all.".into(),
+        false => {
+            "On the server's host, live --probe reads all, Java's too. With --pid it reads a client that uses OpenSSL."
+                .into()
+        }
     };
     Some(format!(
         "{connections} carried TLS and could not be read{reasons}. Their work is in no busy share. --keylog decrypts \

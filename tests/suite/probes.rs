@@ -155,6 +155,19 @@ for turn in range(200):
 }
 
 #[test]
+fn the_report_says_when_a_server_has_io_uring_open() {
+    isolated(|| {
+        // 425 is io_uring_setup. The server inherits the ring.
+        let script = "import ctypes, os
+os.set_inheritable(ctypes.CDLL(None).syscall(425, 4, ctypes.create_string_buffer(120)), True)
+os.execvp('redis-server', ['redis-server', '--save', '', '--logfile', '/dev/null'])";
+        let _server = Process::start(Command::new("python3").args(["-c", script]));
+        lab::wait_for("redis-server", || std::net::TcpStream::connect("127.0.0.1:6379").ok());
+        assert!(notes(&report(probe(""))).contains("uses io_uring"));
+    });
+}
+
+#[test]
 fn a_server_without_a_backlog_is_probed() {
     isolated(|| {
         let server = Server::start(6379, "--tcp-backlog 0");

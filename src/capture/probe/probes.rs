@@ -72,8 +72,8 @@ impl Probes {
             let has_openssl = uprobes.attach(target)?;
             ensure!(
                 has_openssl || target.is_server,
-                "{target} is no known server, and has no OpenSSL loaded. Go and Java have TLS of their own: use \
-                 --keylog, or probe the server"
+                "{target} is no known server, and has no OpenSSL loaded. Go and Java have TLS of their own. For Go, use \
+                 --keylog. Java writes no key log: probe the server, or capture behind the point where TLS ends"
             );
             roles.insert(target.pid.get(), 1 | u32::from(target.is_server) << 1 | u32::from(has_openssl) << 2, 0)?;
         }
@@ -201,6 +201,9 @@ impl Probes {
             false => Circumstance::ProbedClient,
         };
         quality.circumstances.extend((!self.targets.is_empty()).then_some(circumstance));
+        if self.targets.iter().any(|target| target.uses_io_uring) {
+            quality.circumstances.insert(Circumstance::ProbedIoUring);
+        }
     }
 
     /// Without privileges, a server that starts again cannot be followed. So its end is ours, for a supervisor to see.

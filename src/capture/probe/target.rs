@@ -5,7 +5,7 @@ use crate::capture::call::Address;
 use crate::capture::listeners::{Listeners, Server};
 use crate::capture::ports::Ports;
 use anyhow::{Context, Result, ensure};
-use procfs::process::Process;
+use procfs::process::{FDInfo, FDTarget, Process};
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -19,6 +19,8 @@ pub struct Target {
     /// A server's.
     pub address: Option<Address>,
     pub ports: Vec<u16>,
+    /// What passes through it makes no system call that probes could see.
+    pub uses_io_uring: bool,
     name: String,
     /// It tells of the process's end without any rights.
     handle: OwnedFd,
@@ -60,7 +62,9 @@ impl Target {
     }
 
     fn new(pid: u32, server: Option<&Server>) -> Option<Target> {
-        let name = Process::new(pid.try_into().ok()?).ok()?.stat().ok()?.comm;
+        let process = Process::new(pid.try_into().ok()?).ok()?;
+        let name = process.stat().ok()?.comm;
+        let is_ring = |file: FDInfo| matches!(file.target, FDTarget::AnonInode(kind) if kind == "[io_uring]");
         // SAFETY: the call takes no pointer, and the descriptor that it returns is new.
         let handle = unsafe {
             let descriptor = libc::syscall(libc::SYS_pidfd_open, pid, 0);
@@ -71,6 +75,7 @@ impl Target {
             is_server: server.is_some(),
             address: server.and_then(naming::name_of),
             ports: server.iter().flat_map(|server| &server.ports).copied().collect(),
+            uses_io_uring: server.is_some() && process.fd().into_iter().flatten().flatten().any(is_ring),
             name: crate::printable::text(name.as_bytes()).into(),
             handle,
         })
