@@ -170,6 +170,22 @@ fn hosts_that_use_the_same_ports_lose_nothing_and_share_one_clock() {
 }
 
 #[test]
+fn one_host_s_loopback_server_is_no_proxy_of_another_s() {
+    let scratch = Scratch::new();
+    let files = [(0, 900_000), (300_000, 100_000)].map(|(delay, latency)| {
+        let mut script = Script::open(&format!("127.0.0.1:{}", 40_000 + delay / 1000), "127.0.0.1:6379");
+        for id in 0..200 {
+            script.now = START + 5_000_000 * (id + 1) + delay;
+            script.send(CLIENT, request(&format!("GET user:{id}")));
+            script.now += latency;
+            script.send(SERVER, VALUE);
+        }
+        scratch.file(&format!("host-{delay}"), script.pcap())
+    });
+    assert_eq!(json(&format!("analyze {}", files.join(" ")))["totals"]["commands"], 400);
+}
+
+#[test]
 fn a_real_redirect_s_two_halves_are_one_connection() {
     isolated(|| {
         let (_sidecar, scratch) = (Server::start(15001, ""), Scratch::new());

@@ -18,7 +18,7 @@ const LONGEST_DELAY: Nanos = SECOND;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     name: u64,
-    server: Endpoint,
+    pub server: Endpoint,
     pub sent: Nanos,
     pub number: u64,
 }

@@ -203,7 +203,11 @@ fn has_a_vote(exchange: &Exchange) -> bool {
 fn choose<'a>(outer: &Exchange, others: &'a [(Entry, Sighting)]) -> Option<&'a (Entry, Sighting)> {
     let is_enclosed =
         |inner: &Sighting| outer.answer.zip(inner.answered).is_none_or(|(ours, theirs)| theirs <= ours.time);
-    let candidates = others.iter().filter(|(_, inner)| is_enclosed(inner) && may_pass_on(&outer.link, inner));
+    // The same loopback address at another site is on another host.
+    let is_reachable = |entry: &Entry| entry.server.at_site(0) != outer.link.server.at_site(0);
+    let candidates = others
+        .iter()
+        .filter(|(entry, inner)| is_enclosed(inner) && is_reachable(entry) && may_pass_on(&outer.link, inner));
     candidates.min_by_key(|(entry, inner)| (inner.command != outer.request.command.id as u32, entry.sent))
 }
 

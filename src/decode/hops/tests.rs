@@ -138,8 +138,24 @@ fn on_one_host_writes_make_a_proxy_only_if_its_replies_follow_its_server_s() {
         for step in (0..10_000).step_by(10) {
             let answered = random.i64(70..110);
             let passed_on = if is_proxy { answered + random.i64(25..35) } else { random.i64(140..180) };
-            hop(&mut scene, step, outer, &format!("SET user:{step} v"), [0, passed_on]);
-            hop(&mut scene, step, inner, &format!("SET user:{step} v"), [30, answered]);
+            let line = if step % 500 == 0 { format!("GET user:{step}") } else { format!("SET user:{step} v") };
+            hop(&mut scene, step, outer, &line, [0, passed_on]);
+            hop(&mut scene, step, inner, &line, [30, answered]);
+        }
+        assert_eq!(analysis_of(scene).whole.totals().counts.count, commands);
+    }
+}
+
+#[test]
+fn on_one_host_writes_make_a_proxy_if_it_joins_their_connections() {
+    for (inner_connections, commands) in [(1, 1000), (8, 2000)] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut scene = Scene::default();
+        for step in 0..1000 {
+            let [outer, inner] = [(8, "127.0.0.1:7001"), (inner_connections, "127.0.0.1:7002")]
+                .map(|(connections, server)| conn(&format!("127.0.0.1:{}", step % connections), server));
+            hop(&mut scene, step, outer, &format!("SET user:{step} v"), [0, random.i64(140..180)]);
+            hop(&mut scene, step, inner, &format!("SET user:{step} v"), [30, random.i64(70..110)]);
         }
         assert_eq!(analysis_of(scene).whole.totals().counts.count, commands);
     }

@@ -16,9 +16,12 @@ const LAG_FACTOR: Nanos = 4;
 const VETO: u32 = 500;
 /// A hot key meets its like on another server by chance, and fails to by chance. Behind a proxy that is rare.
 const CROSSING: u32 = 20;
-/// Behind a proxy, a reply is late when the server's was. Of so many pairs of exchanges, this share must show that.
+/// A proxy's reply is late when its server's was, or it joins many connections into one. Of so many pairs of writes, this
+/// share must show that.
 const PAIRS: u32 = 64;
-const IN_STEP: f64 = 0.75;
+const MOST: f64 = 0.75;
+/// Deep pipelines have few pairs that differ. After so many writes without a verdict, nothing waits for one any more.
+const PATIENCE: u32 = 4096;
 
 /// What one exchange says of its server.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +44,18 @@ pub enum Clue {
     Sender,
     /// It is a read, which no client needs from two servers.
     Read,
+    Write(Write),
+}
+
+#[derive(Clone, Copy)]
+pub struct Write {
     /// From the outer request to the inner reply, and to the outer reply.
-    Timing { inner: Nanos, outer: Nanos },
+    inner_wait: Nanos,
+    outer_wait: Nanos,
+    /// The ports of the two hops' clients, and of the inner server.
+    inner_port: u16,
+    outer_port: u16,
+    server_port: u16,
 }
 
 impl Vote {
@@ -60,7 +73,14 @@ impl Vote {
         }
         let (command, sent) = (outer.request.command, outer.request.time);
         let is_read = !command.writes && own.keys > 0 && outer.request.script().is_none();
-        let clue = if is_read { Clue::Read } else { Clue::Timing { inner: theirs - sent, outer: ours - sent } };
+        let write = Write {
+            inner_wait: theirs - sent,
+            outer_wait: ours - sent,
+            inner_port: inner.client.port,
+            outer_port: link.client.port,
+            server_port: entry.server.port,
+        };
+        let clue = if is_read { Clue::Read } else { Clue::Write(write) };
         let keeps_pace = ours - theirs <= LAG_FACTOR * (entry.sent - sent);
         (if keeps_pace { Vote::PassedOn } else { Vote::Lagging }, Some(clue))
     }
@@ -79,11 +99,33 @@ pub struct Tally {
 struct Clues {
     senders: u32,
     reads: u32,
-    /// Pairs of successive timings, those in which both replies moved the same way, and the latest timing.
-    pairs: u32,
-    pairs_in_step: u32,
-    latest: Option<[Nanos; 2]>,
+    writes: u32,
+    latest_write: Option<Write>,
+    /// Of successive writes whose waits differed, those in which both waits moved the same way.
+    in_step: Share,
+    /// Of successive writes from two connections to one server, those that went on over one connection.
+    funneled: Share,
     are_enough: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Share {
+    part: u32,
+    all: u32,
+}
+
+impl Share {
+    fn add(&mut self, is_part: bool) {
+        self.part += u32::from(is_part);
+        self.all += 1;
+        if self.all == MEMORY {
+            *self = Share { part: self.part / 2, all: self.all / 2 };
+        }
+    }
+
+    fn is_most(self) -> bool {
+        self.all >= PAIRS && f64::from(self.part) >= MOST * f64::from(self.all)
+    }
 }
 
 impl Clues {
@@ -91,18 +133,21 @@ impl Clues {
         match clue {
             Clue::Sender => self.senders = self.senders.saturating_add(1),
             Clue::Read => self.reads = self.reads.saturating_add(1),
-            Clue::Timing { inner, outer } => {
-                if let Some([last_inner, last_outer]) = self.latest.replace([inner, outer]) {
-                    self.pairs += 1;
-                    self.pairs_in_step += u32::from((inner - last_inner).signum() * (outer - last_outer).signum() > 0);
-                }
-            }
+            Clue::Write(write) => self.add_write(write),
         }
-        let are_in_step = self.pairs >= PAIRS && f64::from(self.pairs_in_step) >= IN_STEP * f64::from(self.pairs);
-        self.are_enough |= self.senders >= ENOUGH || self.reads >= ENOUGH || are_in_step;
-        if self.pairs == MEMORY {
-            self.pairs /= 2;
-            self.pairs_in_step /= 2;
+        // A client that writes to two servers may check a key on both now and then.
+        let has_reads = self.reads >= ENOUGH.max(self.writes / 4);
+        self.are_enough |= self.senders >= ENOUGH || has_reads || self.in_step.is_most() || self.funneled.is_most();
+    }
+
+    fn add_write(&mut self, write: Write) {
+        self.writes = self.writes.saturating_add(1);
+        let Some(before) = self.latest_write.replace(write) else { return };
+        if write.inner_wait != before.inner_wait && write.outer_wait != before.outer_wait {
+            self.in_step.add((write.inner_wait > before.inner_wait) == (write.outer_wait > before.outer_wait));
+        }
+        if write.outer_port != before.outer_port && write.server_port == before.server_port {
+            self.funneled.add(write.inner_port == before.inner_port);
         }
     }
 }
@@ -117,7 +162,8 @@ impl Tally {
 
     /// It looks like a proxy, and a few more exchanges will tell.
     fn is_undecided(self) -> bool {
-        self.is_promising() && !self.is_proxy() && self.counts.iter().sum::<u32>() < 4 * PAIRS
+        let is_early = self.counts.iter().sum::<u32>() < MEMORY / 2 && self.clues.in_step.all < 4 * PAIRS;
+        self.is_promising() && !self.is_proxy() && is_early
     }
 
     /// Otherwise some of its servers are not in the capture.
@@ -128,7 +174,7 @@ impl Tally {
 
     fn is_promising(self) -> bool {
         let [passed_on, lagging, side_by_side, crossed, kept] = self.counts;
-        let is_out_of_step = self.clues.pairs >= 4 * PAIRS && !self.clues.are_enough;
+        let is_out_of_step = self.clues.writes >= PATIENCE && !self.clues.are_enough;
         passed_on + lagging > kept / 4 + CROSSING * crossed && side_by_side == 0 && !is_out_of_step
     }
 
