@@ -2,14 +2,15 @@
 
 use hashbrown::HashSet;
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 /// A name with one of these is taken to hold credentials. The short ones count only as whole words.
-const PARTS_OF_WORDS: &str =
-    "session token secret passw credential apikey api_key api-key csrf xsrf cookie bearer oauth";
-const WORDS: &str = "sess sessid sid auth jwt otp";
-const SHORTEST: usize = 16;
-const LONGEST_WORD: usize = 14;
+const PARTS_OF_WORDS: &str = "sess token secret passw credential apikey api_key api-key csrf xsrf cookie bearer oauth";
+const WORDS: &str = "sid auth jwt otp reset";
+/// Of a run of letters, and of what is left of it without the words at its ends.
+const SHORTEST: [usize; 2] = [16, 11];
+const WORD_LENGTHS: RangeInclusive<usize> = 3..=14;
+const JOINTS: [char; 5] = ['-', '_', '.', '/', '='];
 /// Stands for what is left out, and is followed by a short hash of the whole.
 const MARK: &str = "…#";
 
@@ -57,14 +58,25 @@ fn masked(part: &str) -> String {
 }
 
 fn is_named_as_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
-    PARTS_OF_WORDS.split(' ').any(|part| name.contains(part)) || words.any(|word| WORDS.split(' ').any(|it| it == word))
+    let lower_case = name.to_ascii_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).flat_map(humps);
+    PARTS_OF_WORDS.split(' ').any(|part| lower_case.contains(part))
+        || words.any(|word| WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-/// The long runs of hexadecimal, Base64 and the like, each without the words at its ends.
+/// The words of `camelCase`.
+fn humps(text: &str) -> impl Iterator<Item = &str> {
+    let humps = text.as_bytes().chunk_by(|before, after| !(before.is_ascii_lowercase() && after.is_ascii_uppercase()));
+    humps.filter_map(|hump| str::from_utf8(hump).ok())
+}
+
+/// The long runs of hexadecimal, Base64, spelled-out bytes and the like, each without the words at its ends.
 fn random_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let runs = text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_./+=%".contains(letter));
+    let runs = text.split(|letter: char| {
+        !letter.is_ascii_alphanumeric() && !JOINTS.contains(&letter) && !"+%~\\".contains(letter)
+    });
+    // A sentence may end with it.
+    let runs = runs.map(|run| run.trim_end_matches('.')).filter(|run| run.len() >= SHORTEST[0]);
     runs.map(without_words).filter(|part| is_random(part)).map(|part| {
         let start = part.as_ptr().addr() - text.as_ptr().addr();
         start..start + part.len()
@@ -72,7 +84,6 @@ fn random_parts(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 fn without_words(mut run: &str) -> &str {
-    const JOINTS: [char; 5] = ['-', '_', '.', '/', '='];
     while let Some((_, rest)) = run.split_once(JOINTS).filter(|(first, _)| is_word(first)) {
         run = rest;
     }
@@ -85,14 +96,16 @@ fn without_words(mut run: &str) -> &str {
 fn is_word(text: &str) -> bool {
     let is_in_one_case = text.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
         || text.bytes().all(|byte| byte.is_ascii_uppercase());
-    text.len() <= LONGEST_WORD && is_in_one_case && text.bytes().all(|byte| byte.is_ascii_alphabetic())
+    let has_vowel = text.contains(|letter| "aeiouyAEIOUY".contains(letter));
+    WORD_LENGTHS.contains(&text.len())
+        && is_in_one_case
+        && has_vowel
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
-/// Words in camel case have few capitals, and no digits.
 fn is_random(part: &str) -> bool {
-    let capitals = part.bytes().filter(u8::is_ascii_uppercase).count();
-    let has_digit = part.bytes().any(|byte| byte.is_ascii_digit());
-    part.len() >= SHORTEST && (has_digit || 4 * capitals >= part.len() || capitals == 0 && part.len() >= 24)
+    let is_plain = |word: &str| is_word(word) || ["By", "Id", "Of", "To", ""].contains(&word);
+    part.len() >= SHORTEST[1] && !part.split('\\').flat_map(humps).all(is_plain)
 }
 
 #[cfg(test)]
@@ -119,11 +132,29 @@ mod tests {
             (":1:django.contrib.sessions.cachek2j4h5g6f7d8s9a0q1w2e3r4t5y6u7i8", ":1:django.contrib.sessions.cachek…"),
             ("refresh_token_9f86d081884c7d65_lock", "refresh_token_9f86…_lock"),
             ("auth:{eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiI0MiJ9.c2lnbmF0dXJl}:user", "auth:{eyJhbG…}:user"),
+            ("PHPSESSID:9f86d081884c7d65", "PHPSESSID:9f86…"),
+            ("authKey:qzkxwvbnmplrtsdfghjc", "authKey:qzkxw…"),
+            (r"token:\xc9X\x15\x80ab~\xffQ", r"token:\xc9X…"),
         ] {
             assert_eq!(shown(name), expected);
         }
         for name in ["session:4711", "author:9f86d081884c7d659a2feaa0c55ad015", "stats:activeSessionsByRegion"] {
             assert_eq!(shown(name), name);
+        }
+    }
+
+    #[test]
+    fn hardly_any_random_id_passes_for_words() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let letters = b"abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+        for (alphabet, length, most) in [(26, 20, 0), (36, 16, 0), (64, 16, 10), (64, 22, 0)] {
+            let mut name = || {
+                (0..length).fold("sess:".to_owned(), |name, _| {
+                    name + &char::from(letters[random.usize(..alphabet)]).to_string()
+                })
+            };
+            let whole = (0..1000).map(|_| name()).filter(|name| shown(name) == *name).count();
+            assert!(whole <= most, "{whole} of {length} letters out of {alphabet}");
         }
     }
 }

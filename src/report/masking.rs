@@ -40,6 +40,7 @@ impl Maskable for Report {
     fn visit(&mut self, visitor: Visitor) {
         self.findings.iter_mut().for_each(|finding| finding.visit(visitor));
         visit_all(Text::Name, &mut self.capture.selection, visitor);
+        visit_all(Text::Other, &mut self.quality.notes, visitor);
         for row in self.keys.iter_mut().chain(&mut self.more_keys) {
             visit_all(Text::Name, [&mut row.key, &mut row.pattern], visitor);
         }
