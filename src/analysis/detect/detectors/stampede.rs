@@ -91,6 +91,8 @@ struct Herd {
     /// The connections that missed.
     members: HashMap<u32, Member>,
     refills: u64,
+    /// Those that surely were another caller's than the one before.
+    sure_refills: u64,
     first_refill: Option<Nanos>,
     senders: Senders,
 }
@@ -166,12 +168,14 @@ impl Detector for Stampedes {
             context.needed(incident, [HERDS, CONNECTIONS, MISSES, REFILLS, REFILL_US])?;
         let redundant = refills.saturating_sub(herds);
         let refill_us = refill_us.checked_div(herds)?;
+        let are_shared = misses >= 2 * connections;
+        let connections = counted(connections / herds, "connection");
+        let callers = if are_shared { format!("callers on {connections}") } else { format!("about {connections}") };
         Some(Verdict {
             severity: Severity::of(redundant as f64, REFILL_LEVELS),
             evidence: format!(
-                "{}, about {} missed it together: {} misses and {}, of which {} were redundant. The first refill took {}.",
+                "{}, {callers} missed it together: {} misses and {}, of which {} were redundant. The first refill took {}.",
                 if herds == 1 { "Once".into() } else { counted(herds, "time") },
-                counted(connections / herds, "connection"),
                 count(misses),
                 counted(refills, "refill"),
                 count(redundant),
@@ -244,6 +248,7 @@ impl Stampedes {
             misses_before_refill: 0,
             members,
             refills: 0,
+            sure_refills: 0,
             first_refill: None,
             senders: Senders::default(),
         };
@@ -261,10 +266,17 @@ impl Stampedes {
         if matches!(request.purpose(), Purpose::Delete | Purpose::Expire | Purpose::Count) {
             return;
         }
-        let is_refill = match herd.members.get_mut(&link) {
-            Some(member) => member.add_write(request.purpose()),
+        // One refill of a collection may take many writes, and one caller may send several at once.
+        let is_whole = request.stores() || request.command.name == "JSON.SET";
+        let is_another = is_whole && request.time > herd.span.end;
+        let (is_refill, is_sure) = match herd.members.get_mut(&link) {
+            Some(member) if member.refills < member.misses => {
+                member.refills += 1;
+                (true, member.refills == 1 || is_another)
+            }
+            Some(_) => (false, false),
             // A pool may refill on another connection than the one that missed.
-            None => herd.senders.includes(access.exchange.link.client.host),
+            None => (herd.senders.includes(access.exchange.link.client.host), true),
         };
         if is_refill && herd.refills < herd.misses {
             if herd.first_refill.is_none() {
@@ -272,17 +284,9 @@ impl Stampedes {
                 herd.misses_before_refill = herd.misses;
             }
             herd.refills += 1;
+            herd.sure_refills += u64::from(is_sure);
             herd.span.add(request.time);
         }
-    }
-}
-
-impl Member {
-    /// Says whether it is a refill. One refill of a collection may take many writes, but each store is a whole one.
-    fn add_write(&mut self, purpose: Purpose) -> bool {
-        let is_refill = self.refills == 0 || purpose == Purpose::Store && self.refills < self.misses;
-        self.refills += u16::from(is_refill);
-        is_refill
     }
 }
 
@@ -311,11 +315,12 @@ impl Herd {
     fn is_stampede(&self) -> bool {
         let own_refills: u64 = self.members.values().map(|member| u64::from(member.refills)).sum();
         if self.members.len() >= HERD_CALLERS {
-            return self.refills >= HERD_REFILLS && own_refills > 0;
+            return self.sure_refills >= HERD_REFILLS && own_refills > 0;
         }
-        // On few connections, only the refills tell many callers from one that polls.
+        // On few connections, only the refills tell many callers from one that polls, or that asks for a key twice.
         self.misses_before_refill >= HERD_CALLERS as u64
-            && own_refills >= HERD_CALLERS as u64
+            && self.last_miss > self.span.start
+            && self.sure_refills.min(own_refills) >= HERD_CALLERS as u64
             && 2 * own_refills >= self.misses
     }
 }
@@ -372,11 +377,21 @@ mod tests {
 
     #[test]
     fn each_caller_of_a_shared_connection_counts() {
-        for connections in [1, 2, 12] {
-            let found = only_finding(multiplexed(connections, 216, "SET feed v"), "stampede feed");
+        for (connections, line) in
+            [(1, "SET feed v"), (2, "SET feed v NX EX 60"), (12, "SET feed v"), (12, "HSET feed f v")]
+        {
+            let found = only_finding(multiplexed(connections, 216, line), "stampede feed");
             assert_eq!([&found["figures"]["misses"], &found["figures"]["refills"]], [216, 216]);
         }
-        for scene in [multiplexed(1, 20, "SET feed v"), multiplexed(2, 216, "RPUSH feed v")] {
+        let mut one_batch = Scene::with_background(6000, 400);
+        one_batch.call(
+            100,
+            Conn::from(2),
+            &format!("MGET{}", " feed".repeat(12)),
+            &format!("*12\r\n{}", "_\r\n".repeat(12)),
+        );
+        (200..212).for_each(|time| one_batch.call(time, Conn::from(2), "SET feed v", "+OK\r\n"));
+        for scene in [multiplexed(1, 20, "SET feed v"), multiplexed(2, 216, "RPUSH feed v"), one_batch] {
             assert!(!findings_in(scene).contains(&"stampede feed".into()));
         }
     }
