@@ -47,7 +47,9 @@ pub fn judge(round: &Round, precedents: &mut Precedents, host_pause: Nanos) -> V
         2 => Blame::Likely,
         3.. => Blame::Sure,
     };
-    let suspects: Vec<_> = (0..points.len()).filter(|&place| points[place] == most).collect();
+    let mut suspects: Vec<_> = (0..points.len()).filter(|&place| points[place] == most).collect();
+    let strongest = suspects.iter().map(|&place| round.jobs[place].suspicion).max();
+    suspects.retain(|&place| Some(round.jobs[place].suspicion) == strongest);
     let jobs = suspects.iter().map(|&place| &round.jobs[place]);
     let is_typical =
         jobs.clone().all(|job| job.suspicion == Suspicion::Strong || precedents.was_as_slow_lately(job.kind, length));
@@ -62,7 +64,7 @@ fn points(job: &Job, round: &Round, silence: Span, precedents: &Precedents) -> i
     let for_its_kind = match job.suspicion {
         Suspicion::None => return 0,
         Suspicion::Slight => 0,
-        Suspicion::Fair => 1,
+        Suspicion::New | Suspicion::Fair => 1,
         Suspicion::Strong => 3,
     };
     let length = silence.end - silence.start;

@@ -25,13 +25,15 @@ const MOST_KINDS: usize = 128;
 pub type Kind = u32;
 
 /// What speaks against a call before the order of the replies is looked at.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Suspicion {
     /// A small read of constant complexity.
     None,
     /// A routine write, which may have replaced a large value.
     Slight,
-    /// It was often quick, but may have met a large key. Or it is a write of a kind that was never seen.
+    /// The same, but of a kind that was never seen.
+    New,
+    /// It was often quick, but may have met a large key.
     Fair,
     /// It can be slow, and was seldom quick.
     Strong,
@@ -151,8 +153,10 @@ fn suspicion(exchange: &Exchange, own_replies: u32, all_replies: u32) -> Suspici
     let is_new = own_replies == 0 && !has_just_begun;
     if is_rare && (can_be_slow || bytes(exchange) >= HUGE_BYTES) {
         Suspicion::Strong
-    } else if can_be_slow || is_new || removes_its_key(exchange) || bytes(exchange) >= SIZABLE_BYTES {
+    } else if can_be_slow || removes_its_key(exchange) || bytes(exchange) >= SIZABLE_BYTES {
         Suspicion::Fair
+    } else if is_new {
+        Suspicion::New
     } else {
         Suspicion::Slight
     }

@@ -26,7 +26,9 @@ impl Suspect {
 
     fn with_blame(exchange: &Exchange, blame: Blame) -> Box<Suspect> {
         let request = &exchange.request;
-        let key = exchange.keys().next().map(|key| Subject::key(key.name));
+        // It is slow for the value that it replaces.
+        let place = usize::from(request.command.name == "RENAME");
+        let key = exchange.keys().nth(place).map(|key| Subject::key(key.name));
         let script = request.script().map(|name| Subject::Script(printable::text(name).into()));
         Box::new(Suspect { command: request.command, key, script, blame, ran_in_exec: request.ran_in_exec })
     }

@@ -108,6 +108,14 @@ fn a_pause_of_the_host_is_likelier_than_a_script_that_runs_all_the_time() {
 }
 
 #[test]
+fn a_small_write_that_is_new_takes_no_blame_from_a_script_in_its_pipeline() {
+    let mut scene = around_a_gap("FCALL limit 1 ip:#");
+    scene.ask(1000, Conn::from(9), "INCR n");
+    scene.answer_at(1_300_000_000 - 50_000, Conn::from(9), ":1\r\n");
+    assert_eq!(blamed(first_in_line(scene, "FCALL limit 1 ip:0", 50)), ["FCALL", SERVER]);
+}
+
+#[test]
 fn a_culprit_is_blamed_although_its_large_reply_fills_its_window() {
     let mut scene = around_a_gap("SMEMBERS small:#");
     scene.ask(1000, Conn::from(9), "SMEMBERS big");
