@@ -44,10 +44,6 @@ impl When {
             }
         }
     }
-
-    fn depends_on_end(self, start: Nanos) -> bool {
-        self.resolve(start, Some(start)) != self.resolve(start, Some(start + DAY))
-    }
 }
 
 /// Hosts, a port, or both.
@@ -157,11 +153,12 @@ impl Selection {
     /// Settles what depends on the files: whose a loopback address is, and which day a time of day lies in.
     pub fn fitted_to(mut self, files: &Files) -> Selection {
         let names = files.names();
-        for address in self.servers.iter_mut().filter(|_| files.are_several()) {
+        for address in &mut self.servers {
             address.site = names.iter().position(|name| Some(name) == address.capture.as_ref()).map(|at| at as Site);
         }
         let start = files.start().unwrap_or(0);
-        if self.since.iter().chain(&self.until).any(|when| when.depends_on_end(start)) {
+        let times_if = |end| Selection { end: Some(end), ..self.clone() }.times(start);
+        if times_if(start) != times_if(start + DAY) {
             self.end = files.end();
         }
         self
@@ -169,11 +166,13 @@ impl Selection {
 
     fn times(&self, start: Nanos) -> Range<Nanos> {
         let since = self.since.map_or(0, |since| since.resolve(start, self.end));
-        let until = match (self.since, self.until) {
-            (Some(When::TimeOfDay(from)), Some(When::TimeOfDay(to))) => since + (to - from).rem_euclid(DAY),
-            (_, until) => until.map_or(Nanos::MAX, |until| until.resolve(start, self.end)),
+        let (Some(When::TimeOfDay(from)), Some(When::TimeOfDay(to))) = (self.since, self.until) else {
+            return since..self.until.map_or(Nanos::MAX, |until| until.resolve(start, self.end));
         };
-        since..until
+        let until = since + (to - from).rem_euclid(DAY);
+        // The capture may lie in the same hours of the day before.
+        let is_out_of_reach = since > self.end.unwrap_or(start);
+        if is_out_of_reach && until - DAY > start { since - DAY..until - DAY } else { since..until }
     }
 
     pub fn has_time(&self) -> bool {
@@ -284,6 +283,8 @@ mod tests {
         assert_eq!([7, 9].map(|time| hour_of(time, Some(40))), [31, 9]);
         assert_eq!([21, 7, 4].map(|time| hour_of(time, None)), [21, 7, 28]);
         let [since, until] = [22, 9].map(|time| Some(When::TimeOfDay(time * HOUR)));
-        assert_eq!(Selection { since, until, ..Selection::default() }.times(8 * HOUR), 22 * HOUR..33 * HOUR);
+        let until_hour = |end: i64| Selection { since, until, end: Some(end * HOUR), ..Selection::default() };
+        assert_eq!(until_hour(40).times(8 * HOUR), 22 * HOUR..33 * HOUR);
+        assert_eq!(until_hour(21).times(8 * HOUR), -2 * HOUR..9 * HOUR);
     }
 }
