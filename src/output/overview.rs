@@ -64,7 +64,8 @@ fn errors(report: &Report) -> Option<String> {
         let others = if row.commands.len() > 1 { " and others" } else { "" };
         Some(format!("{} {} ({command}{others})", row.code, count(row.count)))
     };
-    let routine = if report.totals.failures == 0 { ", all routine" } else { "" };
+    let do_harm = mostly_failing(report).is_some() || report.findings.iter().any(|finding| finding.kind == "redirects");
+    let routine = if report.totals.failures == 0 && !do_harm { ", all routine" } else { "" };
     let share = percent(units::share(errors, totals.count - totals.unpaired));
     let more = report.row_counts["errors"].0.saturating_sub(report.errors.len().min(CODES));
     let more = if more > 0 { format!(" and {more} more") } else { String::new() };
@@ -264,6 +265,8 @@ mod tests {
     fn there_is_no_all_clear_while_most_commands_fail() {
         let mut scene = Scene::default();
         (0..3).for_each(|time| scene.call(time, Conn::from(2), "GET k", "-MOVED 1 10.0.0.1:7002\r\n"));
-        assert_eq!(all_clear(&report_of(scene)).unwrap(), "Most commands got an error: 3 of 3, with MOVED.");
+        let report = report_of(scene);
+        assert_eq!(all_clear(&report).unwrap(), "Most commands got an error: 3 of 3, with MOVED.");
+        assert_eq!(errors(&report).unwrap(), "3 (100%): MOVED 3 (GET)");
     }
 }
