@@ -39,7 +39,10 @@ enum Order {
 pub fn judge(round: &Round, precedents: &mut Precedents, host_pause: Nanos) -> Verdict {
     let silence = round.silence();
     let length = silence.end - silence.start;
-    let points: Vec<_> = round.jobs.iter().map(|job| points(job, round, silence, precedents)).collect();
+    let mut points = Vec::with_capacity(round.jobs.len());
+    for alike in round.jobs.chunk_by(are_alike) {
+        points.extend(std::iter::repeat_n(points_of(&alike[0], round, silence, precedents), alike.len()));
+    }
     let most = points.iter().copied().max().unwrap_or(0);
     let blame = match if length < 2 * host_pause { most - 2 } else { most } {
         ..=0 => return Verdict { blame: Blame::None, suspects: Vec::new(), is_typical: false },
@@ -59,8 +62,14 @@ pub fn judge(round: &Round, precedents: &mut Precedents, host_pause: Nanos) -> V
     Verdict { blame, suspects, is_typical }
 }
 
+/// As the calls of a pipeline are.
+fn are_alike(a: &Job, b: &Job) -> bool {
+    let evidence = |job: &Job| (job.link, job.sent, job.answered, job.kind, job.suspicion, job.wait);
+    evidence(a) == evidence(b)
+}
+
 /// The evidence against a job. One point makes it a possible cause, two the likelier one, and three a sure one.
-fn points(job: &Job, round: &Round, silence: Span, precedents: &Precedents) -> i32 {
+fn points_of(job: &Job, round: &Round, silence: Span, precedents: &Precedents) -> i32 {
     let for_its_kind = match job.suspicion {
         Suspicion::None => return 0,
         Suspicion::Slight => 0,

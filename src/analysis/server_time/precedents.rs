@@ -20,6 +20,7 @@ const LATEST_CALL: f32 = 1.0 / 16.0;
 const PROBATION: u16 = 1000;
 const ALIKE: f32 = 4.0;
 const MOST_KINDS: usize = 128;
+const LONGEST_FIRST_PART: usize = 32;
 
 /// A hash of what makes calls alike: the command, its size, and its script or the start of a stored key.
 pub type Kind = u32;
@@ -178,14 +179,22 @@ fn kind_of(exchange: &Exchange) -> Kind {
     let detail = match request.command.purpose {
         Purpose::Script => xxh3_64(request.script().unwrap_or_default()),
         // A string that takes the place of a collection frees it, so stores are told apart by their keys.
-        Purpose::Store => xxh3_64(request.names.keys().next().map_or(&[], |key| first_part(key.name))),
+        Purpose::Store => request.names.only_key().map_or(0, |(key, _)| hash_of_first_part(key)),
         Purpose::Expire => removes_its_key(exchange).into(),
         _ => 0,
     };
     detail as Kind ^ (request.command.id as Kind) << 16 ^ size_class(bytes(exchange)) << 8
 }
 
-/// Empty if the key has no colon.
-fn first_part(key: &[u8]) -> &[u8] {
-    &key[..key.iter().position(|&byte| byte == b':').unwrap_or(0)]
+/// Zero if the key has no colon near its start. Every store pays for this, so it is a plain multiplication.
+#[inline]
+fn hash_of_first_part(key: &[u8]) -> u64 {
+    let mut hash = 0_u32;
+    for &byte in key.iter().take(LONGEST_FIRST_PART) {
+        if byte == b':' {
+            return hash.into();
+        }
+        hash = (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    }
+    0
 }
