@@ -158,6 +158,9 @@ pub fn why_empty(summary: &Summary) -> String {
         _ if counters.one_way_connections > 0 && counters.one_way_connections == counters.connections => {
             "No commands: the capture holds Redis's replies, and not the requests.".into()
         }
+        _ if summary.servers.values().any(|server| server.refused > 0) => {
+            "No commands: connections were refused, or are idle.".into()
+        }
         _ if counters.connections > 0 => "No commands: Redis connections were seen, and they are idle.".into(),
         _ if 2 * counters.unreadable_packets > counters.packets => {
             "No commands: most packets could not be read.".into()
