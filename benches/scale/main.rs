@@ -100,7 +100,7 @@ fn diffs(faults: &mut Faults) {
     ["a.zst", "a.resptap"].into_iter().for_each(|file| std::fs::remove_file(file).unwrap());
 }
 
-/// Few and large, so that they are read side by side.
+/// Few and large, unlike those of `files`.
 fn nodes(faults: &mut Faults) {
     const FILES: [&str; 3] = ["0.pcap", "1.pcap", "2.pcap"];
     if !is_wanted("nodes") {
