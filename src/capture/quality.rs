@@ -145,11 +145,6 @@ impl Quality {
         self.counters.tls_connections.saturating_sub(self.tls.get(&Tls::Decrypted).copied().unwrap_or(0))
     }
 
-    /// Then the other direction may be in another file.
-    pub fn is_mostly_one_way(&self) -> bool {
-        2 * self.counters.one_way_connections > self.counters.connections
-    }
-
     /// Then `packets` and their drops count the probes' records.
     pub fn is_probed(&self) -> bool {
         use Circumstance::{ProbedClient, ProbedClientWithArrivals, ProbedServer, ProbedWithoutArrivals};
