@@ -13,8 +13,6 @@ pub struct Budget {
     row_divisor: usize,
     /// Of the whole process, where this is a part.
     whole: usize,
-    /// The process has no room for tables of their usual size.
-    is_small: bool,
 }
 
 impl Default for Budget {
@@ -32,11 +30,12 @@ impl Budget {
     pub const LEAST_BYTES: usize = 64 << 20;
 
     pub fn new(bytes: usize) -> Self {
-        Budget { bytes, table_share: 1.0, row_divisor: 1, whole: bytes, is_small: bytes < 3 * Budget::LEAST_BYTES }
+        Budget { bytes, table_share: 1.0, row_divisor: 1, whole: bytes }
     }
 
+    /// Whether the process has no room for tables of their usual size.
     pub fn is_small(self) -> bool {
-        self.is_small
+        self.whole < 3 * Budget::LEAST_BYTES
     }
 
     /// Each has a heap of its own, with some slack.
@@ -152,7 +151,7 @@ impl Budget {
 
     /// The two sides are held at the same time.
     pub fn for_a_side_of_a_diff(self) -> Budget {
-        Budget { bytes: self.bytes / 2, row_divisor: if self.is_small { 8 } else { 1 }, ..self }
+        Budget { bytes: self.bytes / 2, row_divisor: if self.is_small() { 8 } else { 1 }, ..self }
     }
 }
 
